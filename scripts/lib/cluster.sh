@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# Throwaway clusters. Each is one private folder: data/, lib/, server.log and the only socket.
+
+# The command prefix that runs the server's programs, which refuse to run as root.
+as_server_user=(setpriv)
+((EUID != 0)) || as_server_user+=(--reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+
+# The user's own settings must neither lead a client to another server nor change what it sees.
+forget_client_settings() {
+  local name
+  for name in "${!PG@}"; do
+    [[ $name == PG_* ]] || unset "$name"
+  done
+}
+
+# cluster_create [SETTING...]
+# Prints the folder of a new cluster, which can load every library in WAL2JSON_LIBRARY_DIR. A
+# setting is a line of postgresql.conf.
+cluster_create() {
+  local libraries=("${WAL2JSON_LIBRARY_DIR:?}"/*.so) folder
+  ((${#libraries[@]})) || die "no library in $WAL2JSON_LIBRARY_DIR: build the plugin first"
+  folder=$(mktemp -d --tmpdir wal2json.XXXXXX)
+  if cluster_fill "$folder" "${libraries[@]}"; then
+    printf '%s\n' "$@" >>"$folder/data/postgresql.conf"
+    echo "$folder"
+  else
+    rm -rf "$folder"
+    die "could not create a cluster in $folder; TMPDIR chooses another place"
+  fi
+}
+
+# cluster_fill FOLDER LIBRARY...
+cluster_fill() (
+  local folder=$1
+  shift
+  forget_client_settings
+  # Copies, because the server's user may be unable to read the checkout.
+  install -D -t "$folder/lib" "$@" &&
+    cd "$folder" &&
+    { ((EUID != 0)) || chown -R nobody: .; } &&
+    quietly "${as_server_user[@]}" env TZ=UTC "$PG_BIN/initdb" --pgdata=data --username=postgres \
+      --auth=trust --encoding=UTF8 --no-locale --no-sync &&
+    cluster_settings "$folder" >>data/postgresql.conf
+)
+
+cluster_settings() {
+  local folder=${1//\'/\'\'} library plugins="pgoutput, test_decoding"
+  cat <<SETTINGS
+listen_addresses = ''
+port = 5432
+unix_socket_directories = '"$folder"'
+dynamic_library_path = '$folder/lib:\$libdir'
+wal_level = logical
+max_replication_slots = 64
+max_wal_senders = 32
+max_prepared_transactions = 16
+autovacuum = off
+fsync = off
+jit = off
+SETTINGS
+  # Newer minor releases insist on this setting, and older ones will not start with it.
+  if [[ $("$PG_BIN/postgres" --describe-config) == *output_plugin_libraries* ]]; then
+    for library in "$1"/lib/*.so; do plugins+=", $(basename "$library" .so)"; done
+    echo "output_plugin_libraries = '$plugins'"
+  fi
+}
+
+# cluster_serve FOLDER
+# Becomes the server. It is out of reach of the terminal's Ctrl-C, and ends when its parent does.
+cluster_serve() {
+  forget_client_settings
+  cd "$1" || exit
+  exec setsid "${as_server_user[@]}" --pdeathsig=QUIT "$PG_BIN/postgres" -D data \
+    </dev/null >>server.log 2>&1
+}
+
+# cluster_start [SETTING...]
+# Starts a new cluster in the folder CLUSTER, and points client programs at it. The caller arranges
+# for cluster_remove, with a trap on EXIT.
+cluster_start() {
+  CLUSTER=$(cluster_create "$@")
+  cluster_serve "$CLUSTER" &
+  server_pid=$!
+  forget_client_settings
+  export PGHOST=$CLUSTER PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+  until "$PG_BIN/pg_isready" --quiet; do
+    kill -0 "$server_pid" 2>/dev/null || die "the server did not start: $(<"$CLUSTER/server.log")"
+    sleep 0.05
+  done
+}
+
+cluster_remove() {
+  if [[ -n ${server_pid:-} ]]; then
+    kill -QUIT "$server_pid" 2>/dev/null || true
+    wait "$server_pid" || true
+  fi
+  [[ -z ${CLUSTER:-} ]] || rm -rf "$CLUSTER"
+  server_pid='' CLUSTER=''
+}
+
+# Only this shell's own cluster is ever removed, whatever the environment holds.
+server_pid='' CLUSTER=''
