@@ -74,11 +74,10 @@ cluster_serve() {
     </dev/null >>server.log 2>&1
 }
 
-# cluster_start [SETTING...]
 # Starts a new cluster in the folder CLUSTER, and points client programs at it. The caller arranges
 # for cluster_remove, with a trap on EXIT.
 cluster_start() {
-  CLUSTER=$(cluster_create "$@")
+  CLUSTER=$(cluster_create "")
   cluster_serve "$CLUSTER" &
   server_pid=$!
   forget_client_settings

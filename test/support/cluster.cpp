@@ -129,6 +129,10 @@ void Database::drop() {
         .empty();
   });
   admin.exec("DROP DATABASE " + name_);
+  admin.exec(
+      "SELECT pg_replication_origin_drop(roname) FROM pg_replication_origin WHERE "
+      "starts_with(roname, $1)",
+      {name_ + '_'});
 }
 
 }  // namespace wal2json::test

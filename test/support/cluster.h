@@ -44,7 +44,8 @@ class Cluster {
   std::optional<Process> server_;
 };
 
-// A new database, dropped at the end together with its slots and connections.
+// A new database, dropped at the end together with its slots, its connections and the replication
+// origins whose names start with its own and an underscore.
 class Database {
  public:
   // The clauses follow CREATE DATABASE, as in "ENCODING 'LATIN1'".
