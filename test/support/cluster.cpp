@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "support/paths.h"
+#include "support/text.h"
 #include "support/wait.h"
 
 namespace wal2json::test {
@@ -19,12 +20,7 @@ Command cluster_script(const std::string& action, const std::vector<std::string>
 }
 
 std::string quote_conninfo(const std::string& value) {
-  std::string result = "'";
-  for (const char c : value) {
-    if (c == '\'' || c == '\\') result += '\\';
-    result += c;
-  }
-  return result + '\'';
+  return '\'' + backslashed(value, R"('\)") + '\'';
 }
 
 std::string new_database_name() {
