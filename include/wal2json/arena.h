@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace wal2json {
+
+// How far a fixed-width copy may read past an arena's allocation, or write past a buffer's
+// reservation. Whole vector moves are much cheaper than copies of an exact length.
+inline constexpr size_t kOverrun = 32;
+
+// Memory that is released all at once, with no destructor run. Running out of it may longjmp.
+class Arena {
+ public:
+  // The result is aligned for a pointer, and followed by at least kOverrun readable bytes.
+  virtual void* allocate(size_t size) = 0;
+
+  template <typename T, typename... Args>
+  T& make(Args&&... args) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    return *new (allocate(sizeof(T))) T(std::forward<Args>(args)...);
+  }
+
+  template <typename T>
+  std::span<T> make_array(size_t count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    T* items = static_cast<T*>(allocate(sizeof(T) * count));  // NOLINT(bugprone-sizeof-expression)
+    std::uninitialized_value_construct_n(items, count);
+    return {items, count};
+  }
+
+  // The copy is followed by a NUL.
+  std::string_view copy(std::string_view text) {
+    char* bytes = static_cast<char*>(allocate(text.size() + 1));
+    bytes[text.copy(bytes, text.size())] = '\0';
+    return {bytes, text.size()};
+  }
+
+ protected:
+  ~Arena() = default;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <string_view>
+
+#include "wal2json/arena.h"
+
+namespace wal2json {
+
+// Ready-made JSON. It lives in an arena, so it can be copied in whole vectors.
+struct Fragment {
+  std::string_view text;
+};
+
+// Where text is written. A subclass owns the memory, and may longjmp when asked for more, so a
+// function that writes here holds only trivially destructible locals.
+class Buffer {
+ public:
+  // Long values are written in pieces of this size, which bounds both the room reserved for the
+  // worst case and the time between two chances to cancel.
+  static constexpr size_t kPiece = 4096;
+
+  // Returns the write position, with room for `count` bytes and kOverrun more.
+  char* reserve(size_t count) {
+    if (count > static_cast<size_t>(limit_ - position_)) [[unlikely]] {
+      grow(count);
+    }
+    return position_;
+  }
+
+  // Keeps what was written up to `end`, which lies within the last reservation.
+  void advance_to(char* end) { position_ = end; }
+
+  void put(char byte) {
+    char* out = reserve(1);
+    *out = byte;
+    position_ = out + 1;
+  }
+
+  [[gnu::always_inline]] void put(std::string_view text) {
+    char* out = reserve(text.size());
+    position_ = out + text.copy(out, text.size());
+  }
+
+  void put(Fragment fragment) {
+    const auto [size, from] = std::pair(fragment.text.size(), fragment.text.data());
+    char* out = reserve(size);
+    size_t done = 0;
+    do {
+      std::memcpy(out + done, from + done, kOverrun);
+      done += kOverrun;
+    } while (done < size);
+    position_ = out + size;
+  }
+
+  void put_bool(bool value) {
+    char* out = reserve(5);
+    std::memcpy(out, value ? "true " : "false", 5);
+    position_ = out + (value ? 4 : 5);
+  }
+
+  // Ends a list whose items were each written with a comma after them.
+  void close_list(char bracket) {
+    if (back() == ',') drop(1);
+    put(bracket);
+  }
+
+  // Replaces `count` bytes at `offset` with `text`, which lies outside this buffer.
+  void replace(size_t offset, size_t count, std::string_view text);
+
+  // Moves the contents into `arena`.
+  Fragment take(Arena& arena) {
+    const Fragment fragment{arena.copy(view())};
+    clear();
+    return fragment;
+  }
+
+  size_t size() const { return static_cast<size_t>(position_ - start_); }
+  char* data() { return start_; }
+  char back() const { return position_[-1]; }
+  std::string_view view() const { return {start_, size()}; }
+
+  void drop(size_t count) { position_ -= count; }
+  void truncate(size_t size) { position_ = start_ + size; }
+  void clear() { position_ = start_; }
+
+ protected:
+  ~Buffer() = default;
+
+  // Calls attach() with room for `count` more bytes, or does not return.
+  virtual void grow(size_t count) = 0;
+
+  // `memory` holds `size` bytes of text, and is at least `capacity` + kOverrun long.
+  void attach(char* memory, size_t size, size_t capacity) {
+    start_ = memory;
+    position_ = memory + size;
+    limit_ = memory + capacity;
+  }
+
+ private:
+  char* position_ = nullptr;
+  char* limit_ = nullptr;
+  char* start_ = nullptr;
+};
+
+}  // namespace wal2json

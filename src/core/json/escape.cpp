@@ -1,0 +1,165 @@
+#include "wal2json/json/escape.h"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "wal2json/bytes.h"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#define WAL2JSON_VECTORS
+#elif defined(__aarch64__) && defined(__AARCH64EL__)
+#include <arm_neon.h>
+#define WAL2JSON_VECTORS
+#endif
+
+namespace wal2json {
+namespace {
+
+// The letter after the backslash for each byte, or 0 for a byte that stands for itself.
+constexpr std::array<char, 256> kEscapeLetters = [] {
+  std::array<char, 256> letters{};
+  for (size_t byte = 0; byte < ' '; ++byte) letters[byte] = 'u';
+  letters['\b'] = 'b';
+  letters['\f'] = 'f';
+  letters['\n'] = 'n';
+  letters['\r'] = 'r';
+  letters['\t'] = 't';
+  letters['"'] = '"';
+  letters['\\'] = '\\';
+  return letters;
+}();
+
+char* write_escape(char* out, unsigned char byte) {
+  const char letter = kEscapeLetters[byte];
+  out[0] = '\\';
+  out[1] = letter;
+  if (letter != 'u') [[likely]] {
+    return out + 2;
+  }
+  out[2] = '0';
+  out[3] = '0';
+  out[4] = static_cast<char>('0' + (byte >> 4));
+  out[5] = "0123456789abcdef"[byte & 15];
+  return out + kMaxEscapeLength;
+}
+
+#if defined(__SSE2__)
+
+constexpr int kMaskBitsPerByte = 1;
+
+// A mask of the bytes that need an escape among the 16 at `bytes`.
+uint64_t find_escapes(const void* bytes) {
+  const __m128i block = _mm_loadu_si128(static_cast<const __m128i*>(bytes));
+  const __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(block, _mm_set1_epi8(0x1f)), block);
+  const __m128i quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8('"'));
+  const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
+  return static_cast<uint32_t>(
+      _mm_movemask_epi8(_mm_or_si128(controls, _mm_or_si128(quotes, backslashes))));
+}
+
+#elif defined(WAL2JSON_VECTORS)
+
+// NEON cannot gather one bit from each byte, but a narrowing shift gathers four.
+constexpr int kMaskBitsPerByte = 4;
+
+uint64_t find_escapes(const void* bytes) {
+  const uint8x16_t block = vld1q_u8(static_cast<const uint8_t*>(bytes));
+  const uint8x16_t controls = vcltq_u8(block, vdupq_n_u8(' '));
+  const uint8x16_t quotes = vceqq_u8(block, vdupq_n_u8('"'));
+  const uint8x16_t backslashes = vceqq_u8(block, vdupq_n_u8('\\'));
+  const uint8x16_t found = vorrq_u8(controls, vorrq_u8(quotes, backslashes));
+  return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(found), 4)), 0);
+}
+
+#endif
+
+#if defined(WAL2JSON_VECTORS)
+
+constexpr size_t kBlock = 16;
+
+// Text shorter than a block is covered by two words that overlap, so nothing past it is read.
+template <typename Word>
+char* escape_two_words(char* out, std::string_view text) {
+  using Block [[gnu::vector_size(kBlock)]] = Word;
+  const size_t last = text.size() - sizeof(Word);
+  const auto head = load<Word>(text.data());
+  const auto tail = load<Word>(text.data() + last);
+  Block block = Block{} + head;
+  block[1] = tail;
+  if (find_escapes(&block) != 0) return escape_scalar(out, text);
+  store(out, head);
+  store(out + last, tail);
+  return out + text.size();
+}
+
+char* escape_blocks(char* out, std::string_view text) {
+  const char* in = text.data();
+  const char* const last_block = in + text.size() - kBlock;
+  while (in <= last_block) {
+    const uint64_t escapes = find_escapes(in);
+    std::memcpy(out, in, kBlock);
+    if (escapes == 0) {
+      in += kBlock;
+      out += kBlock;
+      continue;
+    }
+    const int plain = std::countr_zero(escapes) / kMaskBitsPerByte;
+    out = write_escape(out + plain, static_cast<unsigned char>(in[plain]));
+    in += plain + 1;
+  }
+  const auto left = static_cast<size_t>(last_block + kBlock - in);
+  if (find_escapes(last_block) != 0) return escape_scalar(out, {in, left});
+  // The last block is plain, so the part of it that is already written is written the same again.
+  std::memcpy(out + left - kBlock, last_block, kBlock);
+  return out + left;
+}
+
+#endif
+
+[[gnu::noinline]] void put_long_string(Buffer& out, std::string_view text) {
+  out.put('"');
+  for (size_t done = 0; done < text.size(); done += Buffer::kPiece) {
+    const std::string_view piece = text.substr(done, Buffer::kPiece);
+    out.advance_to(escape_vector(out.reserve(piece.size() * kMaxEscapeLength), piece));
+  }
+  out.put('"');
+}
+
+}  // namespace
+
+char* escape_scalar(char* out, std::string_view text) {
+  for (const char byte : text) {
+    if (kEscapeLetters[static_cast<unsigned char>(byte)] == 0) {
+      *out++ = byte;
+    } else {
+      out = write_escape(out, static_cast<unsigned char>(byte));
+    }
+  }
+  return out;
+}
+
+char* escape_vector(char* out, std::string_view text) {
+#if defined(WAL2JSON_VECTORS)
+  if (text.size() >= kBlock) return escape_blocks(out, text);
+  if (text.size() >= sizeof(uint64_t)) return escape_two_words<uint64_t>(out, text);
+  if (text.size() >= sizeof(uint32_t)) return escape_two_words<uint32_t>(out, text);
+#endif
+  return escape_scalar(out, text);
+}
+
+void put_string(Buffer& out, std::string_view text) {
+  if (text.size() > Buffer::kPiece) [[unlikely]] {
+    put_long_string(out, text);
+    return;
+  }
+  char* end = out.reserve(text.size() * kMaxEscapeLength + 2);
+  *end++ = '"';
+  end = escape_vector(end, text);
+  *end++ = '"';
+  out.advance_to(end);
+}
+
+}  // namespace wal2json
