@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "wal2json/json/buffer.h"
+
+// `stored` is a jsonb value as it lies on disk, after its length header; pg_upgrade keeps that
+// layout the same in every server version.
+namespace wal2json {
+
+// Many JSON parsers refuse to go deeper than this.
+inline constexpr int kMaxJsonDepth = 100;
+
+// Writes what jsonb_out gives. Writes nothing, and returns false, past kMaxJsonDepth levels.
+[[nodiscard]] bool put_jsonb(Buffer& out, std::string_view stored);
+
+}  // namespace wal2json

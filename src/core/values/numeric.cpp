@@ -1,0 +1,86 @@
+#include "wal2json/values/numeric.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "wal2json/bytes.h"
+#include "wal2json/values/integer.h"
+
+namespace wal2json {
+namespace {
+
+// The top two bits of the first word.
+enum class Form : uint8_t { kLongPositive, kLongNegative, kShort, kSpecial };
+
+constexpr uint16_t kPositiveInfinity = 0xd000;
+constexpr uint16_t kNegativeInfinity = 0xf000;
+constexpr int kDigitsPerGroup = 4;
+
+// A finite value: groups of four decimal digits, the first of which counts 10000^weight.
+struct Decimal {
+  bool negative;
+  int weight;
+  int scale;
+  std::string_view groups;
+
+  // Zeros at either end are not stored.
+  uint32_t group(int index) const {
+    const auto offset = static_cast<size_t>(index) * sizeof(uint16_t);
+    return index >= 0 && offset < groups.size() ? load<uint16_t>(groups.data() + offset) : 0;
+  }
+};
+
+Decimal unpack(Form form, uint16_t header, std::string_view stored) {
+  if (form == Form::kShort) {
+    return {.negative = (header & 0x2000) != 0,
+            .weight = (header & 0x3f) - (header & 0x40),
+            .scale = (header >> 7) & 0x3f,
+            .groups = stored.substr(2)};
+  }
+  return {.negative = form == Form::kLongNegative,
+          .weight = load<int16_t>(stored.data() + 2),
+          .scale = header & 0x3fff,
+          .groups = stored.substr(4)};
+}
+
+char* write_whole_part(char* out, const Decimal& value) {
+  out = write_integer(out, value.weight < 0 ? 0 : value.group(0));
+  for (int index = 1; index <= value.weight; ++index) {
+    out = write_four_digits(out, value.group(index));
+  }
+  return out;
+}
+
+// The last group may run up to three digits past the end that is returned.
+char* write_fraction(char* out, const Decimal& value) {
+  *out++ = '.';
+  char* const end = out + value.scale;
+  for (int index = value.weight + 1; out < end; ++index) {
+    out = write_four_digits(out, value.group(index));
+  }
+  return end;
+}
+
+std::string_view special_name(uint16_t header) {
+  if (header == kPositiveInfinity) return "Infinity";
+  return header == kNegativeInfinity ? "-Infinity" : "NaN";
+}
+
+}  // namespace
+
+void put_numeric(Buffer& out, std::string_view stored) {
+  const auto header = load<uint16_t>(stored.data());
+  const auto form = static_cast<Form>(header >> 14);
+  if (form == Form::kSpecial) [[unlikely]] {
+    out.put(special_name(header));
+    return;
+  }
+  const Decimal value = unpack(form, header, stored);
+  const int longest = (std::max(value.weight, 0) + 1) * kDigitsPerGroup + value.scale + 2;
+  char* end = out.reserve(static_cast<size_t>(longest));
+  if (value.negative) *end++ = '-';
+  end = write_whole_part(end, value);
+  out.advance_to(value.scale > 0 ? write_fraction(end, value) : end);
+}
+
+}  // namespace wal2json
