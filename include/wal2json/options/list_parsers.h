@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wal2json/options/options.h"
+
+// Each parser reads one argument's list. It throws OptionError for an entry that it cannot read,
+// and adds to `warnings` for one that it can read but that cannot be what the user meant.
+namespace wal2json {
+
+ActionSet parse_actions(const Argument& argument);
+std::vector<std::string> parse_publications(const Argument& argument);
+
+void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice>& warnings);
+void add_columns(Filters& filters, const Argument& argument);
+void add_prefixes(StringSet& prefixes, const Argument& argument);
+void add_origins(Filters& filters, const Argument& argument, std::vector<Notice>& warnings);
+
+}  // namespace wal2json

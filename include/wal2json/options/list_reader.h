@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "wal2json/filter/name_patterns.h"
+#include "wal2json/options/options.h"
+
+namespace wal2json {
+
+inline constexpr size_t kMaxListEntries = 1'000'000;
+
+// Reads a list of entries with commas between them, in one pass. White space around an entry does
+// not count, and a backslash takes away the special meaning of the next character. Throws
+// OptionError.
+class ListReader {
+ public:
+  explicit ListReader(const Argument& argument);
+
+  // Moves to the next entry, which the caller then reads with one of the functions below.
+  bool next();
+
+  // The entry as written, backslashes included. It is empty between two commas.
+  std::string_view word();
+
+  // `parts` names with dots between them, each bare or in double quotes as in SQL. Dots after the
+  // last separator belong to the last name. The result is shorter if the entry has too few.
+  QualifiedPattern qualified_pattern(size_t parts);
+
+  // One name: as written if it is in double quotes, and in lower case otherwise.
+  std::string sql_name();
+
+  // What has been read of the current entry.
+  std::string_view entry() const { return text_.substr(start_, position_ - start_); }
+
+  // An error about the current entry: `problem` completes a sentence that starts with it.
+  OptionError malformed(std::string_view problem, std::string hint) const;
+
+ private:
+  bool at_entry_end(size_t position) const;
+  void skip_spaces();
+  void finish_entry();
+  char escaped_character();
+  std::optional<std::string> quoted_name(bool last);
+  NamePattern bare_name(bool last);
+
+  const Argument& argument_;
+  std::string_view text_;
+  size_t position_ = 0;
+  size_t start_ = 0;
+  size_t count_ = 0;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wal2json/filter/filters.h"
+
+namespace wal2json {
+
+inline constexpr int kNewestFormat = 3;
+
+// What becomes of an UPDATE or DELETE whose row cannot be identified.
+enum class MissingIdentity : uint8_t { kWarn, kError, kEmit };
+
+// Something to tell the user about an option.
+struct Notice {
+  std::string message;
+  std::string detail;
+  std::string hint;
+  bool from_setting = false;
+};
+
+struct OptionError : std::exception {
+  // Each stands for an SQLSTATE.
+  enum class Kind : uint8_t { kInvalidValue, kInvalidName, kNotSupported, kLimitExceeded };
+
+  OptionError(Kind kind, Notice notice) : kind(kind), notice(std::move(notice)) {}
+  const char* what() const noexcept override { return notice.message.c_str(); }
+
+  Kind kind;
+  Notice notice;
+};
+
+// The defaults here are those of format 1. docs/options.md says what each one means.
+struct Options {
+  int format_version = 1;
+
+  bool include_xids = false;
+  bool include_timestamp = false;
+  bool include_lsn = false;
+  bool include_origin = false;
+  bool include_transaction = true;
+  bool include_empty_transaction = true;
+  bool include_truncate = false;
+  bool include_relations = true;
+
+  bool include_schemas = true;
+  bool include_types = true;
+  bool include_typmod = true;
+  bool include_type_oids = false;
+  bool include_not_null = false;
+  bool include_default = false;
+  bool include_column_positions = false;
+  bool include_pk = false;
+  bool include_domain_data_type = false;
+  bool partition_root = false;
+
+  bool numeric_data_types_as_string = false;
+  bool big_numbers_as_string = false;
+  bool fill_unchanged_toast = false;
+  bool include_null_keys = false;
+  MissingIdentity missing_identity = MissingIdentity::kWarn;
+
+  bool pretty_print = false;
+  bool write_in_chunks = false;
+  size_t batch_size = 0;
+  size_t split_size = 0;
+  bool stream_changes = false;
+  bool two_phase = false;
+
+  bool only_local = false;
+  Filters filters;
+
+  std::vector<Notice> warnings;
+};
+
+// An option as the client gave it.
+struct Argument {
+  std::string name;
+  std::optional<std::string> value;
+};
+
+// The server's own readers of values. None of them raises an error.
+struct ServerSyntax {
+  std::optional<bool> (*boolean)(const char* text);
+  std::optional<int> (*integer)(const char* text);
+  std::optional<int> (*bytes)(const char* text);  // with a unit spelled as in postgresql.conf
+  CharacterLength character_length;
+};
+
+// Applies the client's arguments over the defaults in `setting`, the text of wal2json.options.
+// Throws OptionError.
+Options parse_options(std::span<const Argument> arguments, std::string_view setting,
+                      const ServerSyntax& syntax);
+
+}  // namespace wal2json

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "wal2json/options/options.h"
+
+namespace wal2json {
+
+// Splits the text of wal2json.options into its `name` and `name=value` items, which have white
+// space between them. Throws OptionError.
+std::vector<Argument> split_setting(std::string_view setting);
+
+}  // namespace wal2json

@@ -1,0 +1,156 @@
+#include "wal2json/options/list_parsers.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "wal2json/options/list_reader.h"
+#include "wal2json/options/value_parsers.h"
+#include "wal2json/text.h"
+
+namespace wal2json {
+namespace {
+
+// A list made by a program can repeat one mistake in every entry.
+constexpr size_t kMaxWarnings = 100;
+
+constexpr const char* kTableHint =
+    "Write schema.table, such as public.orders, or *.orders for any schema. Put a name in double "
+    "quotes, or a backslash before each space, comma, dot or asterisk in it.";
+constexpr const char* kColumnHint =
+    "Write schema.table.column, such as public.users.ssn, or *.*.ssn for any table. Put a name in "
+    "double quotes, or a backslash before each space, comma, dot or asterisk in it.";
+
+void warn(std::vector<Notice>& warnings, const Argument& argument, std::string_view entry,
+          std::string_view problem, std::string hint) {
+  if (warnings.size() == kMaxWarnings) return;
+  warnings.push_back({.message = "entry " + in_quotes(entry) + " of parameter " +
+                                 in_quotes(argument.name) + " " + std::string(problem),
+                      .hint = std::move(hint)});
+}
+
+void refuse_if_empty(const ListReader& list) {
+  if (list.entry().empty()) throw list.malformed("is empty", "Remove the extra comma.");
+}
+
+bool has_empty_name(const QualifiedPattern& pattern) {
+  return std::ranges::any_of(
+      pattern, [](const NamePattern& name) { return name.is_literal() && name.runs[0].empty(); });
+}
+
+// As in 'public.orders' or "public.orders", where the quotes end up inside the names.
+bool has_stray_quotes(const QualifiedPattern& pattern) {
+  const std::string& first = pattern.front().runs.front();
+  const std::string& last = pattern.back().runs.back();
+  return (first.starts_with('\'') && last.ends_with('\'')) ||
+         (first.starts_with('"') && last.ends_with('"'));
+}
+
+// Only what could not be written otherwise is unescaped: other backslashes are part of the prefix.
+std::string without_separator_escapes(std::string_view word) {
+  std::string prefix;
+  for (size_t index = 0; index < word.size(); ++index) {
+    if (word[index] == '\\') {
+      ++index;
+      if (word[index] != ',' && !is_space(word[index])) prefix += '\\';
+    }
+    prefix += word[index];
+  }
+  return prefix;
+}
+
+}  // namespace
+
+ActionSet parse_actions(const Argument& argument) {
+  if (!argument.value) return ActionSet::all();
+  ActionSet actions;
+  std::optional<std::string_view> unknown;  // a malformed list is reported first
+  for (ListReader list(argument); list.next();) {
+    const std::string_view word = list.word();
+    refuse_if_empty(list);
+    const auto* name = std::ranges::find_if(
+        kActionNames, [&](std::string_view name) { return equal_ignoring_case(name, word); });
+    if (name != kActionNames.end()) {
+      actions.add(static_cast<Action>(name - kActionNames.begin()));
+    } else if (!unknown) {
+      unknown = word;
+    }
+  }
+  if (!unknown) return actions;
+  throw unparsable(OptionError::Kind::kInvalidValue, argument, *unknown, "",
+                   "The actions are insert, update, delete and truncate, without quotes.");
+}
+
+std::vector<std::string> parse_publications(const Argument& argument) {
+  std::vector<std::string> names;
+  for (ListReader list(argument); list.next();) {
+    names.push_back(list.sql_name());
+    refuse_if_empty(list);
+  }
+  if (names.empty()) {
+    throw unparsable(OptionError::Kind::kInvalidName, argument, argument.value.value_or(""), "",
+                     "Name at least one publication.");
+  }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice>& warnings) {
+  for (ListReader list(argument); list.next();) {
+    QualifiedPattern pattern = list.qualified_pattern(2);
+    refuse_if_empty(list);
+    if (pattern.size() < 2) throw list.malformed("has no schema", kTableHint);
+    if (has_empty_name(pattern)) {
+      warn(warnings, argument, list.entry(), "has an empty name and matches nothing", kTableHint);
+    } else if (has_stray_quotes(pattern)) {
+      warn(warnings, argument, list.entry(), "has quotes that count as part of its names",
+           kTableHint);
+    }
+    tables.add(std::move(pattern));
+  }
+}
+
+// A mistake here would let a secret out, so what is only a warning for a table is an error.
+void add_columns(Filters& filters, const Argument& argument) {
+  for (ListReader list(argument); list.next();) {
+    QualifiedPattern pattern = list.qualified_pattern(3);
+    refuse_if_empty(list);
+    if (pattern.size() < 3) throw list.malformed("does not have three names", kColumnHint);
+    if (has_empty_name(pattern)) throw list.malformed("has an empty name", kColumnHint);
+    if (has_stray_quotes(pattern)) throw list.malformed("is quoted as a whole", kColumnHint);
+    if (std::ranges::all_of(pattern, &NamePattern::is_literal)) {
+      filters.named_columns.push_back(
+          {std::string(list.entry()), pattern[0].runs[0], pattern[1].runs[0], pattern[2].runs[0]});
+    }
+    filters.filtered_columns.add(std::move(pattern));
+  }
+}
+
+void add_prefixes(StringSet& prefixes, const Argument& argument) {
+  for (ListReader list(argument); list.next();) {
+    const std::string_view word = list.word();
+    refuse_if_empty(list);
+    prefixes.emplace(word);  // an entry has always matched a prefix spelled exactly like it
+    prefixes.insert(without_separator_escapes(word));
+  }
+}
+
+void add_origins(Filters& filters, const Argument& argument, std::vector<Notice>& warnings) {
+  for (ListReader list(argument); list.next();) {
+    const std::string word(list.word());
+    // An entry has always meant whatever number it starts with, cut down to an int.
+    char* end = nullptr;
+    const long number = std::strtol(word.c_str(), &end, 10);
+    const auto id = static_cast<int>(number);
+    const bool matches = id > 0 && id <= UINT16_MAX;
+    if (matches) filters.filtered_origins.set(static_cast<size_t>(id));
+    if (*end != '\0' || number < 0 || number > UINT16_MAX) {
+      warn(warnings, argument, word,
+           matches ? "is not an origin id and is read as " + std::to_string(id)
+                   : "is not an origin id and matches nothing",
+           "Use the numbers in pg_replication_origin.roident.");
+    }
+  }
+}
+
+}  // namespace wal2json
