@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "wal2json/action.h"
+#include "wal2json/format/table.h"
+
+// What emitters are given. All filtering is done by now: whatever is here is sent.
+namespace wal2json {
+
+using Lsn = uint64_t;
+
+struct Transaction {
+  uint32_t xid = 0;
+  uint32_t subxid = 0;  // of the current change, if a streamed subtransaction made it
+  uint16_t origin = 0;
+  bool in_progress = false;  // inside a streamed block, where the three below are not known yet
+  Lsn commit_lsn = 0;
+  Lsn end_lsn = 0;
+  std::string_view timestamp;  // a JSON string
+};
+
+struct Cell {
+  Value value;
+  ColumnIndex column;
+  bool is_null;
+};
+
+// Cells in column order. Columns may be missing.
+using Row = std::span<const Cell>;
+
+// How an UPDATE or DELETE says which row it was.
+enum class Identity : uint8_t { kNone, kKey, kWholeRow };
+
+struct Change {
+  Action action = Action::kInsert;
+  Identity identity = Identity::kNone;
+  Lsn lsn = 0;
+  const Layout* layout = nullptr;
+  Row new_row;
+  Row old_row;                             // the identity
+  std::span<const ColumnIndex> unchanged;  // TOAST values that new_row lacks
+  std::span<const ColumnIndex> changed;    // for format 3's updates with a whole old row
+
+  // Follows the emitter's progress, so that an error can name the column.
+  mutable std::optional<ColumnIndex> column_being_written;
+
+  bool has_new_row() const { return action != Action::kDelete; }
+
+  void write(Buffer& out, const Cell& cell, const ValueWriter& writer) const {
+    if (cell.is_null) {
+      out.put("null");
+    } else {
+      column_being_written = cell.column;
+      writer.write(out, cell.value);
+    }
+  }
+};
+
+struct TableName {
+  std::string_view schema;
+  std::string_view table;
+};
+
+struct TruncatedTable {
+  TableName name;
+  std::optional<TableName> root;  // set for a partition whose rows go under another name
+};
+
+struct Truncate {
+  Lsn lsn = 0;
+  std::span<const TruncatedTable> tables;
+  bool cascade = false;
+  bool restart_identity = false;
+};
+
+struct Message {
+  Lsn lsn = 0;
+  bool transactional = false;
+  std::string_view prefix;
+  std::string_view content;
+  std::string_view text;  // as much of the content, from its start, as is valid text
+
+  bool is_text() const { return text.size() == content.size(); }
+};
+
+}  // namespace wal2json

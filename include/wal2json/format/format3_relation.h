@@ -1,0 +1,11 @@
+#pragma once
+
+#include "wal2json/format/table.h"
+#include "wal2json/json/buffer.h"
+
+namespace wal2json {
+
+// Writes the fields of an R record that follow the table's name, each with a comma before it.
+void put_relation_fields(Buffer& out, const Table& table);
+
+}  // namespace wal2json

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "wal2json/json/buffer.h"
+
+namespace wal2json {
+
+// A column's value as the server holds it. Only its writer knows what the bits mean.
+using Value = uintptr_t;
+
+class ValueWriter {
+ public:
+  virtual void write(Buffer& out, Value value) const = 0;
+
+ protected:
+  ~ValueWriter() = default;
+};
+
+// Writes a json or jsonb value as part of the record, not as a string.
+class NestedWriter {
+ public:
+  // Returns false if the value cannot be read back exactly from what was written.
+  virtual bool write(Buffer& out, Value value) const = 0;
+
+ protected:
+  ~NestedWriter() = default;
+};
+
+struct ColumnWriter {
+  const ValueWriter* plain = nullptr;    // writes one JSON value
+  const NestedWriter* nested = nullptr;  // if set, `plain` gives the exact text as a string
+};
+
+enum class Generated : uint8_t { kNo, kStored, kIdentityAlways, kIdentityByDefault };
+enum class ReplicaIdentity : uint8_t { kDefault, kIndex, kFull, kNothing };
+
+// A place in Table::columns.
+using ColumnIndex = uint16_t;
+
+struct Column {
+  std::string_view name;
+  std::string_view type_name;
+  uint32_t type_oid = 0;
+  int position = 0;
+  bool optional = true;
+  Generated generated = Generated::kNo;
+  std::optional<std::string_view> default_expression;
+  std::optional<Value> missing;  // what rows older than the column hold
+  ColumnWriter writer;
+};
+
+// A table as the reader is to see it: withheld columns are already gone. It lasts only while an
+// emitter compiles it, except for the writers.
+struct Table {
+  std::string_view schema;
+  std::string_view name;
+  uint32_t oid = 0;
+  ReplicaIdentity identity = ReplicaIdentity::kNothing;
+  bool partial = false;
+  std::span<const Column> columns;
+  std::span<const ColumnIndex> key;          // in index order
+  std::span<const ColumnIndex> primary_key;  // in index order
+
+  bool in_primary_key(size_t column) const {
+    return std::ranges::find(primary_key, column) != primary_key.end();
+  }
+};
+
+// A table compiled into ready-made fragments. Each emitter has its own kind.
+struct Layout {};
+
+}  // namespace wal2json

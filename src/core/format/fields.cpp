@@ -1,0 +1,97 @@
+#include "wal2json/format/fields.h"
+
+#include "wal2json/json/escape.h"
+#include "wal2json/values/hex.h"
+#include "wal2json/values/integer.h"
+
+namespace wal2json {
+
+void put_optional_string(Buffer& out, std::optional<std::string_view> text) {
+  if (text) {
+    put_string(out, *text);
+  } else {
+    out.put("null");
+  }
+}
+
+void put_hex_string(Buffer& out, std::string_view bytes) {
+  out.put('"');
+  put_hex(out, bytes);
+  out.put('"');
+}
+
+void put_lsn_string(Buffer& out, Lsn lsn) {
+  out.put('"');
+  put_lsn(out, lsn);
+  out.put('"');
+}
+
+void put_table_name(Buffer& out, const TableName& name) {
+  out.put(R"("schema":)");
+  put_string(out, name.schema);
+  out.put(R"(,"table":)");
+  put_string(out, name.table);
+}
+
+Stamp::Stamp(const Options& options)
+    : options_(options),
+      any_(options.include_xids || options.include_timestamp || options.include_origin ||
+           options.include_lsn || options.stream_changes) {}
+
+void Stamp::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const {
+  if (transaction != nullptr) {
+    put_transaction(out, *transaction);
+  } else {
+    put_no_transaction(out);
+  }
+  if (options_.include_lsn) {
+    out.put(R"(,"lsn":)");
+    put_lsn_string(out, lsn);
+  }
+}
+
+void Stamp::put_transaction(Buffer& out, const Transaction& transaction) const {
+  if (options_.include_xids || transaction.in_progress) {
+    out.put(R"(,"xid":)");
+    put_integer(out, transaction.xid);
+  }
+  if (transaction.subxid != 0) {
+    out.put(R"(,"subxid":)");
+    put_integer(out, transaction.subxid);
+  }
+  if (options_.include_timestamp && !transaction.in_progress) {
+    out.put(R"(,"timestamp":)");
+    out.put(transaction.timestamp);
+  }
+  if (options_.include_origin) {
+    out.put(R"(,"origin":)");
+    put_integer(out, transaction.origin);
+  }
+}
+
+void Stamp::put_no_transaction(Buffer& out) const {
+  if (options_.include_xids) out.put(R"(,"xid":null)");
+  if (options_.include_timestamp) out.put(R"(,"timestamp":null)");
+  if (options_.include_origin) out.put(R"(,"origin":null)");
+}
+
+void open_message(Buffer& out, const Stamp& stamp, const Transaction* transaction,
+                  const Message& message) {
+  open_action(out, 'M');
+  stamp.put(out, transaction, message.lsn);
+  out.put(R"(,"transactional":)");
+  out.put_bool(message.transactional);
+  out.put(R"(,"prefix":)");
+  put_string(out, message.prefix);
+}
+
+void close_message(Buffer& out, Sink& sink, const Message& message) {
+  out.put('}');
+  if (message.transactional) {
+    sink.close();
+  } else {
+    sink.close_and_flush();
+  }
+}
+
+}  // namespace wal2json

@@ -1,0 +1,177 @@
+#include "wal2json/format/format2.h"
+
+#include "wal2json/json/escape.h"
+#include "wal2json/values/integer.h"
+
+namespace wal2json {
+namespace {
+
+struct CompiledColumn {
+  Fragment head;  // {"name":"id","type":"integer","value":
+  Fragment tail;  // ,"optional":false},
+  const ValueWriter* writer = nullptr;
+};
+
+struct CompiledTable : Layout {
+  Fragment name;
+  Fragment end;  // the primary key, and the record's closing brace
+  std::span<CompiledColumn> columns;
+};
+
+}  // namespace
+
+Format2::Format2(const Options& options, Sink& sink, Buffer& scratch)
+    : options_(options), sink_(sink), scratch_(scratch), stamp_(options) {}
+
+const Layout& Format2::compile(const Table& table, Arena& arena) {
+  auto& compiled = arena.make<CompiledTable>();
+  scratch_.clear();
+  put_name(scratch_, {table.schema, table.name});
+  compiled.name = scratch_.take(arena);
+
+  compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
+  for (size_t index = 0; index < table.columns.size(); ++index) {
+    const Column& column = table.columns[index];
+    put_column_head(scratch_, column);
+    scratch_.put(R"(,"value":)");
+    const Fragment head = scratch_.take(arena);
+    put_column_tail(scratch_, column);
+    compiled.columns[index] = {head, scratch_.take(arena), column.writer.plain};
+  }
+
+  if (options_.include_pk) put_primary_key(scratch_, table);
+  scratch_.put('}');
+  compiled.end = scratch_.take(arena);
+  return compiled;
+}
+
+void Format2::begin(const Transaction& transaction) {
+  if (!options_.include_transaction) return;
+  put_boundary('B', transaction);
+  sink_.close();
+}
+
+void Format2::commit(const Transaction& transaction) {
+  if (options_.include_transaction) {
+    put_boundary('C', transaction);
+    sink_.close_and_flush();
+  } else {
+    sink_.flush();
+  }
+}
+
+void Format2::change(const Transaction& transaction, const Change& change) {
+  const auto& table = static_cast<const CompiledTable&>(*change.layout);
+  Buffer& out = sink_.open();
+  open_action(out, letter_of(change.action));
+  stamp_.put(out, &transaction, change.lsn);
+  out.put(table.name);
+
+  if (change.has_new_row()) {
+    out.put(R"(,"columns":[)");
+    for (const Cell& cell : change.new_row) {
+      const CompiledColumn& column = table.columns[cell.column];
+      out.put(column.head);
+      change.write(out, cell, *column.writer);
+      out.put(column.tail);
+    }
+    out.close_list(']');
+  }
+  if (change.identity != Identity::kNone) {
+    out.put(R"(,"identity":[)");
+    for (const Cell& cell : change.old_row) {
+      const CompiledColumn& column = table.columns[cell.column];
+      out.put(column.head);
+      change.write(out, cell, *column.writer);
+      out.put("},");
+    }
+    out.close_list(']');
+  }
+  out.put(table.end);
+  sink_.close();
+}
+
+void Format2::truncate(const Transaction& transaction, const Truncate& truncate) {
+  for (const TruncatedTable& table : truncate.tables) {
+    Buffer& out = sink_.open();
+    open_action(out, letter_of(Action::kTruncate));
+    stamp_.put(out, &transaction, truncate.lsn);
+    put_name(out, table.name);
+    out.put('}');
+    sink_.close();
+  }
+}
+
+void Format2::message(const Transaction* transaction, const Message& message) {
+  Buffer& out = sink_.open();
+  open_message(out, stamp_, transaction, message);
+  out.put(R"(,"content":)");
+  put_string(out, message.text);
+  if (!message.is_text()) {
+    out.put(R"(,"content_hex":)");
+    put_hex_string(out, message.content);
+  }
+  close_message(out, sink_, message);
+}
+
+void Format2::put_boundary(char letter, const Transaction& transaction) {
+  Buffer& out = sink_.open();
+  open_action(out, letter);
+  stamp_.put(out, &transaction, transaction.commit_lsn);
+  if (options_.include_lsn) {
+    out.put(R"(,"nextlsn":)");
+    put_lsn_string(out, transaction.end_lsn);
+  }
+  out.put('}');
+}
+
+void Format2::put_name(Buffer& out, const TableName& name) const {
+  if (options_.include_schemas) {
+    out.put(',');
+    put_table_name(out, name);
+  } else {
+    out.put(R"(,"table":)");
+    put_string(out, name.table);
+  }
+}
+
+void Format2::put_column_head(Buffer& out, const Column& column) const {
+  out.put(R"({"name":)");
+  put_string(out, column.name);
+  if (options_.include_types) {
+    out.put(R"(,"type":)");
+    put_string(out, column.type_name);
+  }
+  if (options_.include_type_oids) {
+    out.put(R"(,"typeoid":)");
+    put_integer(out, column.type_oid);
+  }
+}
+
+void Format2::put_column_tail(Buffer& out, const Column& column) const {
+  if (options_.include_not_null) {
+    out.put(R"(,"optional":)");
+    out.put_bool(column.optional);
+  }
+  if (options_.include_column_positions) {
+    out.put(R"(,"position":)");
+    put_integer(out, column.position);
+  }
+  if (options_.include_default) {
+    out.put(R"(,"default":)");
+    put_optional_string(out, column.default_expression);
+  }
+  out.put("},");
+}
+
+void Format2::put_primary_key(Buffer& out, const Table& table) const {
+  out.put(R"(,"pk":[)");
+  for (size_t index = 0; index < table.columns.size(); ++index) {
+    if (!table.in_primary_key(index)) continue;
+    put_column_head(out, table.columns[index]);
+    out.put("},");
+  }
+  out.close_list(']');
+}
+
+}  // namespace wal2json

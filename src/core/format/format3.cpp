@@ -1,0 +1,273 @@
+#include "wal2json/format/format3.h"
+
+#include <array>
+
+#include "wal2json/format/format3_relation.h"
+#include "wal2json/json/escape.h"
+#include "wal2json/values/integer.h"
+
+namespace wal2json {
+namespace {
+
+constexpr size_t kMaxColumns = 1600;  // the server's limit
+
+struct CompiledColumn {
+  Fragment label;  // "id":
+  ColumnWriter writer;
+
+  Fragment name() const { return {label.text.substr(0, label.text.size() - 1)}; }
+};
+
+struct CompiledTable : Layout {
+  Fragment name;
+  Fragment relation_fields;
+  std::span<CompiledColumn> columns;
+};
+
+const CompiledTable& compiled_table(const Layout& layout) {
+  return static_cast<const CompiledTable&>(layout);
+}
+
+void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
+                     std::span<const Cell* const> cells) {
+  out.put(",\"");
+  out.put(name);
+  out.put("_text\":{");
+  for (const Cell* cell : cells) {
+    const CompiledColumn& column = compiled_table(*change.layout).columns[cell->column];
+    out.put(column.label);
+    change.write(out, *cell, *column.writer.plain);
+    out.put(',');
+  }
+  out.close_list('}');
+}
+
+void put_row(Buffer& out, const Change& change, std::string_view name, Row row) {
+  const auto columns = compiled_table(*change.layout).columns;
+  std::array<const Cell*, kMaxColumns> inexact;
+  size_t inexact_count = 0;
+
+  out.put(",\"");
+  out.put(name);
+  out.put("\":{");
+  for (const Cell& cell : row) {
+    const CompiledColumn& column = columns[cell.column];
+    out.put(column.label);
+    if (column.writer.nested == nullptr || cell.is_null) [[likely]] {
+      change.write(out, cell, *column.writer.plain);
+    } else {
+      change.column_being_written = cell.column;
+      if (!column.writer.nested->write(out, cell.value)) inexact[inexact_count++] = &cell;
+    }
+    out.put(',');
+  }
+  out.close_list('}');
+  if (inexact_count > 0) put_exact_texts(out, change, name, {inexact.data(), inexact_count});
+}
+
+void put_column_names(Buffer& out, const CompiledTable& table,
+                      std::span<const ColumnIndex> columns) {
+  out.put('[');
+  for (const ColumnIndex column : columns) {
+    out.put(table.columns[column].name());
+    out.put(',');
+  }
+  out.close_list(']');
+}
+
+void put_truncated_table(Buffer& out, const TruncatedTable& table) {
+  out.put('{');
+  put_table_name(out, table.name);
+  if (table.root) {
+    out.put(R"(,"root":{)");
+    put_table_name(out, *table.root);
+    out.put('}');
+  }
+  out.put('}');
+}
+
+void put_gid(Buffer& out, std::string_view gid) {
+  out.put(R"(,"gid":)");
+  put_string(out, gid);
+}
+
+}  // namespace
+
+Format3::Format3(const Options& options, Sink& sink, Buffer& scratch)
+    : options_(options), sink_(sink), scratch_(scratch), stamp_(options) {}
+
+const Layout& Format3::compile(const Table& table, Arena& arena) {
+  auto& compiled = arena.make<CompiledTable>();
+  scratch_.clear();
+  scratch_.put(',');
+  put_table_name(scratch_, {table.schema, table.name});
+  compiled.name = scratch_.take(arena);
+
+  if (options_.include_relations) put_relation_fields(scratch_, table);
+  compiled.relation_fields = scratch_.take(arena);
+
+  compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
+  for (size_t index = 0; index < table.columns.size(); ++index) {
+    put_string(scratch_, table.columns[index].name);
+    scratch_.put(':');
+    compiled.columns[index] = {scratch_.take(arena), table.columns[index].writer};
+  }
+  return compiled;
+}
+
+std::string_view Format3::description(const Layout& layout) {
+  return compiled_table(layout).relation_fields.text;
+}
+
+void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn lsn) {
+  Buffer& out = sink_.open();
+  open_action(out, 'R');
+  stamp_.put(out, &transaction, lsn);
+  out.put(compiled_table(layout).name);
+  out.put(compiled_table(layout).relation_fields);
+  out.put('}');
+  sink_.close();
+}
+
+void Format3::change(const Transaction& transaction, const Change& change) {
+  const CompiledTable& table = compiled_table(*change.layout);
+  Buffer& out = sink_.open();
+  open_action(out, letter_of(change.action));
+  stamp_.put(out, &transaction, change.lsn);
+  out.put(table.name);
+  if (change.identity == Identity::kKey) put_row(out, change, "key", change.old_row);
+  if (change.identity == Identity::kWholeRow) put_row(out, change, "old", change.old_row);
+  if (change.has_new_row()) put_row(out, change, "new", change.new_row);
+  if (change.action == Action::kUpdate && change.identity == Identity::kWholeRow) {
+    out.put(R"(,"changed":)");
+    put_column_names(out, table, change.changed);
+  }
+  if (!change.unchanged.empty()) {
+    out.put(R"(,"unchanged":)");
+    put_column_names(out, table, change.unchanged);
+  }
+  out.put('}');
+  sink_.close();
+}
+
+void Format3::truncate(const Transaction& transaction, const Truncate& truncate) {
+  Buffer& out = sink_.open();
+  open_action(out, letter_of(Action::kTruncate));
+  stamp_.put(out, &transaction, truncate.lsn);
+  out.put(R"(,"tables":[)");
+  for (const TruncatedTable& table : truncate.tables) {
+    put_truncated_table(out, table);
+    out.put(',');
+  }
+  out.close_list(']');
+  out.put(R"(,"cascade":)");
+  out.put_bool(truncate.cascade);
+  out.put(R"(,"restart_identity":)");
+  out.put_bool(truncate.restart_identity);
+  out.put('}');
+  sink_.close();
+}
+
+void Format3::message(const Transaction* transaction, const Message& message) {
+  Buffer& out = sink_.open();
+  open_message(out, stamp_, transaction, message);
+  if (message.is_text()) {
+    out.put(R"(,"content":)");
+    put_string(out, message.text);
+  } else {
+    out.put(R"(,"content_hex":)");
+    put_hex_string(out, message.content);
+  }
+  close_message(out, sink_, message);
+}
+
+void Format3::begin(const Transaction& transaction) {
+  close_boundary(open_boundary("B", transaction, Side::kStart), Side::kStart);
+}
+
+void Format3::commit(const Transaction& transaction) {
+  close_boundary(open_boundary("C", transaction, Side::kEnd), Side::kEnd);
+}
+
+void Format3::stream_start(const Transaction& transaction, bool first) {
+  Buffer& out = open_with_xid("stream_start", transaction);
+  out.put(R"(,"first":)");
+  out.put_bool(first);
+  close_boundary(out, Side::kStart);
+}
+
+void Format3::stream_stop(const Transaction& transaction) {
+  close_boundary(open_with_xid("stream_stop", transaction), Side::kEnd);
+}
+
+void Format3::stream_abort(const Transaction& transaction) {
+  Buffer& out = open_with_xid("stream_abort", transaction);
+  if (transaction.subxid != 0) {
+    out.put(R"(,"subxid":)");
+    put_integer(out, transaction.subxid);
+  }
+  close_boundary(out, Side::kEnd);
+}
+
+void Format3::stream_commit(const Transaction& transaction) {
+  close_boundary(open_boundary("stream_commit", transaction, Side::kEnd), Side::kEnd);
+}
+
+void Format3::begin_prepare(const Transaction& transaction, std::string_view gid) {
+  Buffer& out = open_boundary("begin_prepare", transaction, Side::kStart);
+  put_gid(out, gid);
+  close_boundary(out, Side::kStart);
+}
+
+void Format3::end_phase(std::string_view action, const Transaction& transaction,
+                        std::string_view gid) {
+  Buffer& out = open_boundary(action, transaction, Side::kEnd);
+  put_gid(out, gid);
+  close_boundary(out, Side::kEnd);
+}
+
+void Format3::rollback_prepared(const Transaction& transaction, std::string_view gid,
+                                Lsn prepare_end_lsn) {
+  Buffer& out = open_boundary("rollback_prepared", transaction, Side::kEnd);
+  put_gid(out, gid);
+  out.put(R"(,"prepare_nextlsn":)");
+  put_lsn_string(out, prepare_end_lsn);
+  close_boundary(out, Side::kEnd);
+}
+
+Buffer& Format3::open_with_xid(std::string_view action, const Transaction& transaction) {
+  Buffer& out = sink_.open();
+  out.put(R"({"action":")");
+  out.put(action);
+  out.put(R"(","xid":)");
+  put_integer(out, transaction.xid);
+  return out;
+}
+
+Buffer& Format3::open_boundary(std::string_view action, const Transaction& transaction, Side side) {
+  Buffer& out = open_with_xid(action, transaction);
+  out.put(R"(,"lsn":)");
+  put_lsn_string(out, transaction.commit_lsn);
+  if (side == Side::kEnd) {
+    out.put(R"(,"nextlsn":)");
+    put_lsn_string(out, transaction.end_lsn);
+  }
+  out.put(R"(,"timestamp":)");
+  out.put(transaction.timestamp);
+  if (options_.include_origin) {
+    out.put(R"(,"origin":)");
+    put_integer(out, transaction.origin);
+  }
+  return out;
+}
+
+void Format3::close_boundary(Buffer& out, Side side) {
+  out.put('}');
+  if (side == Side::kEnd) {
+    sink_.close_and_flush();
+  } else {
+    sink_.close();
+  }
+}
+
+}  // namespace wal2json

@@ -1,0 +1,73 @@
+#include "wal2json/format/format3_relation.h"
+
+#include <array>
+
+#include "wal2json/format/fields.h"
+#include "wal2json/json/escape.h"
+#include "wal2json/values/integer.h"
+
+namespace wal2json {
+namespace {
+
+constexpr std::array<std::string_view, 4> kIdentityNames{"default", "index", "full", "nothing"};
+constexpr std::array<std::optional<std::string_view>, 4> kGeneratedNames{
+    std::nullopt, "stored", "identity always", "identity by default"};
+
+void put_key(Buffer& out, const Table& table, std::span<const ColumnIndex> key) {
+  out.put('[');
+  for (const ColumnIndex column : key) {
+    put_string(out, table.columns[column].name);
+    out.put(',');
+  }
+  out.close_list(']');
+}
+
+void put_missing(Buffer& out, const ColumnWriter& writer, Value value) {
+  out.put(R"(,"missing":)");
+  if (writer.nested != nullptr) {
+    if (writer.nested->write(out, value)) return;
+    out.put(R"(,"missing_text":)");
+  }
+  writer.plain->write(out, value);
+}
+
+void put_column(Buffer& out, const Column& column) {
+  out.put(R"({"name":)");
+  put_string(out, column.name);
+  out.put(R"(,"type":)");
+  put_string(out, column.type_name);
+  out.put(R"(,"typeoid":)");
+  put_integer(out, column.type_oid);
+  out.put(R"(,"position":)");
+  put_integer(out, column.position);
+  out.put(R"(,"optional":)");
+  out.put_bool(column.optional);
+  out.put(R"(,"default":)");
+  put_optional_string(out, column.default_expression);
+  out.put(R"(,"generated":)");
+  put_optional_string(out, kGeneratedNames[static_cast<size_t>(column.generated)]);
+  if (column.missing) put_missing(out, column.writer, *column.missing);
+  out.put('}');
+}
+
+}  // namespace
+
+void put_relation_fields(Buffer& out, const Table& table) {
+  out.put(R"(,"oid":)");
+  put_integer(out, table.oid);
+  out.put(R"(,"identity":)");
+  put_string(out, kIdentityNames[static_cast<size_t>(table.identity)]);
+  out.put(R"(,"key":)");
+  put_key(out, table, table.key);
+  out.put(R"(,"pk":)");
+  put_key(out, table, table.primary_key);
+  if (table.partial) out.put(R"(,"partial":true)");
+  out.put(R"(,"columns":[)");
+  for (const Column& column : table.columns) {
+    put_column(out, column);
+    out.put(',');
+  }
+  out.close_list(']');
+}
+
+}  // namespace wal2json
