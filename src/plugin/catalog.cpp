@@ -1,0 +1,94 @@
+#include "plugin/catalog.h"
+
+#include "plugin/memory.h"
+
+extern "C" {
+#include "catalog/partition.h"
+}
+
+namespace wal2json {
+namespace {
+
+std::span<const AttrNumber> key_columns_of(const FormData_pg_index& index) {
+  const auto columns = temporary_array<AttrNumber>(static_cast<size_t>(index.indnkeyatts));
+  std::copy_n(&index.indkey.values[0], columns.size(), columns.begin());
+  return columns;
+}
+
+}  // namespace
+
+Relation open_without_lock(Oid relation) {
+  Relation opened = RelationIdGetRelation(relation);
+  if (!RelationIsValid(opened)) elog(ERROR, "could not open relation with OID %u", relation);
+  return opened;
+}
+
+FormData_pg_type read_type(Oid type) {
+  HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for type %u", type);
+  const auto fields = fields_of<FormData_pg_type>(row);
+  ReleaseSysCache(row);
+  return fields;
+}
+
+TableName read_table_name(Oid relation) {
+  const char* schema = get_namespace_name(get_rel_namespace(relation));
+  const char* table = get_rel_name(relation);
+  if (schema == nullptr || table == nullptr) {
+    elog(ERROR, "cache lookup failed for relation %u", relation);
+  }
+  return {schema, table};
+}
+
+// The system cache would remember each absent OID for the life of the process.
+bool relation_exists(Oid relation) {
+  bool found = false;
+  scan_catalog<1>(RelationRelationId, ClassOidIndexId, {{{Anum_pg_class_oid, relation}}},
+                  [&](HeapTuple) { found = true; });
+  return found;
+}
+
+std::span<const Oid> read_lineage(Relation relation) {
+  const Oid self = RelationGetRelid(relation);
+  // A partition that is being detached concurrently already has no ancestors.
+  const List* ancestors = relation->rd_rel->relispartition ? get_partition_ancestors(self) : NIL;
+  const auto lineage = temporary_array<Oid>(static_cast<size_t>(list_length(ancestors)) + 1);
+  lineage[0] = self;
+  for (int level = 0; level < list_length(ancestors); ++level) {
+    lineage[static_cast<size_t>(level) + 1] = list_nth_oid(ancestors, level);
+  }
+  return lineage;
+}
+
+AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute) {
+  if (relation == attribute->attrelid) return attribute->attnum;
+  const AttrNumber number = get_attnum(relation, NameStr(attribute->attname));
+  if (number == InvalidAttrNumber) {
+    elog(ERROR, "relation %u lacks attribute %d of relation %u", relation, attribute->attnum,
+         attribute->attrelid);
+  }
+  return number;
+}
+
+// The relation cache would open, and lock, every index of the table to say the same.
+Keys read_keys(Relation relation) {
+  const char identity = relation->rd_rel->relreplident;
+  Keys keys;
+  const auto consider = [&](HeapTuple row) {
+    const auto& index = fields_of<FormData_pg_index>(row);
+    if (!index.indislive || !index.indisvalid) return;
+    if (index.indisprimary) {
+      keys.primary = key_columns_of(index);
+      keys.primary_is_deferrable = !index.indimmediate;
+    }
+    const bool chosen = identity == REPLICA_IDENTITY_DEFAULT
+                            ? index.indisprimary
+                            : identity == REPLICA_IDENTITY_INDEX && index.indisreplident;
+    if (chosen && index.indimmediate) keys.identity = key_columns_of(index);
+  };
+  scan_catalog<1>(IndexRelationId, IndexIndrelidIndexId,
+                  {{{Anum_pg_index_indrelid, RelationGetRelid(relation)}}}, consider);
+  return keys;
+}
+
+}  // namespace wal2json

@@ -1,0 +1,139 @@
+#include "plugin/column_describer.h"
+
+#include "plugin/catalog.h"
+#include "plugin/values/classic_writers.h"
+
+extern "C" {
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_depend.h"
+#include "utils/datum.h"
+}
+
+namespace wal2json {
+namespace {
+
+Generated generation_of(const FormData_pg_attribute* attribute) {
+  if (attribute->attgenerated != '\0') return Generated::kStored;
+  if (attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS) return Generated::kIdentityAlways;
+  if (attribute->attidentity == ATTRIBUTE_IDENTITY_BY_DEFAULT) return Generated::kIdentityByDefault;
+  return Generated::kNo;
+}
+
+// In formats 1 and 2 a name that is one quoted identifier loses its quotes.
+std::string_view without_identifier_quotes(std::string_view name) {
+  if (!name.starts_with('"')) return name;
+  const auto bare = temporary_array<char>(name.size());
+  size_t size = 0;
+  for (size_t index = 1; index + 1 < name.size(); ++index) {
+    if (name[index] == '"' && name[++index] != '"') return name;
+    bare[size++] = name[index];
+  }
+  return {bare.data(), size};
+}
+
+}  // namespace
+
+ColumnDescriber::ColumnDescriber(const Options& options, WriterEnvironment& environment,
+                                 ContextArena& arena, Dependencies& dependencies)
+    : options_(options),
+      arena_(arena),
+      dependencies_(dependencies),
+      forms_(environment, arena, dependencies),
+      format3_writers_(options, forms_, arena, dependencies) {}
+
+Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute* attribute) {
+  Column column{.name = pstrdup(NameStr(attribute->attname)),
+                .type_oid = attribute->atttypid,
+                .position = attribute->attnum,
+                .optional = !attribute->attnotnull,
+                .generated = generation_of(attribute)};
+  if (options_.format_version < 3) {
+    set_classic_type(column, attribute);
+    if (options_.include_default)
+      column.default_expression = default_expression(relation, attribute);
+    return column;
+  }
+  column.writer = format3_writers_.for_column(attribute->atttypid);
+  if (options_.include_relations) {
+    column.type_name = type_name(attribute->atttypid, attribute->atttypmod);
+    column.default_expression = default_expression(relation, attribute);
+  }
+  return column;
+}
+
+void ColumnDescriber::set_classic_type(Column& column, const FormData_pg_attribute* attribute) {
+  if (options_.include_types) {
+    Oid named = attribute->atttypid;
+    int32 modifier = attribute->atttypmod;
+    const FormData_pg_type declared = read_type(named);
+    if (options_.include_domain_data_type && declared.typtype == TYPTYPE_DOMAIN) {
+      named = declared.typbasetype;
+      modifier = declared.typtypmod;
+      // Format 1 takes the base type's OID and form of value too, and format 2 only its name.
+      if (options_.format_version == 1) column.type_oid = named;
+    }
+    column.type_name = type_name(named, modifier);
+  }
+  column.writer = {&classic_writer(column.type_oid, options_, forms_, arena_)};
+}
+
+std::string_view ColumnDescriber::type_name(Oid type, int32 modifier) {
+  dependencies_.on_name_of_type(type);
+  if (options_.format_version >= 3) return format_type_with_typemod(type, modifier);
+  if (options_.include_typmod) {
+    return without_identifier_quotes(format_type_with_typemod(type, modifier));
+  }
+  if (options_.format_version == 2) return without_identifier_quotes(format_type_be(type));
+  const FormData_pg_type row = read_type(type);
+  return pstrdup(NameStr(row.typname));
+}
+
+std::optional<std::string_view> ColumnDescriber::default_expression(
+    Relation relation, const FormData_pg_attribute* attribute) {
+  const TupleConstr* constraints = RelationGetDescr(relation)->constr;
+  if (!attribute->atthasdef || attribute->attgenerated != '\0' || constraints == nullptr) {
+    return std::nullopt;
+  }
+  const std::span defaults(constraints->defval, constraints->num_defval);
+  const auto found = std::ranges::find(defaults, attribute->attnum, &AttrDefault::adnum);
+  if (found == defaults.end()) return std::nullopt;
+  const Datum tree = CStringGetTextDatum(found->adbin);
+
+  if (!std::exchange(has_defaults_, true)) depend_on_names_in_defaults(attribute->attrelid);
+  // Given the table, the server would lock it. A default refers to no column, so it needs none.
+  return TextDatumGetCString(DirectFunctionCall2(pg_get_expr, tree, ObjectIdGetDatum(InvalidOid)));
+}
+
+// Renaming a sequence, a function or the like changes a default's text but not its table.
+void ColumnDescriber::depend_on_names_in_defaults(Oid table) {
+  for (const int cache : kExpressionNameCaches) dependencies_.on_any_row_of(cache);
+
+  const auto depend = [&](HeapTuple row) {
+    const auto& link = fields_of<FormData_pg_depend>(row);
+    if (link.refclassid == RelationRelationId) dependencies_.on_name_of_relation(link.refobjid);
+    if (link.refclassid != TypeRelationId) return;
+    dependencies_.on_name_of_type(link.refobjid);
+    const Oid fields = get_typ_typrelid(link.refobjid);  // a composite constant shows them all
+    if (OidIsValid(fields)) dependencies_.on_relation(fields);
+  };
+  const auto follow_links = [&](HeapTuple row) {
+    scan_catalog<2>(DependRelationId, DependDependerIndexId,
+                    {{{Anum_pg_depend_classid, AttrDefaultRelationId},
+                      {Anum_pg_depend_objid, fields_of<FormData_pg_attrdef>(row).oid}}},
+                    depend);
+  };
+  scan_catalog<1>(AttrDefaultRelationId, AttrDefaultIndexId, {{{Anum_pg_attrdef_adrelid, table}}},
+                  follow_links);
+}
+
+std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute) {
+  const AttrNumber number = same_attribute_in(table, attribute);
+  Relation relation = open_without_lock(table);
+  bool absent = true;
+  Datum value = getmissingattr(RelationGetDescr(relation), number, &absent);
+  if (!absent) value = datumCopy(value, attribute->attbyval, attribute->attlen);
+  RelationClose(relation);
+  return absent ? std::nullopt : std::optional(value);
+}
+
+}  // namespace wal2json

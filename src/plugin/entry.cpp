@@ -1,0 +1,93 @@
+// What the server looks up in the library, and the callbacks that lead from there to a Run.
+
+#include "plugin/server.h"
+
+#include "plugin/read_options.h"
+#include "plugin/run.h"
+#include "plugin/startup_checks.h"
+#include "plugin/versions.h"
+
+namespace wal2json {
+namespace {
+
+Run& run_of(LogicalDecodingContext* context) {
+  return *static_cast<Run*>(context->output_plugin_private);
+}
+
+void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool creating_slot) {
+  output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
+  if (creating_slot) {
+    limit_features(context, false, true);
+    return;  // nothing is sent, so no option has a bearing
+  }
+  const Options& options = read_options(context);
+  check_at_startup(context, options);
+  limit_features(context, options.stream_changes, options.two_phase);
+
+  MemoryContext memory =
+      AllocSetContextCreate(context->context, "wal2json", ALLOCSET_DEFAULT_SIZES);
+  context->output_plugin_private =
+      in_context(memory, [&] { return &ContextArena(memory).make<Run>(context, options, memory); });
+}
+
+// Each makes a callback of a member function. Assigning it to a pointer supplies the Arguments.
+template <auto kMember, typename... Arguments>
+void to_run(LogicalDecodingContext* context, Arguments... arguments) {
+  Run& run = run_of(context);
+  run.perform([&] { (run.*kMember)(arguments...); });
+}
+
+template <auto kMember, typename... Arguments>
+void to_transactions(LogicalDecodingContext* context, Arguments... arguments) {
+  Run& run = run_of(context);
+  run.perform([&] { (run.transactions().*kMember)(arguments...); });
+}
+
+// The server asks this while it creates a slot too, when there is no run.
+bool on_origin(LogicalDecodingContext* context, RepOriginId origin) {
+  return context->output_plugin_private != nullptr && run_of(context).filters_origin(origin);
+}
+
+void register_callbacks(OutputPluginCallbacks& callbacks) {
+  callbacks.startup_cb = on_startup;
+  callbacks.filter_by_origin_cb = on_origin;
+  callbacks.begin_cb = to_transactions<&Transactions::begin>;
+  callbacks.change_cb = to_run<&Run::change>;
+  callbacks.truncate_cb = to_run<&Run::truncate>;
+  callbacks.message_cb = to_run<&Run::message>;
+  callbacks.commit_cb = to_transactions<&Transactions::commit>;
+#if WAL2JSON_HAS_STREAMING
+  callbacks.stream_start_cb = to_transactions<&Transactions::stream_start>;
+  callbacks.stream_change_cb = to_run<&Run::change>;
+  callbacks.stream_truncate_cb = to_run<&Run::truncate>;
+  callbacks.stream_message_cb = to_run<&Run::message>;
+  callbacks.stream_stop_cb = to_transactions<&Transactions::stream_stop>;
+  callbacks.stream_abort_cb = to_transactions<&Transactions::stream_abort>;
+  callbacks.stream_commit_cb = to_transactions<&Transactions::stream_commit>;
+  callbacks.stream_prepare_cb = to_transactions<&Transactions::stream_prepare>;
+  callbacks.begin_prepare_cb = to_transactions<&Transactions::begin_prepare>;
+  callbacks.prepare_cb = to_transactions<&Transactions::prepare>;
+  callbacks.commit_prepared_cb = to_transactions<&Transactions::commit_prepared>;
+  callbacks.rollback_prepared_cb = to_transactions<&Transactions::rollback_prepared>;
+#endif
+}
+
+}  // namespace
+}  // namespace wal2json
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the server's names
+#pragma GCC visibility push(default)
+extern "C" {
+
+WAL2JSON_MODULE_MAGIC;
+
+void _PG_init() {
+  wal2json::define_setting();
+}
+
+void _PG_output_plugin_init(OutputPluginCallbacks* callbacks) {
+  wal2json::register_callbacks(*callbacks);
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "plugin/server.h"
+
+#include "plugin/memory.h"
+#include "plugin/tuple.h"
+#include "wal2json/action.h"
+
+extern "C" {
+#include "executor/executor.h"
+}
+
+namespace wal2json {
+
+// A condition for each of insert, update and delete, or null where every row passes.
+using RowConditions = std::array<Node*, 3>;
+
+// The WHERE clauses of a table's publications, ready to run on its tuples.
+class RowFilter {
+ public:
+  // The conditions name the columns of `published`: `table` itself, or one of its ancestors.
+  RowFilter(const RowConditions& conditions, Relation published, Oid table, ContextArena& arena);
+
+  // Values that are unchanged in `row` are taken from `old`.
+  bool admits(Action action, const Tuple& row, const Tuple& old) const;
+
+ private:
+  struct Input {
+    int slot_index;
+    size_t source;
+  };
+
+  std::array<ExprState*, std::tuple_size_v<RowConditions>> programs_{};
+  std::span<Input> inputs_;
+  ExprContext* context_;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "plugin/server.h"
+
+#include "plugin/errors.h"
+#include "wal2json/format/emitter.h"
+#include "wal2json/json/buffer.h"
+
+namespace wal2json {
+
+// Writes straight into a StringInfo. Every megabyte it gives the user a chance to cancel.
+class ServerBuffer final : public Buffer {
+ public:
+  ServerBuffer(StringInfo string, const Activity& activity);
+
+  // Takes over after the server has written to the string.
+  void resume() { start_record_at(static_cast<size_t>(string_->len)); }
+
+  // Drops what lies past `size`, and counts the size limit from there.
+  void start_record_at(size_t size) {
+    record_start_ = size;
+    expose(size, 0);
+  }
+
+  // Makes the string ready for the server to read.
+  void finish() {
+    string_->len = static_cast<int>(size());
+    string_->data[size()] = '\0';
+  }
+
+  // Gives back the memory that one huge message took, and with it the contents.
+  void shrink_if_huge() {
+    if (capacity() > kHuge) [[unlikely]] {
+      shrink();
+    }
+  }
+
+ private:
+  static constexpr size_t kCancelInterval = size_t{1} << 20;
+  static constexpr size_t kHuge = size_t{8} << 20;
+  static constexpr size_t kSpare = kOverrun + 1;  // with the final NUL
+
+  void grow(size_t count) override;
+  void shrink();
+  void expose(size_t size, size_t count);
+  size_t capacity() const { return static_cast<size_t>(string_->maxlen) - kSpare; }
+
+  StringInfo string_;
+  const Activity& activity_;
+  size_t record_start_ = 0;
+};
+
+inline void ServerBuffer::expose(size_t size, size_t count) {
+  const size_t end = std::min(
+      {capacity(), record_start_ + kMaxRecordSize, size + std::max(count, kCancelInterval)});
+  attach(string_->data, size, end);
+}
+
+}  // namespace wal2json

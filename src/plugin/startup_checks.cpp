@@ -1,0 +1,87 @@
+#include "plugin/startup_checks.h"
+
+#include "plugin/versions.h"
+
+extern "C" {
+#include "utils/resowner.h"
+}
+
+namespace wal2json {
+namespace {
+
+void check_server_version(const Options& options) {
+  if (WAL2JSON_HAS_STREAMING || (!options.stream_changes && !options.two_phase)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("option \"%s\" needs PostgreSQL 14 or later",
+                 options.stream_changes ? "stream-changes" : "two-phase"));
+}
+
+// Switching between a PREPARE and its COMMIT PREPARED would lose or repeat that transaction's rows.
+void check_two_phase(const LogicalDecodingContext* context, const Options& options) {
+  if (options.format_version < 3 || options.two_phase == is_two_phase_slot(context)) return;
+  const char* slot = NameStr(context->slot->data.name);
+  if (options.two_phase) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("option \"two-phase\" is on, but slot \"%s\" is not a two-phase slot", slot),
+            errhint("Leave the option out, or use a slot that was created with two_phase."));
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("slot \"%s\" is a two-phase slot, but option \"two-phase\" is off", slot),
+          errhint("Turn the option on, or use a slot that was created without two_phase."));
+}
+
+void check_publications(const Filters& filters) {
+  if (!filters.publications) return;
+  for (const std::string& name : *filters.publications) {
+    if (name.size() < NAMEDATALEN && OidIsValid(get_publication_oid(name.c_str(), true))) continue;
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("publication \"%s\" does not exist", name.c_str()),
+            errhint("Check \"publication-names\". As in SQL, a name with capitals needs double "
+                    "quotes."));
+  }
+}
+
+bool exists(const NamedColumn& name) {
+  if (std::max({name.schema.size(), name.table.size(), name.column.size()}) >= NAMEDATALEN) {
+    return false;
+  }
+  const Oid table =
+      get_relname_relid(name.table.c_str(), get_namespace_oid(name.schema.c_str(), true));
+  return get_attnum(table, name.column.c_str()) > 0;
+}
+
+void check_columns(const Filters& filters) {
+  for (const NamedColumn& column : filters.named_columns) {
+    CHECK_FOR_INTERRUPTS();
+    if (exists(column)) continue;
+    ereport(WARNING,
+            errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column",
+                   column.entry.c_str()),
+            errhint("Names are case-sensitive, and are matched as they were at each change."));
+  }
+}
+
+void check_catalog(const Filters& filters) {
+  if (!filters.publications && filters.named_columns.empty()) return;
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  const bool in_walsender = !IsTransactionState();
+  if (in_walsender) StartTransactionCommand();
+  check_publications(filters);
+  check_columns(filters);
+  if (in_walsender) CommitTransactionCommand();
+  MemoryContextSwitchTo(memory);
+  CurrentResourceOwner = owner;
+  // Otherwise today's names and types would stay in the caches, and decode yesterday's rows.
+  InvalidateSystemCaches();
+}
+
+}  // namespace
+
+void check_at_startup(const LogicalDecodingContext* context, const Options& options) {
+  check_server_version(options);
+  check_two_phase(context, options);
+  check_catalog(options.filters);
+}
+
+}  // namespace wal2json

@@ -1,0 +1,110 @@
+// Streamed and prepared transactions. An R record inside one holds only there, so the reader's
+// descriptions are forgotten on the way into such a transaction, on the way out, and at its end.
+
+#include "plugin/transactions.h"
+
+#include "plugin/versions.h"
+
+namespace wal2json {
+
+#if WAL2JSON_HAS_STREAMING
+
+namespace {
+
+// With include-empty-transaction off, the server may stream blocks that the reader never sees.
+bool reader_has_seen(const ReorderBufferTXN* txn) {
+  return txn->output_plugin_private != nullptr;
+}
+
+}  // namespace
+
+void Transactions::stream_start(ReorderBufferTXN* txn) {
+  enter(txn, true);
+  start_is_owed_ = true;
+  if (parts_.options.include_empty_transaction) send_start();
+}
+
+void Transactions::send_stream_start() {
+  format3().stream_start(current_, !reader_has_seen(txn_));
+  txn_->output_plugin_private = this;
+  parts_.announcements.forget();
+}
+
+// After a concurrent abort the server calls this outside its transaction, with no catalog access.
+void Transactions::stream_stop(ReorderBufferTXN*) {
+  if (!std::exchange(current_.in_progress, false) || start_is_owed_) return;
+  format3().stream_stop(current_);
+  parts_.announcements.forget();
+}
+
+void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {
+  const ReorderBufferTXN* top = txn->toptxn != nullptr ? txn->toptxn : txn;
+  if (!reader_has_seen(top)) return;
+  format3().stream_abort({.xid = top->xid, .subxid = top != txn ? txn->xid : 0});
+  parts_.announcements.forget();
+}
+
+void Transactions::stream_commit(ReorderBufferTXN* txn, XLogRecPtr) {
+  if (parts_.options.include_empty_transaction) introduce_if_unseen(txn);
+  enter(txn, false);
+  if (reader_has_seen(txn)) {
+    format3().stream_commit(current_);
+    parts_.announcements.forget();
+  }
+  leave();
+}
+
+// A prepare is sent even if it is empty: its commit may come in a later run, which cannot know.
+void Transactions::stream_prepare(ReorderBufferTXN* txn, XLogRecPtr) {
+  introduce_if_unseen(txn);
+  end_phase("stream_prepare", txn);
+}
+
+// The empty block must not carry the end position, or acknowledging it would skip what follows.
+void Transactions::introduce_if_unseen(ReorderBufferTXN* txn) {
+  if (reader_has_seen(txn)) return;
+  parts_.outbox.at_position(txn->first_lsn, [&] {
+    enter(txn, true);
+    send_stream_start();
+    stream_stop(txn);
+  });
+}
+
+void Transactions::begin_prepare(ReorderBufferTXN* txn) {
+  enter(txn, false);
+  format3().begin_prepare(current_, txn->gid);
+  parts_.announcements.forget();
+}
+
+void Transactions::prepare(ReorderBufferTXN* txn, XLogRecPtr) {
+  end_phase("prepare", txn);
+}
+
+void Transactions::commit_prepared(ReorderBufferTXN* txn, XLogRecPtr) {
+  end_phase("commit_prepared", txn);
+}
+
+void Transactions::rollback_prepared(ReorderBufferTXN* txn, XLogRecPtr prepare_end_lsn,
+                                     TimestampTz) {
+  enter(txn, false);
+  format3().rollback_prepared(current_, txn->gid, prepare_end_lsn);
+  parts_.announcements.forget();
+  leave();
+}
+
+void Transactions::end_phase(std::string_view action, ReorderBufferTXN* txn) {
+  enter(txn, false);
+  format3().end_phase(action, current_, txn->gid);
+  parts_.announcements.forget();
+  leave();
+}
+
+#else
+
+void Transactions::send_stream_start() {
+  elog(ERROR, "this server cannot stream transactions");
+}
+
+#endif
+
+}  // namespace wal2json

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "plugin/values/text_forms.h"
+#include "wal2json/options/options.h"
+
+namespace wal2json {
+
+// How format 3 writes a type: as the server's row_to_json does, except where json_populate_record
+// would not read that back. The fixed settings are in force while it is used.
+class Format3Writers {
+ public:
+  Format3Writers(const Options& options, TextForms& forms, ContextArena& arena,
+                 Dependencies& dependencies)
+      : options_(options), forms_(forms), arena_(arena), dependencies_(dependencies) {}
+
+  ColumnWriter for_column(Oid type);
+
+  // Writes an array, a composite or a part of one.
+  class Part;
+
+ private:
+  // Each gives null for a type that only a text literal of the whole column can carry.
+  const Part* part(Oid type);
+  const Part* array(Oid element);
+  const Part* composite(Oid relation);
+
+  const ValueWriter& scalar(Oid type);
+
+  const Options& options_;
+  TextForms& forms_;
+  ContextArena& arena_;
+  Dependencies& dependencies_;
+};
+
+}  // namespace wal2json

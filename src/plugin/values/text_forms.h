@@ -1,0 +1,65 @@
+#pragma once
+
+#include "plugin/server.h"
+
+#include "plugin/fixed_settings.h"
+#include "plugin/invalidation.h"
+#include "plugin/memory.h"
+#include "plugin/values/datums.h"
+#include "plugin/values/enum_labels.h"
+#include "wal2json/format/table.h"
+
+namespace wal2json {
+
+// What the value writers of one run share.
+struct WriterEnvironment {
+  Buffer& scratch;  // for text that has yet to be escaped
+  FixedSettings& settings;
+  EnumLabels enum_labels;
+};
+
+// A type's text, byte for byte as its output function gives it. write() makes it a JSON string.
+class TextForm : public ValueWriter {
+ public:
+  virtual void put_text(Buffer& out, Value value) const = 0;
+
+ protected:
+  ~TextForm() = default;
+};
+
+// Text that never needs an escape.
+template <PutText kPut>
+class PlainText final : public TextForm {
+ public:
+  void put_text(Buffer& out, Value value) const override { kPut(out, value); }
+
+  void write(Buffer& out, Value value) const override {
+    out.put('"');
+    kPut(out, value);
+    out.put('"');
+  }
+};
+
+template <PutText kPut>
+inline constexpr PlainText<kPut> kPlainText;
+
+// Makes the text forms of one plan, for the settings in force.
+class TextForms {
+ public:
+  TextForms(WriterEnvironment& environment, ContextArena& arena, Dependencies& dependencies)
+      : environment_(environment), arena_(arena), dependencies_(dependencies) {}
+
+  // A direct writer if there is one, and otherwise the server's function.
+  const TextForm& fastest(Oid type);
+  const TextForm& by_server(Oid type);
+
+ private:
+  const TextForm* direct(Oid type);
+  const TextForm* direct_array(Oid element);
+
+  WriterEnvironment& environment_;
+  ContextArena& arena_;
+  Dependencies& dependencies_;
+};
+
+}  // namespace wal2json

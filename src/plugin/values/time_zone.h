@@ -1,0 +1,24 @@
+#pragma once
+
+#include "plugin/server.h"
+
+#include "wal2json/json/buffer.h"
+
+namespace wal2json {
+
+// Writes moments as the server does under DateStyle ISO, in the session's time zone.
+class LocalTimeWriter {
+ public:
+  void put(Buffer& out, TimestampTz moment);
+
+ private:
+  void look_up(pg_time_t second);
+
+  // A stretch of time with one offset. Rows that are written together tend to share it.
+  const pg_tz* zone_ = nullptr;
+  pg_time_t from_ = 0;
+  pg_time_t until_ = 0;
+  int32_t offset_ = 0;
+};
+
+}  // namespace wal2json
