@@ -44,6 +44,13 @@ parse_pg_regress() {
     s/^(skipped [^ ]+): (.*)/\1 (\2)/p'
 }
 
+# From the lines of pytest --verbose.
+parse_pytest() {
+  sed -nE 's/^test\/python\/(.+) PASSED.*/passed \1/p
+    s/^test\/python\/(.+) (FAILED|ERROR).*/failed \1/p
+    s/^test\/python\/(.+) SKIPPED.*/skipped \1/p'
+}
+
 # Names what was skipped and what failed, prints the totals, and fails if a test did.
 report_tally() {
   local name

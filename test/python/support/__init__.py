@@ -1,0 +1,1 @@
+"""What the Python tests share: throwaway clusters, their databases and slots, and waiting."""
