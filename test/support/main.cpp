@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "support/random.h"
+#include "support/schema_check.h"
 
 namespace {
 
@@ -25,5 +26,6 @@ class SeedPrinter : public testing::EmptyTestEventListener {
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new SeedPrinter);
+  wal2json::test::enable_schema_check();
   return RUN_ALL_TESTS();
 }

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "support/schema_check.h"
+
 namespace wal2json::test {
 namespace {
 
@@ -43,6 +45,7 @@ ReplicationClient::ReplicationClient(const std::string& conninfo)
 
 void ReplicationClient::start(const std::string& slot, const Options& options, Lsn from) {
   acknowledged_ = {};
+  checks_schema_ = is_checked_against_schema(options, connection_);
   connection_.exec("START_REPLICATION SLOT " + quote_identifier(slot) + " LOGICAL " + from.text() +
                    option_list(options));
 }
@@ -51,6 +54,7 @@ std::optional<Event> ReplicationClient::next(std::chrono::milliseconds limit) {
   const std::optional<std::string> packet = read_packet(Clock::now() + limit);
   if (!packet) return std::nullopt;
   if (packet->starts_with('w')) {
+    if (checks_schema_) keep_for_schema_check(std::string_view(*packet).substr(kDataOffset));
     return Message{.lsn = first_position(*packet), .data = packet->substr(kDataOffset)};
   }
   if (!packet->starts_with('k')) throw std::runtime_error("unknown packet: " + *packet);

@@ -48,6 +48,7 @@ class ReplicationClient {
 
   Connection connection_;
   Lsn acknowledged_;
+  bool checks_schema_ = false;
 };
 
 }  // namespace wal2json::test

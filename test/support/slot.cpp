@@ -4,6 +4,7 @@
 #include <sstream>
 #include <utility>
 
+#include "support/schema_check.h"
 #include "support/wait.h"
 
 namespace wal2json::test {
@@ -124,6 +125,9 @@ Messages Slot::read(const std::string& verb, const Options& options, const Readi
     messages.push_back({.lsn = Lsn::parse(row[0].value()),
                         .xid = static_cast<uint32_t>(std::stoul(row[1].value())),
                         .data = reading.binary ? decode_bytea(data) : std::move(data)});
+  }
+  if (is_checked_against_schema(options, *connection_)) {
+    for (const Message& message : messages) keep_for_schema_check(message.data);
   }
   return messages;
 }
