@@ -6,7 +6,7 @@ PYTHON=/usr/bin/python3
 require_python_libraries() {
   local modules=/usr/lib/python3/dist-packages
   require_packages "python3=$PYTHON" "python3-psycopg2=$modules/psycopg2" \
-    "python3-pytest=$modules/pytest" "python3-jsonschema=$modules/jsonschema"
+    "python3-pytest=$modules/pytest" "python3-fastjsonschema=$modules/fastjsonschema"
 }
 
 # Installs ruff and mypy in the folder PYTHON_TOOLS, unless those very versions are there.

@@ -3,6 +3,7 @@
 import itertools
 import json
 
+from support.format3_schema import parse_records
 from support.wait import wait_until
 
 _numbers = itertools.count(1)
@@ -67,11 +68,14 @@ class Slot:
     def messages(self, consume=False, **options):
         """The text of each message."""
         function = f"pg_logical_slot_{'get' if consume else 'peek'}_changes"
-        return self.database.column(
+        messages = self.database.column(
             f"SELECT data FROM {function}(%s, NULL, NULL, VARIADIC %s::text[])",
             self.name,
             list(itertools.chain(*plugin_options(options).items())),
         )
+        if str(options.get("format_version")) == "3":
+            parse_records(messages)
+        return messages
 
     def peek(self, **options):
         """Each line of each message, parsed."""

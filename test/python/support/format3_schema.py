@@ -1,7 +1,8 @@
 """Holds format 3 records against docs/format-3.schema.json.
 
-Python tests read their messages through parse_records. As a program, this checks a file that the
-C++ tests wrote: a record on each line, and before each test's records a line "# its name".
+A Slot does so for all that it reads; a test that streams calls parse_records itself. As a program,
+this checks a file that the C++ tests wrote: a record on each line, and before each test's records
+a line "# its name".
 """
 
 import json
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import fastjsonschema
 
-SCHEMA = Path(__file__).parents[2] / "docs" / "format-3.schema.json"
+SCHEMA = Path(__file__).parents[3] / "docs" / "format-3.schema.json"
 MOST_COMPLAINTS = 20
 
 validate = fastjsonschema.compile(json.loads(SCHEMA.read_text()))
