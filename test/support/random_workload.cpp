@@ -1,5 +1,7 @@
 #include "support/random_workload.h"
 
+#include <algorithm>
+
 #include "support/random_values.h"
 #include "support/text.h"
 
@@ -79,7 +81,9 @@ std::string RandomWorkload::one_row(const Table& table) {
 }
 
 void RandomWorkload::insert(const Table& table) {
-  std::vector<std::string> rows(random_.between(1, 3));
+  // PostgreSQL 13 takes no DEFAULT for a generated column in several rows at once.
+  const bool has_generated = std::ranges::any_of(table.columns, &Column::is_generated);
+  std::vector<std::string> rows(has_generated ? 1 : random_.between(1, 3));
   for (std::string& row : rows) {
     std::vector<std::string> values;
     values.reserve(table.columns.size());
