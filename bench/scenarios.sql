@@ -1,0 +1,48 @@
+-- Workloads for the sections that look at growth. They build on workloads.sql and take its form.
+-- A procedure prepare_NAME(n) runs before the slots are made.
+
+-- toast: one transaction of updates that leave an out-of-line value unchanged.
+CREATE TABLE attachments (id int PRIMARY KEY, downloads int, content text);
+ALTER TABLE attachments ALTER content SET STORAGE EXTERNAL;
+CREATE PROCEDURE prepare_toast(n int) LANGUAGE sql AS $$
+  INSERT INTO attachments SELECT g, 0, repeat('x', 2100) FROM generate_series(1, n) g;
+$$;
+CREATE PROCEDURE load_toast(n int) LANGUAGE sql AS $$
+  UPDATE attachments SET downloads = downloads + 1 WHERE id <= n;
+$$;
+
+-- churn: updates of the wide table, 50 to a transaction, each with a temporary table of its own.
+CREATE PROCEDURE prepare_churn(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  CALL load_wide(2 * n);
+END $$;
+CREATE PROCEDURE load_churn(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR batch IN 0 .. n / 50 - 1 LOOP
+    CREATE TEMPORARY TABLE picked ON COMMIT DROP AS
+      SELECT generate_series(batch * 50 + 1, batch * 50 + 50) AS id;
+    UPDATE orders SET status = 'shipped' WHERE id = ANY (ARRAY(TABLE picked));
+    COMMIT;
+  END LOOP;
+END $$;
+
+-- tables: n tables of 20 columns, and 20 rows into each.
+CREATE PROCEDURE for_each_table(n int, statement text) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR t IN 1 .. n LOOP
+    EXECUTE format(statement, 'tenant_' || t);
+    IF t % 100 = 0 THEN COMMIT; END IF;
+  END LOOP;
+END $$;
+CREATE PROCEDURE prepare_tables(n int) LANGUAGE plpgsql AS $$
+DECLARE
+  columns text := string_agg(format('column_%s %s', c,
+                                    (ARRAY['timestamptz', 'bigint', 'varchar(20)', 'numeric(12,2)'])[c % 4 + 1]), ', ')
+                    FROM generate_series(1, 20) c;
+BEGIN
+  CALL for_each_table(n, 'CREATE TABLE %I (' || columns || ')');
+END $$;
+CREATE PROCEDURE load_tables(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  CALL for_each_table(n, 'INSERT INTO %I SELECT generate_series(1, 20)');
+END $$;
