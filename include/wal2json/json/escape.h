@@ -15,6 +15,7 @@ inline constexpr size_t kMaxEscapeLength = 6;
 // Bytes above 127 pass through, which is right in every encoding that a database can have.
 char* escape_scalar(char* out, std::string_view text);
 char* escape_vector(char* out, std::string_view text);  // SSE2 or NEON; scalar elsewhere
+char* escape_widest(char* out, std::string_view text);  // AVX2 if this processor has it
 
 // Writes `text` as a JSON string, quotes included.
 void put_string(Buffer& out, std::string_view text);

@@ -8,7 +8,7 @@
 #include "wal2json/bytes.h"
 
 #if defined(__SSE2__)
-#include <emmintrin.h>
+#include <immintrin.h>
 #define WAL2JSON_VECTORS
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
 #include <arm_neon.h>
@@ -62,7 +62,7 @@ uint64_t find_escapes(const void* bytes) {
 
 #elif defined(WAL2JSON_VECTORS)
 
-// NEON cannot gather one bit from each byte, but a narrowing shift gathers four.
+// NEON cannot gather one bit from each byte, but a narrowing shift gathers four. One is kept.
 constexpr int kMaskBitsPerByte = 4;
 
 uint64_t find_escapes(const void* bytes) {
@@ -71,7 +71,8 @@ uint64_t find_escapes(const void* bytes) {
   const uint8x16_t quotes = vceqq_u8(block, vdupq_n_u8('"'));
   const uint8x16_t backslashes = vceqq_u8(block, vdupq_n_u8('\\'));
   const uint8x16_t found = vorrq_u8(controls, vorrq_u8(quotes, backslashes));
-  return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(found), 4)), 0);
+  const uint8x8_t nibbles = vshrn_n_u16(vreinterpretq_u16_u8(found), 4);
+  return vget_lane_u64(vreinterpret_u64_u8(nibbles), 0) & 0x1111'1111'1111'1111;
 }
 
 #endif
@@ -95,7 +96,25 @@ char* escape_two_words(char* out, std::string_view text) {
   return out + text.size();
 }
 
+// Takes whole blocks off `text` while another follows, since each plain run is copied as a block.
+template <size_t kWidth, uint64_t (*kFindEscapes)(const void*)>
+[[gnu::always_inline]] inline char* escape_leading_blocks(char* out, std::string_view& text) {
+  for (; text.size() >= 2 * kWidth; text.remove_prefix(kWidth)) {
+    size_t done = 0;
+    for (uint64_t escapes = kFindEscapes(text.data()); escapes != 0; escapes &= escapes - 1) {
+      const auto next = static_cast<size_t>(std::countr_zero(escapes) / kMaskBitsPerByte);
+      std::memcpy(out, &text[done], kWidth);
+      out = write_escape(out + next - done, static_cast<unsigned char>(text[next]));
+      done = next + 1;
+    }
+    std::memcpy(out, &text[done], kWidth);
+    out += kWidth - done;
+  }
+  return out;
+}
+
 char* escape_blocks(char* out, std::string_view text) {
+  out = escape_leading_blocks<kBlock, find_escapes>(out, text);
   const char* in = text.data();
   const char* const last_block = in + text.size() - kBlock;
   while (in <= last_block) {
@@ -119,11 +138,31 @@ char* escape_blocks(char* out, std::string_view text) {
 
 #endif
 
+#if defined(__SSE2__)
+
+constexpr size_t kWideBlock = 32;
+
+[[gnu::target("avx2")]] uint64_t find_escapes_avx2(const void* bytes) {
+  const __m256i block = _mm256_loadu_si256(static_cast<const __m256i*>(bytes));
+  const __m256i controls = _mm256_cmpeq_epi8(_mm256_min_epu8(block, _mm256_set1_epi8(0x1f)), block);
+  const __m256i quotes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('"'));
+  const __m256i backslashes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
+  return static_cast<uint32_t>(
+      _mm256_movemask_epi8(_mm256_or_si256(controls, _mm256_or_si256(quotes, backslashes))));
+}
+
+[[gnu::target("avx2"), gnu::flatten]] char* escape_avx2(char* out, std::string_view text) {
+  out = escape_leading_blocks<kWideBlock, find_escapes_avx2>(out, text);
+  return escape_blocks(out, text);
+}
+
+#endif
+
 [[gnu::noinline]] void put_long_string(Buffer& out, std::string_view text) {
   out.put('"');
   for (size_t done = 0; done < text.size(); done += Buffer::kPiece) {
     const std::string_view piece = text.substr(done, Buffer::kPiece);
-    out.advance_to(escape_vector(out.reserve(piece.size() * kMaxEscapeLength), piece));
+    out.advance_to(escape_widest(out.reserve(piece.size() * kMaxEscapeLength), piece));
   }
   out.put('"');
 }
@@ -150,6 +189,14 @@ char* escape_vector(char* out, std::string_view text) {
   return escape_scalar(out, text);
 }
 
+char* escape_widest(char* out, std::string_view text) {
+#if defined(__SSE2__)
+  if (text.size() >= 2 * kWideBlock && __builtin_cpu_supports("avx2"))
+    return escape_avx2(out, text);
+#endif
+  return escape_vector(out, text);
+}
+
 void put_string(Buffer& out, std::string_view text) {
   if (text.size() > Buffer::kPiece) [[unlikely]] {
     put_long_string(out, text);
@@ -157,7 +204,7 @@ void put_string(Buffer& out, std::string_view text) {
   }
   char* end = out.reserve(text.size() * kMaxEscapeLength + 2);
   *end++ = '"';
-  end = escape_vector(end, text);
+  end = escape_widest(end, text);
   *end++ = '"';
   out.advance_to(end);
 }
