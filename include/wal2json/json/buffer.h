@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 
@@ -11,6 +12,10 @@ namespace wal2json {
 // Ready-made JSON. It lives in an arena, so it can be copied in whole vectors.
 struct Fragment {
   std::string_view text;
+
+  Fragment between(uint32_t start, uint32_t end) const {
+    return {{text.data() + start, end - start}};
+  }
 };
 
 // Where text is written. A subclass owns the memory, and may longjmp when asked for more, so a
@@ -77,6 +82,7 @@ class Buffer {
   }
 
   size_t size() const { return static_cast<size_t>(position_ - start_); }
+  uint32_t offset() const { return static_cast<uint32_t>(size()); }  // for Fragment::between
   char* data() { return start_; }
   char back() const { return position_[-1]; }
   std::string_view view() const { return {start_, size()}; }

@@ -10,4 +10,8 @@ namespace wal2json {
 // header; pg_upgrade keeps that layout the same in every server version.
 void put_numeric(Buffer& out, std::string_view stored);
 
+// Writes what float8out gives for a value with few digits, as most that people enter are, at a
+// fraction of the cost of the general method. Writes nothing, and returns false, for any other.
+[[nodiscard]] bool put_short_decimal(Buffer& out, double value);
+
 }  // namespace wal2json

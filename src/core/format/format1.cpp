@@ -47,10 +47,6 @@ struct CompiledTable : Layout {
   Fragment primary_key;
   std::array<CompiledArray, kArrays.size()> arrays;
   std::span<const ValueWriter*> writers;
-
-  Fragment between(uint32_t start, uint32_t end) const {
-    return {{arrays_text.text.data() + start, end - start}};
-  }
 };
 
 void put_kind(const Format1Printer& print, std::string_view kind) {
@@ -69,14 +65,14 @@ void put_name(const Format1Printer& print, const Options& options, const TableNa
 CompiledArray compile_array(const Format1Printer& print, const ArraySpec& spec, const Table& table,
                             Arena& arena) {
   Buffer& out = print.out();
-  const CompiledArray array{.start = static_cast<uint32_t>(out.size()),
+  const CompiledArray array{.start = out.offset(),
                             .bounds = arena.make_array<uint32_t>(table.columns.size() + 1)};
   print.member(kInChange, spec.name).put('[');
-  array.bounds[0] = static_cast<uint32_t>(out.size());
+  array.bounds[0] = out.offset();
   for (size_t index = 0; index < table.columns.size(); ++index) {
     spec.put_item(out, table.columns[index]);
     print.separate_items();
-    array.bounds[index + 1] = static_cast<uint32_t>(out.size());
+    array.bounds[index + 1] = out.offset();
   }
   print.close_array();
   return array;
@@ -103,7 +99,7 @@ void put_items(const Format1Printer& print, const CompiledTable& table, const Co
                Row row) {
   for (const Cell& cell : row) {
     const uint32_t end = array.bounds[cell.column + 1] - print.separator_size();
-    print.out().put(table.between(array.bounds[cell.column], end));
+    print.out().put(table.arrays_text.between(array.bounds[cell.column], end));
     print.separate_items();
   }
   print.close_array();
@@ -125,7 +121,7 @@ void put_new_row(const Format1Printer& print, const CompiledTable& table, const 
   } else {
     for (const CompiledArray& array : table.arrays) {
       if (array.bounds.empty()) continue;
-      print.out().put(table.between(array.start, array.bounds.front()));
+      print.out().put(table.arrays_text.between(array.start, array.bounds.front()));
       put_items(print, table, array, change.new_row);
     }
   }

@@ -6,17 +6,53 @@
 namespace wal2json {
 namespace {
 
+// The text around a column's value, as offsets into the text of all columns:
+// {"name":"id","type":"integer","value":    ,"optional":false},
+// ^ start                                   ^ value             ^ end, and the next one's start
 struct CompiledColumn {
-  Fragment head;  // {"name":"id","type":"integer","value":
-  Fragment tail;  // ,"optional":false},
+  uint32_t start = 0;
+  uint32_t value = 0;
+  uint32_t end = 0;
   const ValueWriter* writer = nullptr;
 };
 
 struct CompiledTable : Layout {
   Fragment name;
   Fragment end;  // the primary key, and the record's closing brace
+  Fragment text;
   std::span<CompiledColumn> columns;
 };
+
+void put_new_row(Buffer& out, const CompiledTable& table, const Change& change) {
+  out.put(R"(,"columns":[)");
+  // What follows one value and what precedes the next are one copy, unless a column is left out.
+  uint32_t from = 0;
+  uint32_t to = 0;
+  for (const Cell& cell : change.new_row) {
+    const CompiledColumn& column = table.columns[cell.column];
+    if (column.start != to) [[unlikely]] {
+      out.put(table.text.between(from, to));
+      from = column.start;
+    }
+    out.put(table.text.between(from, column.value));
+    change.write(out, cell, *column.writer);
+    from = column.value;
+    to = column.end;
+  }
+  out.put(table.text.between(from, to));
+  out.close_list(']');
+}
+
+void put_identity(Buffer& out, const CompiledTable& table, const Change& change) {
+  out.put(R"(,"identity":[)");
+  for (const Cell& cell : change.old_row) {
+    const CompiledColumn& column = table.columns[cell.column];
+    out.put(table.text.between(column.start, column.value));
+    change.write(out, cell, *column.writer);
+    out.put("},");
+  }
+  out.close_list(']');
+}
 
 }  // namespace
 
@@ -32,12 +68,14 @@ const Layout& Format2::compile(const Table& table, Arena& arena) {
   compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const Column& column = table.columns[index];
+    const uint32_t start = scratch_.offset();
     put_column_head(scratch_, column);
     scratch_.put(R"(,"value":)");
-    const Fragment head = scratch_.take(arena);
+    const uint32_t value = scratch_.offset();
     put_column_tail(scratch_, column);
-    compiled.columns[index] = {head, scratch_.take(arena), column.writer.plain};
+    compiled.columns[index] = {start, value, scratch_.offset(), column.writer.plain};
   }
+  compiled.text = scratch_.take(arena);
 
   if (options_.include_pk) put_primary_key(scratch_, table);
   scratch_.put('}');
@@ -66,27 +104,8 @@ void Format2::change(const Transaction& transaction, const Change& change) {
   open_action(out, letter_of(change.action));
   stamp_.put(out, &transaction, change.lsn);
   out.put(table.name);
-
-  if (change.has_new_row()) {
-    out.put(R"(,"columns":[)");
-    for (const Cell& cell : change.new_row) {
-      const CompiledColumn& column = table.columns[cell.column];
-      out.put(column.head);
-      change.write(out, cell, *column.writer);
-      out.put(column.tail);
-    }
-    out.close_list(']');
-  }
-  if (change.identity != Identity::kNone) {
-    out.put(R"(,"identity":[)");
-    for (const Cell& cell : change.old_row) {
-      const CompiledColumn& column = table.columns[cell.column];
-      out.put(column.head);
-      change.write(out, cell, *column.writer);
-      out.put("},");
-    }
-    out.close_list(']');
-  }
+  if (change.has_new_row()) put_new_row(out, table, change);
+  if (change.identity != Identity::kNone) put_identity(out, table, change);
   out.put(table.end);
   sink_.close();
 }

@@ -1,6 +1,7 @@
 #include "wal2json/values/numeric.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "wal2json/bytes.h"
@@ -81,6 +82,27 @@ void put_numeric(Buffer& out, std::string_view stored) {
   if (value.negative) *end++ = '-';
   end = write_whole_part(end, value);
   out.advance_to(value.scale > 0 ? write_fraction(end, value) : end);
+}
+
+// Decimals of up to 15 digits are all different as doubles, so one that reads back as `value` is
+// its shortest form. The server uses no exponent between 0.0001 and 1e15.
+bool put_short_decimal(Buffer& out, double value) {
+  constexpr uint32_t kScale = 10'000;
+  const double magnitude = std::fabs(value);
+  if (!(magnitude < 1e11)) return false;
+  const auto scaled = static_cast<int64_t>(magnitude * kScale + 0.5);  // NOLINT: checked below
+  if (static_cast<double>(scaled) / kScale != magnitude) return false;
+
+  char* end = out.reserve(kMaxIntegerLength);
+  if (std::signbit(value)) *end++ = '-';
+  end = write_integer(end, scaled / kScale);
+  if (const auto fraction = static_cast<uint32_t>(scaled % kScale); fraction != 0) {
+    *end++ = '.';
+    end = write_four_digits(end, fraction);
+    while (end[-1] == '0') --end;
+  }
+  out.advance_to(end);
+  return true;
 }
 
 }  // namespace wal2json

@@ -54,6 +54,7 @@ inline void put_float4(Buffer& out, Value value) {
 }
 
 inline void put_float8(Buffer& out, Value value) {
+  if (put_short_decimal(out, DatumGetFloat8(value))) return;
   char* start = out.reserve(DOUBLE_SHORTEST_DECIMAL_LEN);
   out.advance_to(start + double_to_shortest_decimal_bufn(DatumGetFloat8(value), start));
 }
