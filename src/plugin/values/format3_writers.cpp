@@ -179,7 +179,6 @@ const ValueWriter& Format3Writers::scalar(Oid type) {
 // NOLINTBEGIN(misc-no-recursion): the server's stack check bounds it
 const Part* Format3Writers::part(Oid type) {
   check_stack_depth();
-  CHECK_FOR_INTERRUPTS();
   type = getBaseType(type);
   if (type == JSONOID || type == JSONBOID || type == INT2VECTOROID || type == OIDVECTOROID) {
     return nullptr;
@@ -197,6 +196,15 @@ const Part* Format3Writers::array(Oid element) {
 }
 
 const Part* Format3Writers::composite(Oid relation) {
+  for (const KnownComposite* known = composites_; known != nullptr; known = known->next) {
+    if (known->relation == relation) return known->part;
+  }
+  const Part* made = make_composite(relation);
+  composites_ = &arena_.make<KnownComposite>(KnownComposite{relation, made, composites_});
+  return made;
+}
+
+const Part* Format3Writers::make_composite(Oid relation) {
   dependencies_.on_relation(relation);
   Relation opened = open_without_lock(relation);
   TupleDesc descriptor = in_context(

@@ -23,6 +23,7 @@ class Format3Writers {
   const Part* part(Oid type);
   const Part* array(Oid element);
   const Part* composite(Oid relation);
+  const Part* make_composite(Oid relation);
 
   const ValueWriter& scalar(Oid type);
 
@@ -30,6 +31,14 @@ class Format3Writers {
   TextForms& forms_;
   ContextArena& arena_;
   Dependencies& dependencies_;
+
+  // Each composite is made once: nested ones that repeat a field's type would multiply.
+  struct KnownComposite {
+    Oid relation;
+    const Part* part;
+    const KnownComposite* next;
+  };
+  const KnownComposite* composites_ = nullptr;
 };
 
 }  // namespace wal2json
