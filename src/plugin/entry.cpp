@@ -48,8 +48,13 @@ bool on_origin(LogicalDecodingContext* context, RepOriginId origin) {
   return context->output_plugin_private != nullptr && run_of(context).filters_origin(origin);
 }
 
+void on_shutdown(LogicalDecodingContext* context) {
+  if (context->output_plugin_private != nullptr) run_of(context).shutdown();
+}
+
 void register_callbacks(OutputPluginCallbacks& callbacks) {
   callbacks.startup_cb = on_startup;
+  callbacks.shutdown_cb = on_shutdown;
   callbacks.filter_by_origin_cb = on_origin;
   callbacks.begin_cb = to_transactions<&Transactions::begin>;
   callbacks.change_cb = to_run<&Run::change>;

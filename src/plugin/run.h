@@ -11,6 +11,7 @@
 #include "plugin/row_selector.h"
 #include "plugin/server_buffer.h"
 #include "plugin/transactions.h"
+#include "plugin/wal_file_guard.h"
 
 namespace wal2json {
 
@@ -40,6 +41,7 @@ class Run {
   void message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
                Size size, const char* content);
   bool filters_origin(RepOriginId origin) const;
+  void shutdown() { wal_file_.dismiss(); }
 
   Transactions& transactions() { return transactions_; }
 
@@ -64,6 +66,7 @@ class Run {
   WriterEnvironment writers_;
   PlanCache plans_;
   RowSelector selector_;
+  WalFileGuard wal_file_;
 };
 
 }  // namespace wal2json
