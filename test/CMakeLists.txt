@@ -35,6 +35,7 @@ endfunction()
 
 add_test_binary(unit wal2json_core test_support)
 add_test_binary(server test_support)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 
 add_test(NAME regress WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
          COMMAND env PG_CONFIG=${PG_CONFIG} WAL2JSON_LIBRARY_DIR=${PROJECT_BINARY_DIR}
