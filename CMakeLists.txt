@@ -57,6 +57,8 @@ target_link_options(wal2json PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(wal2json PROPERTIES PREFIX "" LINK_DEPENDS ${exports})
 install(TARGETS wal2json LIBRARY DESTINATION ${server_pkglibdir})
 
+add_subdirectory(test/modules EXCLUDE_FROM_ALL)
+
 if(WAL2JSON_TESTS)
   find_package(GTest CONFIG QUIET)
   find_package(nlohmann_json CONFIG QUIET)

@@ -57,6 +57,7 @@ max_prepared_transactions = 16
 autovacuum = off
 fsync = off
 jit = off
+${WAL2JSON_SERVER_SETTINGS:-}
 SETTINGS
   # Newer minor releases insist on this setting, and older ones will not start with it.
   if [[ $("$PG_BIN/postgres" --describe-config) == *output_plugin_libraries* ]]; then
@@ -70,7 +71,8 @@ SETTINGS
 cluster_serve() {
   forget_client_settings
   cd "$1" || exit
-  exec setsid "${as_server_user[@]}" --pdeathsig=QUIT "$PG_BIN/postgres" -D data \
+  exec setsid "${as_server_user[@]}" --pdeathsig=QUIT \
+    env ${WAL2JSON_SERVER_PRELOAD:+"LD_PRELOAD=$WAL2JSON_SERVER_PRELOAD"} "$PG_BIN/postgres" -D data \
     </dev/null >>server.log 2>&1
 }
 
