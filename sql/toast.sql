@@ -42,4 +42,12 @@ DELETE FROM long_key;
 SELECT shortened(format1('include-pk', 'on'));
 SELECT shortened(format2('include-pk', 'on'));
 
+-- Likewise where another key is the identity, so that the WAL has no copy of the value.
+ALTER TABLE long_key ADD id int NOT NULL UNIQUE;
+ALTER TABLE long_key REPLICA IDENTITY USING INDEX long_key_id_key;
+INSERT INTO long_key VALUES (repeat('x', 2500), 0, 1);
+CALL consume();
+UPDATE long_key SET n = 1;
+SELECT format2('include-pk', 'on');
+
 \i sql/include/teardown.sql
