@@ -19,7 +19,7 @@ use_assert_postgres() {
     build_assert_server "$folder/source" "$prefix"
     rm -rf "$folder"
   fi
-  PG_CONFIG=$prefix/bin/pg_config
+  export PG_CONFIG=$prefix/bin/pg_config
   use_postgres ""
 }
 
