@@ -71,7 +71,9 @@ class Stalls : public ServerTest {
   void expect_marks(const Slot& slot, const std::vector<std::string>& expected) {
     const Lsn end = flush_wal(db);
     for (const Options& format : kFormats) {
-      for (const Options& options : {format, with(format, {"partition-root", "on"})}) {
+      // What is read for an insert decides what is cached for the update after it.
+      const Options plain = {format.front()};
+      for (const Options& options : {plain, format, with(format, {"partition-root", "on"})}) {
         SCOPED_TRACE(testing::PrintToString(options));
         Connection reader = database.connect();
         reader.exec("SET lock_timeout = '10s'");
