@@ -53,27 +53,13 @@ class Huge : public ServerTest {
     return error;
   }
 
-  struct Delivery {
-    size_t messages = 0;
-    int64_t bytes = 0;
-    int64_t largest = 0;
-    int64_t memory = 0;  // the rise in the walsender's peak, from before it loaded the plugin
-  };
-
-  Delivery stream_rows(const Slot& slot, const Options& options, size_t rows) {
-    ReplicationClient client(database.conninfo());
-    const int walsender = client.connection().backend_pid();
-    Delivery delivery{.memory = -peak_resident_memory(walsender)};
-    client.start(slot.name(), options);
-    for (size_t seen = 0; seen < rows; ++delivery.messages) {
+  // Calls `inspect` with each message, until that many rows have come.
+  static void read_rows(ReplicationClient& client, size_t rows, auto inspect) {
+    for (size_t seen = 0; seen < rows;) {
       const std::string data = client.next_message().data;
       seen += occurrences(data, R"("table":"t")");
-      delivery.bytes += std::ssize(data);
-      delivery.largest = std::max<int64_t>(delivery.largest, std::ssize(data));
+      inspect(data);
     }
-    delivery.memory += peak_resident_memory(walsender);
-    client.stop();
-    return delivery;
   }
 };
 
@@ -85,20 +71,33 @@ TEST_F(Huge, ATransactionPastTheLimitNamesWaysOutThatWork) {
                                 HasSubstr("format-version"), HasSubstr("wal2json.options")));
   for (const Option& way_out :
        Options{{"split-size", "1GB"}, {"write-in-chunks", "on"}, {"format-version", "2"}}) {
-    EXPECT_GT(stream_rows(slot, {way_out}, 1030).bytes, 1030 * kMegabyte) << way_out;
+    ReplicationClient client = stream(slot, {way_out});
+    int64_t bytes = 0;
+    read_rows(client, 1030, [&](const std::string& data) { bytes += std::ssize(data); });
+    EXPECT_GT(bytes, 1030 * kMegabyte) << way_out;
+    client.stop();
   }
 }
 
 TEST_F(Huge, TwoGigabytesGoThroughInParts) {
+  if (db.server_major() < 14) GTEST_SKIP() << "a walsender reports its memory from PostgreSQL 14";
   const Slot slot = slot_with_rows(2048);
-  const Delivery delivery = stream_rows(slot, {{"split-size", "64MB"}}, 2048);
-  EXPECT_GT(delivery.bytes, 2048 * kMegabyte);
-  EXPECT_EQ(delivery.messages, 33);
-  EXPECT_LE(delivery.largest, 64 * kMegabyte);
-  // The walsender copies each message to a send buffer of its own.
-  EXPECT_LT(delivery.memory - delivery.largest, 100'000'000);
-  std::cout << "The walsender grew by " << delivery.memory / kMegabyte << " MB, of which "
-            << delivery.largest / kMegabyte << " MB is its send buffer\n";
+  ReplicationClient client = stream(slot, {{"split-size", "64MB"}});
+  const int walsender = client.connection().backend_pid();
+  int parts = 0;
+  int64_t memory = 0;
+  read_rows(client, 2048, [&](const std::string& data) {
+    EXPECT_THAT(data.substr(0, 20), StartsWith(R"({"part":)" + std::to_string(++parts) + ','));
+    EXPECT_LE(data.size(), 64 * kMegabyte);
+    memory = std::max(memory, plugin_memory(cluster, walsender));
+  });
+  EXPECT_EQ(parts, 33);
+  EXPECT_LT(memory, 100'000'000);
+  // The rest is the server's: a copy of the message that it is sending, and the queued changes.
+  const int64_t whole_process = peak_resident_memory(walsender);
+  EXPECT_LT(whole_process, 200 * kMegabyte);
+  std::cout << "The plugin held " << memory / kMegabyte << " MB, and the walsender "
+            << whole_process / kMegabyte << " MB at its peak\n";
 }
 
 TEST_F(Huge, AValuePastTheLimitIsNamed) {
