@@ -70,6 +70,13 @@ SELECT replace(data, repeat('x', 3000), 'x...') FROM unnest('{1, 2, 3}'::text[])
 WHERE data LIKE '%xxx%';
 SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
 
+-- With only a key in the old row, the WAL does not have such a value.
+ALTER TABLE t ALTER a SET STORAGE EXTERNAL;
+INSERT INTO t VALUES (11, repeat('x', 3000), 'b');
+UPDATE t SET id = 1;
+SELECT pg_temp.peek('publication-names', 'small');
+SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
+
 -- A filter that fails is an error, as in pgoutput. Leaving the table out gets past it.
 INSERT INTO t VALUES (0);
 INSERT INTO shop.items VALUES (4);

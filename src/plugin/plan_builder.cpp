@@ -93,8 +93,8 @@ class PlanBuilder {
 
   void add_row_filter() {
     Relation published = open_without_lock(published_.as);
-    plan_.row_filter =
-        &arena_.make<RowFilter>(published_.conditions, published, plan_.relation, arena_);
+    plan_.row_filter = &arena_.make<RowFilter>(published_.conditions, published, plan_.relation,
+                                               plan_.sent_name, arena_);
     RelationClose(published);
   }
 

@@ -20,11 +20,19 @@ ExprContext* make_context(Relation relation) {
   return context;
 }
 
+// A filter that fails does so on every attempt, so the reader must learn which table to leave out.
+void name_table_in_error(void* table) {
+  const auto& name = *static_cast<const TableName*>(table);
+  errcontext("running the row filter of table \"%s\".\"%s\"", name.schema.data(),
+             name.table.data());
+}
+
 }  // namespace
 
 RowFilter::RowFilter(const RowConditions& conditions, Relation published, Oid table,
-                     ContextArena& arena)
-    : context_(in_context(arena.context(), [&] { return make_context(published); })) {
+                     TableName sent_name, ContextArena& arena)
+    : context_(in_context(arena.context(), [&] { return make_context(published); })),
+      sent_name_(sent_name) {
   Bitmapset* used = nullptr;
   for (size_t action = 0; action < conditions.size(); ++action) {
     if (conditions[action] == nullptr) continue;
@@ -56,7 +64,12 @@ bool RowFilter::admits(Action action, const Tuple& row, const Tuple& old) const 
     slot->tts_values[input.slot_index] = holder.value(input.source);
   }
   context_->ecxt_per_tuple_memory = CurrentMemoryContext;
-  return ExecQual(programs_[static_cast<size_t>(action)], context_);
+  TableName name = sent_name_;
+  ErrorContextCallback naming{error_context_stack, name_table_in_error, &name};
+  error_context_stack = &naming;
+  const bool admitted = ExecQual(programs_[static_cast<size_t>(action)], context_);
+  error_context_stack = naming.previous;
+  return admitted;
 }
 
 }  // namespace wal2json

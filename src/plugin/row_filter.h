@@ -5,6 +5,7 @@
 #include "plugin/memory.h"
 #include "plugin/tuple.h"
 #include "wal2json/action.h"
+#include "wal2json/format/events.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -19,7 +20,8 @@ using RowConditions = std::array<Node*, 3>;
 class RowFilter {
  public:
   // The conditions name the columns of `published`: `table` itself, or one of its ancestors.
-  RowFilter(const RowConditions& conditions, Relation published, Oid table, ContextArena& arena);
+  RowFilter(const RowConditions& conditions, Relation published, Oid table, TableName sent_name,
+            ContextArena& arena);
 
   // Values that are unchanged in `row` are taken from `old`.
   bool admits(Action action, const Tuple& row, const Tuple& old) const;
@@ -33,6 +35,7 @@ class RowFilter {
   std::array<ExprState*, std::tuple_size_v<RowConditions>> programs_{};
   std::span<Input> inputs_;
   ExprContext* context_;
+  TableName sent_name_;
 };
 
 }  // namespace wal2json

@@ -105,5 +105,17 @@ TEST_F(FiltersInWalsender, PublicationChangesNeedNoReconnect) {
   EXPECT_THAT(client.connection().take_notices(), ElementsAre(says("skipping publication")));
 }
 
+TEST_F(FiltersInWalsender, RowFilterThatFailsNamesItsTable) {
+  if (db.server_major() < 15) GTEST_SKIP() << "row filters need PostgreSQL 15";
+  db.exec("CREATE TABLE t (id int); CREATE PUBLICATION p FOR TABLE t WHERE (1 / id > 0)");
+  const Slot slot(db);
+  db.exec("INSERT INTO t VALUES (0)");
+  const Diagnostic error = error_of([&] {
+    stream(slot, {{"publication-names", "p"}}).read_until(flush_wal(db));
+  });
+  EXPECT_EQ(error.message, "division by zero");
+  EXPECT_THAT(error.context, HasSubstr(R"(row filter of table "public"."t")"));
+}
+
 }  // namespace
 }  // namespace wal2json::test
