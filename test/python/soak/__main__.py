@@ -1,0 +1,35 @@
+import argparse
+import functools
+import random
+import signal
+import sys
+import time
+
+from soak.soak import soak
+from support.cluster import server_major
+
+
+def positive(text):
+    if not (number := float(text)) > 0:
+        raise argparse.ArgumentTypeError(f"{text} is not above zero")
+    return number
+
+
+parser = argparse.ArgumentParser(prog="scripts/soak", usage=argparse.SUPPRESS, add_help=False)
+parser.add_argument("--minutes", type=positive, default=1)
+parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+parser.add_argument("--rate", type=positive, default=1000)
+parser.add_argument("--batch-size")
+parser.add_argument("--in-progress", action="store_true")
+options = vars(parser.parse_args())
+if options["in_progress"] and server_major() < 14:
+    parser.error("--in-progress needs PostgreSQL 14 or later")
+
+signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated"))  # so that the cluster is removed
+report = functools.partial(print, flush=True)
+report(f"Seed {options['seed']}, PostgreSQL {server_major()}")
+start = time.monotonic()
+counts = soak(seconds=options.pop("minutes") * 60, pace=40, report=report, **options)
+for name, count in counts.items():
+    report(f"{count:>12,}  {name}")
+report(f"Passed in {time.monotonic() - start:.0f} s")

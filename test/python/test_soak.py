@@ -1,0 +1,24 @@
+"""One round of the soak in each of its forms. scripts/soak runs it for longer."""
+
+import os
+
+import pytest
+
+from soak.soak import soak
+
+
+def one_round(**options):
+    return soak(seed=os.environ.get("WAL2JSON_SEED", 1), seconds=0, rate=20_000, pace=12, **options)
+
+
+@pytest.mark.parametrize("batch_size", [None, "4kB"])
+def test_committed_transactions_survive_kills(batch_size):
+    counts = one_round(batch_size=batch_size)
+    assert 0 < counts["commits"] < counts["transactions"]
+
+
+@pytest.mark.since(14)
+def test_reassembled_transactions_survive_kills():
+    counts = one_round(in_progress=True, batch_size="4kB")
+    assert counts["stream_start"] > 0
+    assert counts["commit_prepared"] > 0
