@@ -9,14 +9,20 @@ require_python_libraries() {
     "python3-pytest=$modules/pytest" "python3-fastjsonschema=$modules/fastjsonschema"
 }
 
-# Installs ruff and mypy in the folder PYTHON_TOOLS, unless those very versions are there.
-require_python_tools() {
-  local venv=$ROOT/build/python-tools pins=$ROOT/scripts/lint-requirements.txt
-  PYTHON_TOOLS=$venv/bin
+# require_venv FOLDER REQUIREMENTS_FILE
+# Makes a virtual environment, unless one with those very versions is there.
+require_venv() {
+  local venv=$1 pins=$2
   cmp --silent "$pins" "$venv/installed.txt" && return
   require_packages "python3-venv=/usr/share/doc/python3-venv"
-  say "Installing ruff and mypy in ${venv#"$ROOT"/}"
+  say "Installing ${pins#"$ROOT"/} in ${venv#"$ROOT"/}"
   quietly "$PYTHON" -m venv --clear "$venv" &&
-    quietly "$PYTHON_TOOLS/pip" install --requirement "$pins" &&
+    quietly "$venv/bin/pip" install --requirement "$pins" &&
     cp "$pins" "$venv/installed.txt"
+}
+
+# Installs ruff and mypy in the folder PYTHON_TOOLS.
+require_python_tools() {
+  PYTHON_TOOLS=$ROOT/build/python-tools/bin
+  require_venv "${PYTHON_TOOLS%/bin}" "$ROOT/scripts/lint-requirements.txt"
 }

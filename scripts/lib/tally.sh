@@ -46,9 +46,9 @@ parse_pg_regress() {
 
 # From the lines of pytest --verbose.
 parse_pytest() {
-  sed -nE 's/^test\/python\/(.+) PASSED.*/passed \1/p
-    s/^test\/python\/(.+) (FAILED|ERROR).*/failed \1/p
-    s/^test\/python\/(.+) SKIPPED.*/skipped \1/p'
+  sed -nE 's/^test\/[a-z]+\/(.+) PASSED.*/passed \1/p
+    s/^test\/[a-z]+\/(.+) (FAILED|ERROR).*/failed \1/p
+    s/^test\/[a-z]+\/(.+) SKIPPED.*/skipped \1/p'
 }
 
 # Names what was skipped and what failed, prints the totals, and fails if a test did.

@@ -1,0 +1,135 @@
+#!/usr/bin/env python3
+"""Copies the changes in a wal2json slot to Kafka, with a topic for each table.
+
+A message's value is the format 3 record, and its key is the row's. A key that ceases to exist gets
+a tombstone. PostgreSQL hears of progress only after Kafka has committed it, so a restart may repeat
+changes, but neither loses nor reorders them.
+
+Needs: pip install confluent-kafka psycopg2-binary
+"""
+
+import argparse
+import json
+import re
+import select
+import sys
+from typing import Any
+
+import psycopg2
+from confluent_kafka import Producer
+from psycopg2.extras import LogicalReplicationConnection, ReplicationCursor
+
+Record = dict[str, Any]
+
+BATCH = 1000  # so many of Kafka's largest messages fit in the producer's queue
+NO_KEY = "{}"
+
+
+class Publisher:
+    """Turns records into messages."""
+
+    def __init__(self, producer: Producer, prefix: str) -> None:
+        self.producer = producer
+        self.prefix = prefix
+        self.key_columns: dict[str, list[str]] = {}
+
+    def publish(self, record: Record, text: str) -> None:
+        match record["action"]:
+            case "R":
+                columns = record["pk" if record["identity"] == "full" else "key"]
+                self.key_columns[self.topic(record)] = columns
+            case "I" | "U" | "D":
+                self.publish_row(record, text)
+            case "T":
+                for table in record["tables"]:
+                    self.broadcast(self.topic(table), text)
+
+    def publish_row(self, record: Record, text: str) -> None:
+        topic = self.topic(record)
+        old = self.key(topic, record.get("key") or record.get("old"))
+        new = self.key(topic, record.get("new"))
+        if old and old != new:
+            self.producer.produce(topic, key=old, value=None)
+        if new or not old:
+            self.producer.produce(topic, key=new or NO_KEY, value=text)
+
+    def broadcast(self, topic: str, text: str) -> None:
+        self.producer.flush()  # after which the topic exists, if it has any rows
+        for partition in self.producer.list_topics(topic).topics[topic].partitions:
+            self.producer.produce(topic, key=NO_KEY, value=text, partition=partition)
+
+    def key(self, topic: str, row: Record | None) -> str | None:
+        columns = self.key_columns[topic]
+        if not row or not columns:
+            return None
+        return json.dumps({name: row[name] for name in columns}, separators=(",", ":"))
+
+    def topic(self, table: Record) -> str:
+        return f"{self.prefix}.{escape(table['schema'])}.{escape(table['table'])}"
+
+
+def escape(name: str) -> str:
+    """Kafka allows few characters in a topic's name: "a b" becomes "a-20b"."""
+    return re.sub(r"[^A-Za-z0-9_]", lambda found: "-" + found[0].encode().hex("-"), name)
+
+
+def read_batch(cursor: ReplicationCursor, acknowledged: int) -> list[str]:
+    """Waits for a record, and returns it with those that have arrived behind it."""
+    batch: list[str] = []
+    highest = 0
+    while len(batch) < BATCH:
+        if message := cursor.read_message():
+            batch.append(message.payload)
+            highest = max(highest, message.data_start)
+            # A transaction that began long ago makes psycopg2 believe that all is dealt with. If
+            # it then read a keepalive, it would acknowledge this batch by itself.
+            if message.data_start <= acknowledged < highest:
+                break
+        elif batch:
+            break
+        else:
+            select.select([cursor], [], [], 1)
+    return batch
+
+
+def relay(cursor: ReplicationCursor, producer: Producer, prefix: str) -> None:
+    publisher = Publisher(producer, prefix)
+    producer.init_transactions()  # fences off what an earlier run may still have in flight
+    position = 0
+    while True:
+        batch = read_batch(cursor, position)
+        producer.begin_transaction()
+        for text in batch:
+            record = json.loads(text, parse_float=str)  # a float would round a numeric key
+            publisher.publish(record, text)
+            if record["action"] == "C":
+                high, low = record["nextlsn"].split("/")
+                position = int(high, 16) << 32 | int(low, 16)
+        producer.commit_transaction()  # raises unless the broker has every message
+        cursor.send_feedback(flush_lsn=position, force=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("database", help="a libpq connection string or URI")
+    parser.add_argument("slot", help="an existing slot of the wal2json plugin")
+    parser.add_argument("brokers", help="HOST:PORT[,...]")
+    parser.add_argument("--prefix", default="postgres", help="topics are PREFIX.SCHEMA.TABLE")
+    arguments = parser.parse_args()
+    sys.set_int_max_str_digits(0)  # a numeric can have more digits than Python expects
+
+    connection = psycopg2.connect(
+        arguments.database, connection_factory=LogicalReplicationConnection, client_encoding="UTF8"
+    )
+    cursor = ReplicationCursor(connection)
+    cursor.start_replication(arguments.slot, decode=True, options={"format-version": "3"})
+    settings = {
+        "bootstrap.servers": arguments.brokers,
+        "transactional.id": f"{arguments.prefix}.{arguments.slot}",
+        "partitioner": "murmur2_random",  # as Java's clients have it
+    }
+    relay(cursor, Producer(settings), arguments.prefix)
+
+
+if __name__ == "__main__":
+    main()

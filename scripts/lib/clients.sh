@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# The real consumers that test/clients runs, installed under build/clients at pinned versions.
+
+CLIENTS=$ROOT/build/clients
+
+require_clients() {
+  require_packages pgcopydb default-jdk-headless=javac maven=mvn nodejs=node npm
+  require_venv "$CLIENTS/python" "$ROOT/test/clients/requirements.txt"
+  require_client node install_node_packages
+  require_client debezium install_debezium
+  require_client kafka install_jars
+}
+
+# require_client NAME INSTALLER
+# Runs the installer in a new copy of the folder test/clients/NAME, unless that was done already.
+require_client() {
+  local source=$ROOT/test/clients/$1 folder=$CLIENTS/$1
+  diff --recursive "$source" "$folder/installed" &>/dev/null && return
+  say "Installing ${folder#"$ROOT"/}"
+  rm -rf "$folder"
+  cp -R "$source" "$folder"
+  (cd "$folder" && quietly "$2") || die "could not install what test/clients/$1 names"
+  cp -R "$source" "$folder/installed"
+}
+
+install_node_packages() { npm ci --ignore-scripts --no-audit --no-fund; }
+
+install_jars() {
+  MAVEN_OPTS="-Xmx256m -XX:TieredStopAtLevel=1" mvn --batch-mode --quiet -DoutputDirectory=lib \
+    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+}
+
+install_debezium() { install_jars && javac -Xlint:all,-path -Werror -cp 'lib/*' PrintEvents.java; }

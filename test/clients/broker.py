@@ -1,0 +1,88 @@
+"""A single-node Apache Kafka on loopback."""
+
+import collections
+import contextlib
+import json
+import socket
+import subprocess
+import uuid
+
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from programs import Program, java
+from support.cluster import free_port
+from support.wait import PATIENCE
+
+PARTITIONS = 3
+
+SETTINGS = """
+node.id=1
+process.roles=broker,controller
+listeners=PLAINTEXT://{address},CONTROLLER://{controller}
+advertised.listeners=PLAINTEXT://{address}
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@{controller}
+log.dirs=data
+num.partitions={partitions}
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+log.cleaner.dedupe.buffer.size=4194304
+broker.session.timeout.ms=120000
+"""
+
+
+class Broker:
+    def __init__(self, folder):
+        self._port = free_port()
+        self.address = f"127.0.0.1:{self._port}"
+        settings = folder / "server.properties"
+        controller = f"127.0.0.1:{free_port()}"
+        settings.write_text(
+            SETTINGS.format(address=self.address, controller=controller, partitions=PARTITIONS)
+        )
+        storage_tool = java("kafka", "kafka.tools.StorageTool", 128)
+        subprocess.run(
+            [*storage_tool, "format", "--config", settings, "--cluster-id", uuid.uuid4().hex[:22]],
+            cwd=folder,
+            check=True,
+        )
+        self.program = Program([*java("kafka", "kafka.Kafka", 256), settings], folder / "output")
+
+    def wait_until_ready(self):
+        self.program.wait_until("the broker to listen", self._is_listening)
+
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.address})
+
+    def read(self, topic):
+        """Every committed (key, value) of each partition, parsed. A tombstone's value is None."""
+        settings = {
+            "bootstrap.servers": self.address,
+            "group.id": "test",
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 10,
+        }
+        partitions = collections.defaultdict(list)
+        unfinished = set(range(PARTITIONS))
+        with contextlib.closing(Consumer(settings)) as consumer:
+            consumer.assign([TopicPartition(topic, number, 0) for number in unfinished])
+            while unfinished:
+                message = consumer.poll(PATIENCE)
+                assert message is not None, f"gave up reading {topic}"
+                if message.error():
+                    assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
+                    unfinished.discard(message.partition())
+                else:
+                    value = message.value() and json.loads(message.value())
+                    partitions[message.partition()].append((message.key().decode(), value))
+        return list(partitions.values())
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
