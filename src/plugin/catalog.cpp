@@ -17,6 +17,21 @@ std::span<const AttrNumber> key_columns_of(const FormData_pg_index& index) {
 
 }  // namespace
 
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values) {
+  std::array<ScanKeyData, INDEX_MAX_KEYS> keys;
+  int count = 0;
+  for (const auto& [column, value] : values) {
+    ScanKeyInit(&keys[count++], column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+  }
+  Relation table = table_open(catalog, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, count, keys.data());
+  List* rows = NIL;
+  while (HeapTuple row = systable_getnext(scan)) rows = lappend(rows, heap_copytuple(row));
+  systable_endscan(scan);
+  table_close(table, AccessShareLock);
+  return rows;
+}
+
 Relation open_without_lock(Oid relation) {
   Relation opened = RelationIdGetRelation(relation);
   if (!RelationIsValid(opened)) elog(ERROR, "could not open relation with OID %u", relation);
@@ -43,8 +58,8 @@ TableName read_table_name(Oid relation) {
 // The system cache would remember each absent OID for the life of the process.
 bool relation_exists(Oid relation) {
   bool found = false;
-  scan_catalog<1>(RelationRelationId, ClassOidIndexId, {{{Anum_pg_class_oid, relation}}},
-                  [&](HeapTuple) { found = true; });
+  scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}},
+               [&](HeapTuple) { found = true; });
   return found;
 }
 
@@ -86,8 +101,8 @@ Keys read_keys(Relation relation) {
                             : identity == REPLICA_IDENTITY_INDEX && index.indisreplident;
     if (chosen && index.indimmediate) keys.identity = key_columns_of(index);
   };
-  scan_catalog<1>(IndexRelationId, IndexIndrelidIndexId,
-                  {{{Anum_pg_index_indrelid, RelationGetRelid(relation)}}}, consider);
+  scan_catalog(IndexRelationId, IndexIndrelidIndexId,
+               {{Anum_pg_index_indrelid, RelationGetRelid(relation)}}, consider);
   return keys;
 }
 

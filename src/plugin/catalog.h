@@ -30,20 +30,19 @@ struct Keys {
 };
 Keys read_keys(Relation relation);
 
-// Calls `visit` with each row of a system catalog that has these leading values in `index`.
-template <size_t kKeys, typename Visit>
-void scan_catalog(Oid catalog, Oid index, std::array<std::pair<AttrNumber, Oid>, kKeys> values,
-                  Visit visit) {
-  std::array<ScanKeyData, kKeys> keys;
-  for (size_t each = 0; each < kKeys; ++each) {
-    ScanKeyInit(&keys[each], values[each].first, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(values[each].second));
+// Copies of the rows of a system catalog that have these leading values in `index`.
+using IndexValues = std::initializer_list<std::pair<AttrNumber, Oid>>;
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values);
+
+// Calls `visit` with each of those rows. The scan is over by then, since `visit` may read the
+// catalog too: for a transaction in progress the server allows no scan inside another.
+template <typename Visit>
+void scan_catalog(Oid catalog, Oid index, IndexValues values, Visit visit) {
+  List* rows = copy_catalog_rows(catalog, index, values);
+  for (int each = 0; each < list_length(rows); ++each) {
+    visit(static_cast<HeapTuple>(list_nth(rows, each)));
   }
-  Relation table = table_open(catalog, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, kKeys, keys.data());
-  while (HeapTuple row = systable_getnext(scan)) visit(row);
-  systable_endscan(scan);
-  table_close(table, AccessShareLock);
+  list_free_deep(rows);
 }
 
 // The fixed-width columns of a catalog row.

@@ -117,13 +117,13 @@ void ColumnDescriber::depend_on_names_in_defaults(Oid table) {
     if (OidIsValid(fields)) dependencies_.on_relation(fields);
   };
   const auto follow_links = [&](HeapTuple row) {
-    scan_catalog<2>(DependRelationId, DependDependerIndexId,
-                    {{{Anum_pg_depend_classid, AttrDefaultRelationId},
-                      {Anum_pg_depend_objid, fields_of<FormData_pg_attrdef>(row).oid}}},
-                    depend);
+    scan_catalog(DependRelationId, DependDependerIndexId,
+                 {{Anum_pg_depend_classid, AttrDefaultRelationId},
+                  {Anum_pg_depend_objid, fields_of<FormData_pg_attrdef>(row).oid}},
+                 depend);
   };
-  scan_catalog<1>(AttrDefaultRelationId, AttrDefaultIndexId, {{{Anum_pg_attrdef_adrelid, table}}},
-                  follow_links);
+  scan_catalog(AttrDefaultRelationId, AttrDefaultIndexId, {{Anum_pg_attrdef_adrelid, table}},
+               follow_links);
 }
 
 std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute) {
