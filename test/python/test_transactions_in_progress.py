@@ -1,0 +1,364 @@
+"""stream-changes and two-phase: their records, their refusals, and aborts during decoding."""
+
+import json
+
+import psycopg2
+import pytest
+
+from reassemble import reassemble
+from support.cluster import server_major
+from support.stream import Stream, parse_lsn
+
+since_14 = pytest.mark.since(14)
+with_and_without_batches = pytest.mark.parametrize("batch_size", ["off", "1MB"])
+
+# Larger than logical_decoding_work_mem, so a block ends exactly here. Readers filter it out.
+OVERFLOW = "SELECT pg_logical_emit_message(true, 'padding', repeat('x', 70000))"
+PLAIN = {"format_version": 3, "filter_msg_prefixes": "padding"}
+STREAMED = PLAIN | {"stream_changes": True}
+TWO_PHASE = PLAIN | {"two_phase": True}
+BOTH = STREAMED | TWO_PHASE
+
+
+@pytest.fixture
+def db(db):
+    db.run(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '64kB'")
+    db.reconnect()
+    db.run("CREATE TABLE t (id int PRIMARY KEY)")
+    return db
+
+
+def begin(db):
+    """A session with an open transaction, and that transaction's id."""
+    session = db.connect()
+    return session, session.value("BEGIN; SELECT txid_current()")
+
+
+def outline(records):
+    """The actions, with the id of each inserted row: "B R I1 C"."""
+    return " ".join(f"{each['action']}{each.get('new', {}).get('id', '')}" for each in records)
+
+
+def only(action, records):
+    return [record for record in records if record["action"] == action]
+
+
+def column_names(records):
+    return [[column["name"] for column in each["columns"]] for each in only("R", records)]
+
+
+def refusal(slot, **options):
+    """The error, which must be the same through SQL and the replication protocol."""
+    with pytest.raises(psycopg2.Error) as through_sql:
+        slot.get(**options)
+    with pytest.raises(psycopg2.Error) as streaming, Stream(slot, **options) as stream:
+        stream.messages()
+    assert streaming.value.diag.message_primary == through_sql.value.diag.message_primary
+    return through_sql.value.diag
+
+
+def state_of(slot):
+    query = "SELECT to_jsonb(s) - 'inactive_since' FROM pg_replication_slots s WHERE slot_name = %s"
+    return slot.database.value(query, slot.name)
+
+
+@since_14
+@with_and_without_batches
+class TestStreaming:
+    def test_blocks_come_before_the_commit_and_between_other_transactions(self, db, batch_size):
+        options = STREAMED | {"batch_size": batch_size, "include_timestamp": True}
+        with Stream(db.create_slot(), **options) as stream:
+            large, xid = begin(db)
+            large.run(f"INSERT INTO t VALUES (1); {OVERFLOW}")
+            first = stream.records()
+            assert outline(first) == "stream_start R I1 stream_stop"
+
+            db.run("INSERT INTO t VALUES (2)")
+            assert outline(stream.records()) == "B R I2 C"
+
+            large.run("INSERT INTO t VALUES (3); TRUNCATE t")
+            large.run("SELECT pg_logical_emit_message(true, 'app', 'hello'); COMMIT")
+            *second, commit = stream.records()
+            assert outline(second) == "stream_start R I3 T M stream_stop"
+
+        assert (first[0]["first"], second[0]["first"]) == (True, False)
+        for record in first + second:
+            assert record["xid"] == xid
+            assert not record.keys() & {"timestamp", "subxid"}
+        assert (commit["action"], commit["xid"]) == ("stream_commit", xid)
+        assert not commit["timestamp"].startswith("2000")  # the server's zero
+
+    def test_an_abort_follows_only_what_was_sent(self, db, batch_size):
+        with Stream(db.create_slot(), **STREAMED, batch_size=batch_size) as stream:
+            (seen, xid), (unseen, _) = begin(db), begin(db)
+            seen.run(f"INSERT INTO t VALUES (1); {OVERFLOW}")
+            unseen.run(OVERFLOW)
+            assert outline(stream.records()) == "stream_start R I1 stream_stop"
+            unseen.run("ROLLBACK")
+            seen.run("ROLLBACK")
+            assert stream.records() == [{"action": "stream_abort", "xid": xid}]
+
+    def test_a_subtransaction_takes_its_records_and_its_ddl_with_it(self, db, batch_size):
+        with Stream(db.create_slot(), **STREAMED, batch_size=batch_size) as stream:
+            session, xid = begin(db)
+            session.run("INSERT INTO t VALUES (1); SAVEPOINT outer_one")
+            session.run("ALTER TABLE t ADD extra int; INSERT INTO t VALUES (2, 0)")
+            session.run("SAVEPOINT inner_one; SELECT pg_logical_emit_message(true, 'app', 'gone')")
+            session.run(f"TRUNCATE t; {OVERFLOW}")
+            block = stream.records()
+            session.run("ROLLBACK TO outer_one")
+            aborts = stream.records()
+            session.run("INSERT INTO t VALUES (3); COMMIT")
+            rest = stream.records()
+
+        assert outline(block) == "stream_start R I1 R I2 M T stream_stop"
+        outer, inner = block[4]["subxid"], block[5]["subxid"]
+        assert xid < outer < inner
+        assert [each.get("subxid") for each in block[1:-1]] == [None] * 2 + [outer] * 2 + [
+            inner
+        ] * 2
+        assert aborts == [
+            {"action": "stream_abort", "xid": xid, "subxid": subxid} for subxid in (inner, outer)
+        ]
+        assert column_names(block + rest) == [["id"], ["id", "extra"], ["id"]]
+        (transaction,) = reassemble(block + aborts + rest, {})
+        assert outline(transaction) == "B R I1 R I3 C"
+
+    def test_uncommitted_ddl_does_not_reach_other_transactions(self, db, batch_size):
+        db.run("CREATE TYPE mood AS ENUM ('calm'); ALTER TABLE t ADD m mood DEFAULT 'calm'")
+        with Stream(db.create_slot(), **STREAMED, batch_size=batch_size) as stream:
+            session, _ = begin(db)
+            session.run("ALTER TYPE mood RENAME VALUE 'calm' TO 'still'")
+            session.run(f"INSERT INTO t VALUES (1); {OVERFLOW}")
+            assert only("I", stream.records())[0]["new"] == {"id": 1, "m": "still"}
+            db.run("INSERT INTO t VALUES (2)")
+            _, relation, row, _ = stream.records()
+        assert row["new"] == {"id": 2, "m": "calm"}
+        assert relation["columns"][1]["default"] == "'calm'::public.mood"
+
+    @pytest.mark.parametrize(
+        ("include", "expected"), [(False, ""), (True, "stream_start stream_stop stream_commit")]
+    )
+    def test_an_empty_transaction_is_sent_on_request(self, db, batch_size, include, expected):
+        slot = db.create_slot()
+        db.run(OVERFLOW)
+        records = slot.peek(**STREAMED, batch_size=batch_size, include_empty_transaction=include)
+        assert outline(records) == expected
+
+    def test_acknowledging_a_block_loses_nothing(self, db, batch_size):
+        slot = db.create_slot()
+        session, _ = begin(db)
+        with Stream(slot, **STREAMED, batch_size=batch_size) as stream:
+            session.run(f"INSERT INTO t VALUES (1); {OVERFLOW}")
+            stream.acknowledge(stream.messages()[-1].lsn)
+        session.run("INSERT INTO t VALUES (2); COMMIT")
+        with Stream(slot, **STREAMED, batch_size=batch_size) as stream:
+            (transaction,) = reassemble(stream.records(), {})
+        assert [row["new"]["id"] for row in only("I", transaction)] == [1, 2]
+
+
+@since_14
+@with_and_without_batches
+class TestTwoPhase:
+    def test_rows_come_at_the_prepare_and_the_outcome_later(self, db, batch_size):
+        gid = 'a "quoted"\n\\ gid'
+        with Stream(db.create_slot(two_phase=True), **TWO_PHASE, batch_size=batch_size) as stream:
+            session, xid = begin(db)
+            session.run("INSERT INTO t VALUES (1); SAVEPOINT s; INSERT INTO t VALUES (2)")
+            session.run("ROLLBACK TO s; SELECT pg_logical_emit_message(true, 'app', 'hello')")
+            session.run("PREPARE TRANSACTION %s", gid)
+            prepared = stream.records()
+            assert outline(prepared) == "begin_prepare R I1 M prepare"
+
+            db.run("INSERT INTO t VALUES (3)")
+            assert outline(stream.records()) == "B R I3 C"
+
+            db.run("COMMIT PREPARED %s", gid)
+            (commit,) = stream.records()
+
+        assert commit["action"] == "commit_prepared"
+        for record in prepared[0], prepared[-1], commit:
+            assert (record["xid"], record["gid"]) == (xid, gid)
+        assert parse_lsn(prepared[-1]["nextlsn"]) < parse_lsn(commit["lsn"])
+
+    def test_a_rollback_names_its_prepare_and_undoes_its_ddl(self, db, batch_size):
+        with Stream(db.create_slot(two_phase=True), **TWO_PHASE, batch_size=batch_size) as stream:
+            db.run("BEGIN; ALTER TABLE t ADD extra int; TRUNCATE t; PREPARE TRANSACTION 'g'")
+            prepared = stream.records()
+            db.run("ROLLBACK PREPARED 'g'")
+            db.run("INSERT INTO t VALUES (1)")
+            rest = stream.records()
+        assert outline(prepared + rest) == "begin_prepare R T prepare rollback_prepared B R I1 C"
+        assert rest[0]["prepare_nextlsn"] == prepared[-1]["nextlsn"]
+        assert column_names(prepared + rest) == [["id", "extra"], ["id"]]
+
+    def test_a_prepare_is_sent_even_if_all_is_filtered_out(self, db, batch_size):
+        slot = db.create_slot(two_phase=True)
+        db.run("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")
+        db.run("COMMIT PREPARED 'g'")
+        records = slot.peek(**TWO_PHASE, batch_size=batch_size, filter_tables="public.t")
+        assert outline(records) == "begin_prepare prepare commit_prepared"
+
+    def test_a_transaction_that_only_locks_has_no_prepare(self, db, batch_size):
+        db.run("INSERT INTO t VALUES (1)")
+        slot = db.create_slot(two_phase=True)
+        db.run("BEGIN; SELECT FROM t FOR UPDATE; PREPARE TRANSACTION 'g'")
+        db.run("COMMIT PREPARED 'g'")
+        records = slot.peek(**TWO_PHASE, batch_size=batch_size)
+        assert outline(records) in ("commit_prepared", "")  # it depends on the minor version
+        assert all(outline(each) == "B C" for each in reassemble(records, {}))
+
+    def test_a_prepare_is_repeated_until_it_is_acknowledged(self, db, batch_size):
+        slot = db.create_slot(two_phase=True)
+        db.run("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")
+        assert outline(slot.peek(**TWO_PHASE)) == "begin_prepare R I1 prepare"
+        with Stream(slot, **TWO_PHASE, batch_size=batch_size) as stream:
+            last = stream.messages()[-1]
+            assert last.lsn == parse_lsn(json.loads(last.data.split("\n")[-1])["nextlsn"])
+            stream.acknowledge(last.lsn)
+        db.run("COMMIT PREPARED 'g'")
+        assert outline(slot.peek(**TWO_PHASE)) == "commit_prepared"
+
+    def test_a_streamed_transaction_can_be_prepared(self, db, batch_size):
+        with Stream(db.create_slot(two_phase=True), **BOTH, batch_size=batch_size) as stream:
+            db.run(f"BEGIN; INSERT INTO t VALUES (1); {OVERFLOW}; PREPARE TRANSACTION 'g'")
+            assert outline(stream.records()) == "stream_start R I1 stream_stop stream_prepare"
+            db.run("COMMIT PREPARED 'g'")
+            assert outline(stream.records()) == "commit_prepared"
+
+    def test_an_empty_block_introduces_a_stream_prepare(self, db, batch_size):
+        with Stream(db.create_slot(two_phase=True), **BOTH, batch_size=batch_size) as stream:
+            db.run(f"BEGIN; {OVERFLOW}; PREPARE TRANSACTION 'g'")
+            *block, last = stream.messages()
+        records = [json.loads(line) for each in block for line in each.data.split("\n")]
+        assert outline(records) == "stream_start stream_stop"
+        assert records[0]["first"]
+        prepare = json.loads(last.data)
+        assert (prepare["action"], parse_lsn(prepare["nextlsn"])) == ("stream_prepare", last.lsn)
+        assert max(message.lsn for message in block) < parse_lsn(prepare["lsn"])
+
+
+class TestRefusals:
+    @pytest.mark.parametrize("option", ["stream-changes", "two-phase"])
+    def test_only_format_3_on_postgresql_14_has_them(self, db, option):
+        slot = db.create_slot()
+        db.run("INSERT INTO t VALUES (1)")
+        for format_version in 1, 2:
+            error = refusal(slot, format_version=format_version, **{option: True})
+            assert option in error.message_primary
+            assert "format-version" in error.message_hint
+        if server_major() < 14:
+            error = refusal(slot, format_version=3, **{option: True})
+            assert error.message_primary == f'option "{option}" needs PostgreSQL 14 or later'
+        assert outline(slot.get(format_version=3, **{option: False})) == "B R I1 C"
+
+    @since_14
+    @pytest.mark.parametrize("slot_has_it", [False, True])
+    def test_the_option_and_the_slot_must_agree(self, db, slot_has_it):
+        slot = db.create_slot(two_phase=slot_has_it)
+        db.run("INSERT INTO t VALUES (1)")
+        before = state_of(slot)
+        error = refusal(slot, **PLAIN, two_phase=not slot_has_it)
+        assert error.sqlstate == "55000"
+        assert slot.name in error.message_primary
+        assert ("Turn the option on" if slot_has_it else "Leave the option") in error.message_hint
+        assert state_of(slot) == before
+
+
+@since_14
+class TestUnasked:
+    @pytest.mark.parametrize("two_phase", [False, True])
+    def test_a_peek_never_alters_a_slot(self, db, two_phase):
+        slot = db.create_slot(two_phase=two_phase)
+        db.run(f"BEGIN; INSERT INTO t VALUES (1); {OVERFLOW}; PREPARE TRANSACTION 'g'")
+        before = state_of(slot)
+        for format_version in 1, 2:
+            assert slot.peek(format_version=format_version) == []
+        assert only("I", slot.peek(**STREAMED, two_phase=two_phase))
+        with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState):
+            slot.peek(**STREAMED, two_phase=not two_phase)
+        assert state_of(slot) == before
+
+    @pytest.mark.parametrize("format_version", [1, 2])
+    def test_formats_1_and_2_are_the_same_on_a_two_phase_slot(self, db, format_version):
+        slots = db.create_slot(), db.create_slot(two_phase=True)
+        options = {"format_version": format_version, "include_lsn": True, "include_xids": True}
+        with Stream(slots[0], **options) as usual, Stream(slots[1], **options) as two_phase:
+            db.run(f"BEGIN; INSERT INTO t VALUES (1); {OVERFLOW}; PREPARE TRANSACTION 'kept'")
+            db.run("BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'lost'")
+            assert two_phase.messages() == usual.messages() == []
+            db.run("COMMIT PREPARED 'kept'")
+            db.run("ROLLBACK PREPARED 'lost'")
+            assert two_phase.messages() == usual.messages() != []
+
+    def test_changing_format_before_commit_prepared_is_as_unsafe_as_documented(self, db):
+        loses, repeats = db.create_slot(two_phase=True), db.create_slot(two_phase=True)
+        db.run("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")
+        assert loses.get(format_version=2) == []
+        assert outline(repeats.get(**TWO_PHASE)) == "begin_prepare R I1 prepare"
+        db.run("COMMIT PREPARED 'g'")
+        assert outline(loses.get(**TWO_PHASE)) == "commit_prepared"
+        assert outline(repeats.get(format_version=2)) == "B I C"
+
+
+@since_14
+@with_and_without_batches
+@pytest.mark.parametrize("streamed", [False, True], ids=["prepared", "streamed"])
+class TestAbortWhileDecoding:
+    """The first catalog scan for a transaction that has aborted throws, and the server goes on.
+
+    Row 1 warms the server's caches, so that the first scan is the plugin's.
+    """
+
+    @pytest.fixture
+    def slot(self, db, streamed):
+        db.run("CREATE TYPE mood AS ENUM ('calm', 'unseen')")
+        db.run("ALTER TABLE t ADD span interval DEFAULT '1 day', ADD m mood DEFAULT 'calm'")
+        if streamed and server_major() >= 18:  # or it would notice the abort, and stream nothing
+            db.run("SET debug_logical_replication_streaming = immediate")
+        slot = db.create_slot(two_phase=not streamed)
+        db.run("INSERT INTO t VALUES (1)")
+        return slot
+
+    @staticmethod
+    def abort_and_read(slot, statement, streamed, batch_size):
+        """Aborts `statement`, commits row 9, and gives the records with the ids of their rows."""
+        db = slot.database
+        db.run(f"BEGIN; {statement}; SELECT pg_logical_emit_message(true, 'app', 'end')")
+        db.run(f"{OVERFLOW}; ROLLBACK" if streamed else "PREPARE TRANSACTION 'g'")
+        if not streamed:
+            db.run("ROLLBACK PREPARED 'g'")
+        db.run("INSERT INTO t VALUES (9)")
+
+        options = (STREAMED if streamed else TWO_PHASE) | {"batch_size": batch_size}
+        assert only("M", slot.peek(**options, add_tables="")), "the server itself gave up"
+        records = slot.peek(**options)
+        assert not only("M", records), "the plugin was not interrupted"
+        committed = [row["new"] for each in reassemble(records, {}) for row in only("I", each)]
+        assert committed == [{"id": number, "span": "P1D", "m": "calm"} for number in (1, 9)]
+        return records
+
+    def test_in_the_middle_of_a_record(self, db, slot, streamed, batch_size):
+        db.run("SET IntervalStyle = sql_standard")
+        rows = "INSERT INTO t (id, m) VALUES (2, 'calm'), (3, 'unseen')"
+        records = self.abort_and_read(slot, rows, streamed, batch_size)
+        assert outline(only("I", records)) == "I1 I2 I9"
+        ends = ("stream_start", "stream_stop") if streamed else ("begin_prepare", "prepare")
+        assert len(only(ends[0], records)) == len(only(ends[1], records))
+
+    def test_in_the_middle_of_a_plan(self, db, slot, streamed, batch_size):
+        db.run("ALTER TYPE mood RENAME TO feeling")  # outdates the plan, and not the server's entry
+        records = self.abort_and_read(slot, "INSERT INTO t VALUES (2)", streamed, batch_size)
+        assert outline(only("I", records)) == "I1 I9"
+        assert only("R", records)[-1]["columns"][2]["type"] == "public.feeling"
+
+    def test_the_readers_settings_come_back(self, db, slot, streamed, batch_size):
+        self.abort_and_read(
+            slot, "INSERT INTO t (id, m) VALUES (2, 'unseen')", streamed, batch_size
+        )
+        settings = "SELECT name, setting FROM pg_settings"
+        db.run("BEGIN; SET LOCAL TimeZone = 'Asia/Tokyo'; SET LOCAL DateStyle = 'ISO, DMY'")
+        before = db.run(settings)
+        options = (STREAMED if streamed else TWO_PHASE) | {"batch_size": batch_size}
+        assert slot.peek(**options)
+        assert db.run(settings) == before
