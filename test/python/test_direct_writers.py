@@ -1,0 +1,313 @@
+"""The writers that bypass the server's output functions write what those would.
+
+Settings that a writer does not cover are here too: there it must give way.
+"""
+
+import json
+import math
+import os
+import random
+import struct
+
+import pytest
+
+from support.cluster import server_major
+
+SEED = os.environ.get("WAL2JSON_SEED") or "1"
+EFFORT = int(os.environ.get("WAL2JSON_EFFORT") or 1)
+
+SETTINGS = [
+    "SET TimeZone = UTC",
+    "SET TimeZone = 'America/New_York'; SET DateStyle = 'ISO, DMY'; SET extra_float_digits = 3",
+    "SET TimeZone = 'Asia/Kathmandu'; SET DateStyle = 'SQL, DMY'; SET extra_float_digits = 0",
+    "SET TimeZone = -3.5; SET DateStyle = Postgres; SET extra_float_digits = -15",
+    "SET DateStyle = German; SET extra_float_digits = -3; SET bytea_output = escape",
+]
+ODD_ZONES = [
+    "America/New_York",
+    "Australia/Lord_Howe",  # summer time of half an hour
+    "Africa/Monrovia",  # an offset with seconds, until 1972
+    "Pacific/Apia",  # skipped a day
+    "Europe/Dublin",  # winter time, in place of summer time
+    "Africa/Casablanca",
+    "AAA-15:30BBB-16:00:45,M3.2.0,M11.1.0",
+    "AAA167",
+    "AAA-167:59",
+]
+# More than the plugin keeps at a time, with all that an array or JSON must quote.
+LABELS = ["", "NULL", "null", " ", "a b", '"', "\\", "{", "}", ",", "\n", "\v", "é😀", "x" * 63]
+LABELS += [f"label{number}" for number in range(600)]
+NUMBERS = {"int2", "int4", "int8", "oid", "numeric", "float4", "float8"}
+
+
+@pytest.fixture
+def chance(request):
+    print(f"WAL2JSON_SEED={SEED}")
+    return random.Random(f"{SEED} {request.node.name}")
+
+
+def digits(chance, most):
+    alphabet = chance.choice(["0123456789", "0123456789", "00001", "9"])
+    return "".join(chance.choices(alphabet, k=chance.randint(0, most)))
+
+
+def decimal(chance, whole, fraction):
+    return f"{chance.choice('+-')}0{digits(chance, whole)}.{digits(chance, fraction)}"
+
+
+def numeric(chance):
+    most = chance.choice([4, 12, 70, 300])
+    return f"{decimal(chance, most, most)}e{chance.choice([0, chance.randint(-300, 300)])}"
+
+
+def float4(chance):
+    return chance.choice([repr(*struct.unpack("f", chance.randbytes(4))), decimal(chance, 8, 6)])
+
+
+def float8(chance):
+    short = float(decimal(chance, 12, 5))  # has a path of its own, which its neighbours must miss
+    neighbour = math.nextafter(short, chance.choice([-math.inf, math.inf]))
+    return repr(chance.choice([short, short, neighbour, *struct.unpack("d", chance.randbytes(8))]))
+
+
+def clock(chance):
+    fields = (f"{chance.randrange(limit):02}" for limit in (24, 60, 60))
+    return f"{':'.join(fields)}.{digits(chance, 6) or 0}"
+
+
+def day(chance, last):
+    """As a Julian day, which reaches every day of every month and era."""
+    return f"J{chance.choice([chance.randint(2_400_000, 2_490_000), chance.randint(9, last)])}"
+
+
+def timestamp(chance):
+    return f"{day(chance, chance.choice([1_800_000, 109_203_500]))} {clock(chance)}"
+
+
+def text(chance):
+    alphabet = chance.choice(["abc", 'ab "\\{},\n\t\v\f\r\x01\x7fé😀'])
+    return "".join(chance.choices(alphabet, k=chance.randint(0, chance.choice([3, 40, 200]))))
+
+
+def document(chance, depth=3):
+    kind = chance.randrange(5 if depth else 3)
+    if kind < 3:
+        number = f"{chance.randint(-9999, 9999)}.{digits(chance, 9)}0e{chance.randint(-70, 70)}"
+        return [json.dumps(text(chance)), number, chance.choice(["true", "false", "null"])][kind]
+    # Every 32nd child is stored with an offset in place of a length.
+    count, depth = (70, 0) if chance.random() < 0.1 else (chance.randrange(5), depth - 1)
+    children = [document(chance, depth) for _ in range(count)]
+    if kind == 3:
+        return f"[{','.join(children)}]"
+    return f"{{{','.join(f'{json.dumps(text(chance))}:{child}' for child in children)}}}"
+
+
+def integers(low, high):
+    powers = [
+        sign * 10**power + step for power in range(19) for sign in (1, -1) for step in (0, -1)
+    ]
+    extremes = [str(number) for number in (low, high, *powers) if low <= number <= high]
+    return lambda chance: str(chance.randint(low, high) >> chance.randrange(64)), extremes
+
+
+FLOATS = ["0", "-0", "NaN", "Infinity", "-Infinity", "99999999999.9999", "0.00005", "0.1", "0.3"]
+FLOATS += [f"1e{power}" for power in range(-7, 18)]
+DAYS = ["0001-12-31 BC", "0001-01-01", "0005-02-29 BC", "1900-02-28", "1900-03-01", "1999-12-31"]
+DAYS += ["2000-01-01", "2000-02-29", "2100-03-01", "9999-12-31", "10000-01-01"]
+MOMENTS = [f"{each} {time}" for each in DAYS for time in ("00:00", "23:59:59.999999")]
+MOMENTS += ["infinity", "-infinity", "4714-11-24 00:00 BC", "294276-12-31 23:59:59.999999"]
+
+# For each type, a maker of random input and the extremes.
+TYPES = {
+    "int2": integers(-(2**15), 2**15 - 1),
+    "int4": integers(-(2**31), 2**31 - 1),
+    "int8": integers(-(2**63), 2**63 - 1),
+    "oid": integers(0, 2**32 - 1),
+    "numeric": (
+        numeric,
+        [
+            "NaN",
+            "0",
+            "-0.000",
+            "0e-16383",
+            "1e-16383",
+            "-1e131071",
+            "9" * 131072 + "." + "9" * 16383,
+        ]
+        + [f"1e{power}" for power in (-257, -256, -64, -63, 255, 256)]  # the short form's limits
+        + (["Infinity", "-Infinity"] if server_major() >= 14 else []),
+    ),
+    "float4": (float4, [*FLOATS, "1.4e-45", "3.4028235e38"]),
+    "float8": (float8, [*FLOATS, "5e-324", "1.7976931348623157e308"]),
+    "date": (
+        lambda chance: day(chance, chance.choice([1_800_000, 2_147_483_493])),
+        [*DAYS, "infinity", "-infinity", "4714-11-24 BC", "5874897-12-31"],
+    ),
+    "time": (clock, ["00:00", "24:00", "23:59:59.999999", "00:00:00.000001"]),
+    "timestamp": (timestamp, MOMENTS),
+    "timestamptz": (timestamp, MOMENTS),
+    "mood": (lambda chance: chance.choice(LABELS), LABELS[:14]),
+    "jsonb": (
+        document,
+        ["{}", "[]", "-0", "1e9999", json.dumps(["compressed"] * 9999)]
+        + ["[" * depth + "]" * depth for depth in (99, 100, 101, 500)],
+    ),
+    "text": (text, LABELS[:14]),
+    "uuid": (lambda chance: chance.randbytes(16).hex(), ["0" * 32, "f" * 32]),
+    "pg_lsn": (
+        lambda chance: "/".join(f"{chance.getrandbits(chance.randint(1, 32)):X}" for _ in "hl"),
+        ["0/0", "1/0", "FFFFFFFF/FFFFFFFF"],
+    ),
+}
+
+
+def array_literal(chance, values):
+    """Of up to three dimensions, with NULLs, and at times with bounds."""
+    lengths = [chance.randint(1, 3) for _ in range(chance.randrange(4))]
+
+    def level(lengths):
+        if lengths:
+            return "{" + ",".join(level(lengths[1:]) for _ in range(lengths[0])) + "}"
+        quoted = chance.choice(values).replace("\\", "\\\\").replace('"', '\\"')
+        return "NULL" if chance.random() < 0.15 else f'"{quoted}"'
+
+    if not lengths:
+        return "{}"
+    starts = [chance.choice([1, 1, 1, 0, -(2**31), 2**31 - 5]) for _ in lengths]
+    bounds = (f"[{start}:{start + n - 1}]" for start, n in zip(starts, lengths, strict=True))
+    return f"{''.join(bounds)}={level(lengths)}"
+
+
+def written(slot, **options):
+    """Format 2's records. Numbers keep their spelling."""
+    messages = slot.messages(format_version=2, include_transaction=False, **options)
+    return [json.loads(message, parse_int=str, parse_float=str) for message in messages]
+
+
+def rows_written(slot, **options):
+    return [tuple(each["value"] for each in row["columns"]) for row in written(slot, **options)]
+
+
+def assert_same(ours, servers, circumstances):
+    assert servers
+    for our, their in zip(ours, servers, strict=True):
+        assert our == their, circumstances
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_values_their_arrays_and_their_domains(db, chance, name):
+    make, extremes = TYPES[name]
+    values = [make(chance) for _ in range(300 * EFFORT)]
+    arrays = [array_literal(chance, values) for _ in values + extremes]
+    db.run("CREATE TYPE mood AS ENUM %s", tuple(LABELS))
+    db.run(f"""
+        CREATE DOMAIN one AS {name}; CREATE DOMAIN many AS one[];
+        CREATE TABLE t (id int, bare {name}, domain one, "array" {name}[], nested many[])""")
+    slot = db.create_slot()
+    db.run(
+        f"""INSERT INTO t
+            SELECT id, v::{name}, v::one, a::{name}[], ARRAY[a::many, ARRAY[v::one]::many]
+            FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS input (v, a, id)""",
+        values + extremes,
+        arrays,
+    )
+
+    for settings in SETTINGS:
+        db.run(f"RESET ALL; {settings}")
+        # Unlike a cast to text, concat() always calls the output function.
+        expected = db.run("""
+            SELECT concat(id), concat(bare), concat(domain), concat("array"), concat(nested)
+            FROM t ORDER BY id""")
+        assert_same(rows_written(slot, numeric_data_types_as_string=True), expected, settings)
+        if name in NUMBERS:
+            finite = [row[1] if row[1][-1].isdigit() else None for row in expected]
+            assert_same([row[1] for row in rows_written(slot)], finite, settings)
+
+
+OFFSET_CHANGES = """
+CREATE FUNCTION change_between(low bigint, high bigint) RETURNS timestamptz LANGUAGE plpgsql AS $$
+DECLARE middle bigint;
+BEGIN
+  WHILE high - low > 1 LOOP
+    middle := (low + high) / 2;
+    IF offset_at(middle) = offset_at(low) THEN low := middle; ELSE high := middle; END IF;
+  END LOOP;
+  RETURN to_timestamp(high);
+END $$;
+
+-- The years of the zone files, and some for which the server repeats their last rules.
+CREATE VIEW offset_changes AS
+SELECT change_between(second, second + step) AS moment
+FROM (VALUES (1840, 2045), (2436, 2440), (2968, 2972), (200000, 200002)) years (first, last),
+     CAST(30 * 86400 AS bigint) step, CAST(365.2425 * 86400 AS bigint) one_year,
+     generate_series((first - 1970) * one_year, (last - 1970) * one_year, step) second
+WHERE offset_at(second) <> offset_at(second + step)
+"""
+
+
+def test_each_side_of_every_change_of_offset(db, chance):
+    db.run("""
+        CREATE TABLE t (id serial, moment timestamptz);
+        CREATE FUNCTION offset_at(bigint) RETURNS float8 LANGUAGE sql
+        AS $$ SELECT date_part('timezone', to_timestamp($1)) $$""")
+    db.run(OFFSET_CHANGES)
+    zones = db.column("SELECT name FROM pg_timezone_names ORDER BY 1")
+    slot = db.create_slot()
+    changes = 0
+    for zone in ODD_ZONES + chance.sample(zones, min(6 * EFFORT, len(zones))):
+        db.run("DELETE FROM t; SET TimeZone = UTC")
+        db.run("INSERT INTO t (moment) SELECT unnest(%s::text[])::timestamptz", MOMENTS)
+        db.run("SET TimeZone = %s", zone)
+        # The writer remembers an offset and how long it lasts, so it is led back and forth.
+        db.run("""
+            INSERT INTO t (moment)
+            SELECT moment + micros * interval '1 microsecond'
+            FROM offset_changes, unnest('{-1, 0, -1, -1000000, 1000000}'::int[]) micros""")
+        expected = db.run("SELECT concat(id), concat(moment) FROM t ORDER BY id")
+        assert_same(rows_written(slot, actions="insert", consume=True), expected, zone)
+        changes += (len(expected) - len(MOMENTS)) // 5
+    assert changes > 500
+
+
+def test_commit_times_and_positions(db, chance):
+    moments = [timestamp(chance) for _ in range(100 * EFFORT)] + MOMENTS
+    moments.remove("2000-01-01 00:00")  # the server's zero stands for "now"
+    db.run("CREATE TABLE t (id serial, moment timestamptz)")
+    slot = db.create_slot()
+    with db.connect() as origin:  # a transaction from another server brings its own commit time
+        origin.run("SELECT pg_replication_origin_create(%s)", db.name)
+        origin.run("SELECT pg_replication_origin_session_setup(%s)", db.name)
+        for moment in moments:
+            origin.run(
+                "SELECT pg_replication_origin_xact_setup('0/1', %s);"
+                "INSERT INTO t (moment) VALUES (%s)",
+                moment,
+                moment,
+            )
+        origin.run("SELECT pg_replication_origin_session_reset()")
+        origin.run("SELECT pg_replication_origin_drop(%s)", db.name)
+
+    in_utc = db.column("SELECT to_json(moment) FROM t ORDER BY id")
+    for zone in ODD_ZONES:
+        db.run("SET TimeZone = %s; SET DateStyle = ISO", zone)
+        local = db.column("SELECT concat(moment) FROM t ORDER BY id")
+        db.run("SET DateStyle = German")  # commit times are ISO under any
+        assert_same(
+            [row["timestamp"] for row in written(slot, include_timestamp=True)], local, zone
+        )
+    commits = db.column(  # not through the slot's own check, whose schema knows no commits BC
+        """SELECT data::json->>'timestamp'
+           FROM pg_logical_slot_peek_changes(%s, NULL, NULL, 'format-version', '3')
+           WHERE data::json->>'action' IN ('C')""",
+        slot.name,
+    )
+    assert_same(commits, in_utc, "format 3")
+
+    positions = db.run(
+        """SELECT coalesce(data::json->>'nextlsn', data::json->>'lsn'), concat(lsn)
+           FROM pg_logical_slot_peek_changes(%s, NULL, NULL, 'format-version', '2',
+                                             'include-lsn', 'on')
+           WHERE data::json->>'action' <> 'B'""",
+        slot.name,
+    )
+    assert_same(*zip(*positions, strict=True), "positions")
