@@ -1,0 +1,336 @@
+#!/usr/bin/env python3
+"""Keeps the tables of a second database equal to those of the first, with wal2json's format 3.
+
+    pg_dump --schema-only "$SOURCE" | psql "$TARGET"
+    examples/replicate.py "$SOURCE" "$TARGET"
+
+The first run copies the rows that exist. It may be killed at any moment: the next run carries on.
+It follows added, dropped and renamed columns, and stops at a new table, name or column type.
+
+Other DDL is not in the stream. Make changes to types, constraints and partitions in the target too,
+and start afresh after one that rewrites values, as ALTER ... USING does. Sequences are not copied.
+
+It connects to both as a superuser. The target's schema "replicate" holds the position, and the name
+of the source's slot. Drop that slot when you stop for good: it keeps WAL from being removed.
+"""
+
+import argparse
+import contextlib
+import json
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg2
+from psycopg2 import errors
+from psycopg2.extensions import cursor as Cursor
+from psycopg2.extras import Json, LogicalReplicationConnection, ReplicationMessage
+from psycopg2.sql import SQL, Composable, Identifier, Literal
+
+Record = dict[str, Any]
+
+# With these, a value's text means the same on both sides.
+SETTINGS = """SET DateStyle = ISO; SET IntervalStyle = iso_8601; SET extra_float_digits = 1;
+    SET lc_monetary = 'C'; SET client_encoding = UTF8; SET row_security = off"""
+
+# Each table as an R record would describe it, and the files that hold its rows.
+DESCRIBE = """
+    SELECT json_build_object(
+        'schema', nspname, 'table', relname, 'oid', c.oid::text, 'partitioned', relkind = 'p',
+        'files', ARRAY(SELECT relfilenode FROM pg_class WHERE oid = c.oid OR oid IN (
+            SELECT relid FROM pg_partition_tree(c.oid)) ORDER BY oid),
+        'columns', ARRAY(
+            SELECT json_build_object(
+                'name', attname, 'type', format_type(atttypid, atttypmod), 'position', attnum::text,
+                'generated', CASE attgenerated WHEN 's' THEN 'stored' END)
+            FROM pg_attribute
+            WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'
+            ORDER BY attnum))
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition
+        AND nspname NOT IN ('pg_catalog', 'information_schema')
+    ORDER BY c.oid"""
+
+
+class CannotFollow(Exception):
+    """The source did something that the stream says too little about."""
+
+
+def run(cursor: Cursor, template: str, *parts: Composable) -> list[tuple[Any, ...]]:
+    cursor.execute(SQL(template).format(*parts))
+    return cursor.fetchall() if cursor.description else []
+
+
+def commas(parts: Iterable[Composable]) -> Composable:
+    return SQL(", ").join(parts)
+
+
+def name_of(table: Record) -> Composable:
+    """ONLY keeps a statement from the tables that inherit from this one."""
+    only = SQL("" if table["partitioned"] else "ONLY ")
+    return only + Identifier(table["schema"], table["table"])
+
+
+def is_computed(column: Record) -> bool:
+    return bool(column["generated"] == "stored")
+
+
+def writable_columns(table: Record) -> list[str]:
+    return [column["name"] for column in table["columns"] if not is_computed(column)]
+
+
+def select_values(row: Composable, types: dict[str, str], texts: dict[str, str]) -> Composable:
+    """A query for a JSON object's fields. Only the server parses values, so that none is rounded.
+
+    A type's name is SQL as it stands: the source has quoted it.
+    """
+    values = commas(
+        SQL("{}::{} AS {}").format(Literal(texts[name]), SQL(types[name]), Identifier(name))
+        if name in texts
+        else Identifier(name)
+        for name in types
+    )
+    fields = commas(
+        SQL("{} {}").format(Identifier(name), SQL("json" if name in texts else types[name]))
+        for name in types
+    )
+    query = SQL("SELECT {} FROM json_populate_record(NULL::record, {}) AS ({})")
+    return query.format(values, row, fields)
+
+
+@dataclass
+class Applier:
+    """Applies records to the target, one source transaction in one transaction."""
+
+    target: Cursor
+    tables: list[Record]
+
+    def __call__(self, message: ReplicationMessage) -> None:
+        for line in message.payload.split("\n"):
+            record = json.loads(line, parse_int=str, parse_float=str)
+            match record["action"]:
+                case "B":
+                    run(self.target, "BEGIN")
+                case "R":
+                    self.follow_columns(record, line)
+                case "I" | "U" | "D":
+                    self.change_row(record, line)
+                case "T":
+                    self.truncate(record)
+                case "C":
+                    position = Literal(record["nextlsn"])
+                    run(self.target, "UPDATE replicate.state SET lsn = {}; COMMIT", position)
+                    message.cursor.send_feedback(flush_lsn=message.data_start)  # is nextlsn
+
+    def table_of(self, record: Record) -> Record:
+        for table in self.tables:
+            same_name = (table["schema"], table["table"]) == (record["schema"], record["table"])
+            if same_name and record.get("oid", table["oid"]) == table["oid"]:
+                return table
+        raise CannotFollow(f"table {record['schema']}.{record['table']} is new or was renamed")
+
+    def change_row(self, record: Record, line: str) -> None:
+        table = self.table_of(record)
+        types = {column["name"]: column["type"] for column in table["columns"]}
+
+        def values(field: str) -> Composable:
+            row = SQL("{}::json -> {}").format(Literal(line), Literal(field))
+            sent = {name: types[name] for name in record[field]}
+            return select_values(row, sent, record.get(f"{field}_text", {}))
+
+        def delete() -> Composable:
+            field = "key" if "key" in record else "old"
+            if field not in record:
+                raise CannotFollow(f"table {table['table']} has no key and no REPLICA IDENTITY")
+            ours, theirs = (commas(Identifier(t, name) for name in record[field]) for t in "to")
+            # Whole rows are compared as text: not every type has =, and 1.0 is not 1.00.
+            match = "({0}) = ({1})" if field == "key" else "ROW({0})::text = ROW({1})::text"
+            return SQL(
+                "DELETE FROM {0} WHERE (tableoid, ctid) ="
+                " (SELECT t.tableoid, t.ctid FROM {0} t, ({1}) o WHERE {2} LIMIT 1) RETURNING *"
+            ).format(name_of(table), values(field), SQL(match).format(ours, theirs))
+
+        def insert() -> Composable:
+            columns = writable_columns(table)
+            return SQL("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM ({}) n").format(
+                Identifier(table["schema"], table["table"]),
+                commas(map(Identifier, columns)),
+                commas(Identifier("n" if name in record["new"] else "o", name) for name in columns),
+                values("new"),
+            )
+
+        if record["action"] == "I":
+            run(self.target, "{}", insert())
+        elif record["action"] == "D":
+            run(self.target, "{}", delete())
+        else:  # UPDATE could not set an identity column. Unchanged values come from the old row.
+            run(self.target, "WITH o AS ({}) {}, o", delete(), insert())
+        if self.target.rowcount != 1:
+            raise CannotFollow(f"the target lacks the row that this changes: {line[:200]}")
+
+    def truncate(self, record: Record) -> None:
+        names = commas(
+            Identifier(each["schema"], each["table"])
+            if "root" in each
+            else name_of(self.table_of(each))
+            for each in record["tables"]
+        )
+        run(self.target, "TRUNCATE {}", names)
+
+    def follow_columns(self, record: Record, line: str) -> None:
+        table = self.table_of(record)
+        before = {column["position"]: column for column in table["columns"]}
+        after = {column["position"]: column for column in record["columns"]}
+
+        def alter(action: str, *parts: Composable) -> None:
+            run(self.target, "ALTER TABLE {} {}", name_of(table), SQL(action).format(*parts))
+
+        for position in before.keys() - after.keys():
+            alter("DROP COLUMN IF EXISTS {} CASCADE", Identifier(before[position]["name"]))
+
+        renamed = {}  # by way of spare names, since two columns may have swapped theirs
+        for position in before.keys() & after.keys():
+            old, new = before[position], after[position]
+            if old["type"] != new["type"]:
+                raise CannotFollow(f"column {new['name']} of {table['table']} changed its type")
+            if is_computed(old) and not is_computed(new):
+                alter("ALTER {} DROP EXPRESSION", Identifier(old["name"]))
+            if old["name"] != new["name"]:
+                spare = uuid.uuid4().hex
+                alter("RENAME {} TO {}", Identifier(old["name"]), Identifier(spare))
+                renamed[spare] = new["name"]
+        for spare, name in renamed.items():
+            alter("RENAME {} TO {}", Identifier(spare), Identifier(name))
+
+        for index, column in enumerate(record["columns"]):
+            if column["position"] not in before:
+                value = self.value_in_older_rows(column, line, index)
+                alter(
+                    "ADD {} {} DEFAULT {}", Identifier(column["name"]), SQL(column["type"]), value
+                )
+
+        table["columns"] = record["columns"]
+        run(self.target, "UPDATE replicate.state SET tables = {}", Literal(Json(self.tables)))
+
+    def value_in_older_rows(self, column: Record, line: str, index: int) -> Composable:
+        if "missing_text" in column:
+            return Literal(column["missing_text"])
+        if "missing" in column:
+            row = SQL("{}::json -> 'columns' -> {}").format(Literal(line), Literal(index))
+            query = select_values(row, {"missing": column["type"]}, {})
+            return Literal(run(self.target, "SELECT concat(missing) FROM ({}) m", query)[0][0])
+        of_type = "SELECT typdefault FROM pg_type WHERE oid = {}::regtype"
+        [(type_default,)] = run(self.target, of_type, Literal(column["type"]))
+        if column["default"] or type_default or column["generated"] or not column["optional"]:
+            raise CannotFollow(
+                f"the new column {column['name']} may hold values that were never sent"
+            )
+        return Literal(None)
+
+
+def connect(dsn: str, settings: str, **arguments: Any) -> Any:
+    connection = psycopg2.connect(dsn, client_encoding="UTF8", **arguments)
+    if not isinstance(connection, LogicalReplicationConnection):  # which has no other mode
+        connection.autocommit = True
+    cursor = connection.cursor()
+    cursor.execute(f"{SETTINGS}; {settings}")
+    return cursor
+
+
+def drop_slot(stream: Cursor, slot: str) -> None:
+    with contextlib.suppress(errors.UndefinedObject):
+        run(stream, "DROP_REPLICATION_SLOT {} WAIT", Identifier(slot))
+
+
+def copy_tables(source: Cursor, stream: Cursor, target: Cursor, slot: str) -> None:
+    """Makes the slot and copies the rows from before it. Does nothing if a table changes midway."""
+    drop_slot(stream, slot)
+    create = "CREATE_REPLICATION_SLOT {} LOGICAL wal2json EXPORT_SNAPSHOT"
+    [(_, position, snapshot, _)] = run(stream, create, Identifier(slot))
+    run(source, "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    run(source, "SET TRANSACTION SNAPSHOT {}", Literal(snapshot))
+    tables = [table for (table,) in run(source, DESCRIBE)]
+    # A snapshot is no protection from TRUNCATE or ALTER TABLE. Locks are, from now on.
+    for table in tables:
+        run(source, "LOCK {} IN ACCESS SHARE MODE", name_of(table))
+    if tables == [table for (table,) in run(stream, DESCRIBE)]:
+        run(target, "BEGIN")
+        try:
+            for table in tables:
+                copy_rows(source, target, table)
+        except (CannotFollow, psycopg2.Error):
+            drop_slot(stream, slot)  # nothing will read it, and it would hold on to WAL
+            raise
+        save = "UPDATE replicate.state SET lsn = {}, tables = {}; COMMIT"
+        run(target, save, Literal(position), Literal(Json(tables)))
+    run(source, "COMMIT")
+
+
+def copy_rows(source: Cursor, target: Cursor, table: Record) -> None:
+    if run(target, "SELECT 1 FROM {} LIMIT 1", name_of(table)):
+        raise CannotFollow(f"table {table['table']} of the target is not empty")
+    name = Identifier(table["schema"], table["table"])
+    columns = commas(map(Identifier, writable_columns(table)))
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as rows:
+        select = SQL("COPY (SELECT {} FROM {}) TO STDOUT").format(columns, name_of(table))
+        source.copy_expert(select, rows)
+        rows.seek(0)
+        target.copy_expert(SQL("COPY {} ({}) FROM STDIN").format(name, columns), rows)
+
+
+def replicate(source_dsn: str, target_dsn: str) -> None:
+    source = connect(source_dsn, "SET search_path = ''")
+    stream = connect(
+        source_dsn, "SET search_path = ''", connection_factory=LogicalReplicationConnection
+    )
+    # As a replica, the target runs no triggers and checks no foreign keys: the source has.
+    target = connect(
+        target_dsn, "SET session_replication_role = replica; SET synchronous_commit = on"
+    )
+    # A run that was killed may still be committing.
+    run(target, "SELECT pg_advisory_lock(hashtext('replicate'))")
+    run(
+        target,
+        """CREATE SCHEMA IF NOT EXISTS replicate;
+        CREATE TABLE IF NOT EXISTS replicate.state (slot, lsn, tables)
+            AS VALUES ({}, NULL::pg_lsn, NULL::json)""",
+        Literal(f"replicate_{uuid.uuid4().hex}"),
+    )
+    while True:
+        [(slot, position, tables)] = run(target, "SELECT slot, lsn, tables FROM replicate.state")
+        if position:
+            break
+        copy_tables(source, stream, target, slot)
+
+    busy = "SELECT 1 FROM pg_replication_slots WHERE slot_name = {} AND active"
+    while run(source, busy, Literal(slot)):
+        time.sleep(0.1)  # until the server notices that the last run has gone
+    source.connection.close()
+    options = {"format-version": "3", "partition-root": "on", "batch-size": "64kB"}
+    stream.start_replication(slot, start_lsn=position, options=options, decode=True)
+    stream.consume_stream(Applier(target, tables))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("source", help="connection string of the database to follow")
+    parser.add_argument("target", help="connection string of one with the same tables, empty")
+    arguments = parser.parse_args()
+    try:
+        replicate(arguments.source, arguments.target)
+    except CannotFollow as error:
+        sys.exit(f"cannot follow the source: {error}")
+    except psycopg2.Error as error:
+        sys.exit(f"stopped: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
