@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Past four blocks, so that every path of the vector kernel meets every alignment.
+// Past four blocks, or two of AVX2's, so that every path of each kernel meets every alignment.
 constexpr size_t kLongest = 70;
 
 // Input and output are heap blocks of exactly the promised size, where the sanitizer sees a stray
@@ -30,10 +30,12 @@ std::string escaped(char* (*kernel)(char*, std::string_view), std::string_view t
 }
 
 testing::AssertionResult kernels_agree(const std::string& text) {
+  const std::string widest = escaped(escape_widest, text);
   const std::string vector = escaped(escape_vector, text);
   const std::string scalar = escaped(escape_scalar, text);
-  if (vector == scalar) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "vector: " << testing::PrintToString(vector)
+  if (widest == scalar && vector == scalar) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "widest: " << testing::PrintToString(widest)
+                                     << "\nvector: " << testing::PrintToString(vector)
                                      << "\nscalar: " << testing::PrintToString(scalar);
 }
 
@@ -42,6 +44,18 @@ std::string plain_text(size_t size) {
   std::string text;
   while (text.size() < size) text += static_cast<char>('a' + text.size() % 26);
   return text;
+}
+
+testing::AssertionResult kernels_agree_on_every_pair(size_t size) {
+  for (size_t second = 1; second < size; ++second) {
+    for (size_t first = 0; first < second; ++first) {
+      std::string text = plain_text(size);
+      text[first] = '"';
+      text[second] = '\x01';
+      if (auto result = kernels_agree(text); !result) return result;
+    }
+  }
+  return testing::AssertionSuccess();
 }
 
 std::string random_utf8(Random& random, size_t size) {
@@ -86,17 +100,18 @@ TEST(Escape, KernelsAgreeOnEveryByteAtEveryPosition) {
 }
 
 TEST(Escape, KernelsAgreeOnEveryPairOfPositions) {
-  for (size_t size = 2; size <= kLongest; ++size) {
-    for (size_t second = 1; second < size; ++second) {
-      for (size_t first = 0; first < second; ++first) {
-        std::string text = plain_text(size);
-        text[first] = '"';
-        text[second] = '\x01';
-        ASSERT_TRUE(kernels_agree(text));
-      }
-    }
+  for (size_t size = 2; size <= kLongest; ++size) ASSERT_TRUE(kernels_agree_on_every_pair(size));
+}
+
+#if defined(__SSE2__)
+TEST(Escape, Avx2AgreesAcrossSeveralOfItsBlocks) {
+  if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "no test reaches AVX2 on this processor";
+  for (const size_t size : {95, 96, 97, 127, 128, 129, 160}) {
+    ASSERT_TRUE(kernels_agree_on_every_pair(size));
+    ASSERT_TRUE(kernels_agree(std::string(size, '\x01')));
   }
 }
+#endif
 
 TEST(Escape, KernelsAgreeOnRandomBytes) {
   Random random;
