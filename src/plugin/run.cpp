@@ -79,7 +79,7 @@ void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logg
                         heap_tuple_of(logged->data.tp.newtuple), change)) {
     return;
   }
-  const Transaction& transaction = open_record(logged->txn->xid);
+  const Transaction& transaction = open_record({logged->txn->xid, logged->origin_id});
   announce(plan, transaction, change.lsn);
   activity_.relation = relation;
   activity_.plan = &plan;
@@ -100,7 +100,7 @@ void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBuf
   plans = without_covered_partitions(plans.first(selected));
   if (plans.empty()) return;
 
-  const Transaction& transaction = open_record(logged->txn->xid);
+  const Transaction& transaction = open_record({logged->txn->xid, logged->origin_id});
   for (Plan* plan : plans) announce(*plan, transaction, logged->lsn);
   const auto tables = temporary_array<TruncatedTable>(plans.size());
   std::ranges::transform(plans, tables.begin(), truncated_table);
@@ -115,7 +115,7 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
   if (transactional) transactions_.count_change();
   if (!options_.filters.selects_prefix(prefix)) return;
   const std::string_view bytes(content, size);
-  emitter_.message(transactional ? &open_record(maker_of_message(txn)) : nullptr,
+  emitter_.message(transactional ? &open_record({maker_of_message(txn)}) : nullptr,
                    {.lsn = lsn,
                     .transactional = transactional,
                     .prefix = prefix,
@@ -128,7 +128,7 @@ bool Run::filters_origin(RepOriginId origin) const {
          (options_.only_local || options_.filters.filtered_origins[origin]);
 }
 
-const Transaction& Run::open_record(TransactionId maker) {
+const Transaction& Run::open_record(Maker maker) {
   const Transaction& transaction = transactions_.open(maker);
   if (options_.split_size == 0) activity_.earlier_bytes = outbox_.open_message_size();
   return transaction;

@@ -47,7 +47,7 @@ class Run {
 
  private:
   Emitter& make_emitter();
-  const Transaction& open_record(TransactionId maker);
+  const Transaction& open_record(Maker maker);
   void announce(Plan& plan, const Transaction& transaction, Lsn lsn);
   void release_memory();
 

@@ -12,7 +12,7 @@ void Transactions::begin(ReorderBufferTXN* txn) {
 }
 
 void Transactions::commit(ReorderBufferTXN* txn, XLogRecPtr) {
-  if (!start_is_owed_) parts_.emitter.commit(open(txn->xid));
+  if (!start_is_owed_) parts_.emitter.commit(open({txn->xid}));
   leave();
 }
 
@@ -41,10 +41,12 @@ void Transactions::leave() {
   report_progress(parts_.context, parts_.outbox.messages_sent() == messages_before_);
 }
 
-void Transactions::catch_up(TransactionId maker) {
+void Transactions::catch_up(Maker maker) {
   if (start_is_owed_) send_start();
   if (written_at_ != PgReloadTime) write_timestamp();
-  current_.subxid = current_.in_progress && maker != current_.xid ? maker : 0;
+  if (!current_.in_progress) return;
+  current_.subxid = maker.xid != current_.xid ? maker.xid : 0;
+  if (maker.origin) current_.origin = *maker.origin;
 }
 
 void Transactions::send_start() {

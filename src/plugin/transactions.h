@@ -11,6 +11,12 @@
 
 namespace wal2json {
 
+// The transaction or subtransaction behind a record. The server keeps no origin for a message.
+struct Maker {
+  TransactionId xid;
+  std::optional<RepOriginId> origin;
+};
+
 // Sends the records around changes: where a transaction or a streamed block starts and ends.
 // The functions named after the server's callbacks take their arguments.
 class Transactions {
@@ -33,8 +39,8 @@ class Transactions {
   // Call it for every change, sent or not: the walsender keeps its client alive only when asked.
   void count_change();
 
-  // Call it before sending a record. `maker` is the transaction or subtransaction behind it.
-  const Transaction& open(TransactionId maker) {
+  // Call it before sending a record.
+  const Transaction& open(Maker maker) {
     if (start_is_owed_ || current_.in_progress || written_at_ != PgReloadTime) [[unlikely]] {
       catch_up(maker);
     }
@@ -55,7 +61,7 @@ class Transactions {
  private:
   void enter(ReorderBufferTXN* txn, bool in_progress);
   void leave();
-  void catch_up(TransactionId maker);
+  void catch_up(Maker maker);
   void send_start();
   void write_timestamp();
 

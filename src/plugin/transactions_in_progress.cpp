@@ -16,6 +16,24 @@ bool reader_has_seen(const ReorderBufferTXN* txn) {
   return txn->output_plugin_private != nullptr;
 }
 
+// The server reports the abort of a subtransaction only if it has this mark, which it gives to
+// those with changes in memory after a block. One that it read back from disk in several pieces has
+// none by then, so the reader would keep rows that were rolled back.
+void mark_subtransactions_as_streamed(ReorderBufferTXN* top) {
+  const dlist_node* end = &top->subtxns.head;  // the server's list macros are not valid C++
+  for (dlist_node* node = end->next; node != end; node = node->next) {
+    auto* subtransaction = reinterpret_cast<ReorderBufferTXN*>(reinterpret_cast<char*>(node) -
+                                                               offsetof(ReorderBufferTXN, node));
+    if (subtransaction->nentries > 0) subtransaction->txn_flags |= RBTXN_IS_STREAMED;
+  }
+}
+
+// Each block overwrites a transaction's origin with that of its first change, and a message or a
+// change to the catalog has none. The record being decoded is the commit or the prepare.
+void restore_origin(ReorderBufferTXN* txn, const LogicalDecodingContext* context) {
+  txn->origin_id = XLogRecGetOrigin(context->reader);
+}
+
 }  // namespace
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
@@ -27,6 +45,7 @@ void Transactions::stream_start(ReorderBufferTXN* txn) {
 void Transactions::send_stream_start() {
   format3().stream_start(current_, !reader_has_seen(txn_));
   txn_->output_plugin_private = this;
+  mark_subtransactions_as_streamed(txn_);
   parts_.announcements.forget();
 }
 
@@ -45,6 +64,7 @@ void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {
 }
 
 void Transactions::stream_commit(ReorderBufferTXN* txn, XLogRecPtr) {
+  restore_origin(txn, parts_.context);
   if (parts_.options.include_empty_transaction) introduce_if_unseen(txn);
   enter(txn, false);
   if (reader_has_seen(txn)) {
@@ -56,6 +76,7 @@ void Transactions::stream_commit(ReorderBufferTXN* txn, XLogRecPtr) {
 
 // A prepare is sent even if it is empty: its commit may come in a later run, which cannot know.
 void Transactions::stream_prepare(ReorderBufferTXN* txn, XLogRecPtr) {
+  restore_origin(txn, parts_.context);
   introduce_if_unseen(txn);
   end_phase("stream_prepare", txn);
 }

@@ -7,7 +7,7 @@ import pytest
 
 from reassemble import reassemble
 from support.cluster import server_major
-from support.stream import Stream, parse_lsn
+from support.stream import Stream, flush_wal, parse_lsn
 
 since_14 = pytest.mark.since(14)
 with_and_without_batches = pytest.mark.parametrize("batch_size", ["off", "1MB"])
@@ -145,6 +145,22 @@ class TestStreaming:
         records = slot.peek(**STREAMED, batch_size=batch_size, include_empty_transaction=include)
         assert outline(records) == expected
 
+    @pytest.mark.parametrize("two_phase", [False, True])
+    def test_origins_do_not_depend_on_what_starts_a_block(self, db, batch_size, two_phase):
+        origin = db.value("SELECT pg_replication_origin_create(%s)::int", db.name)
+        slot = db.create_slot(two_phase=two_phase)
+        db.run("SELECT pg_replication_origin_session_setup(%s)", db.name)
+        db.run(f"BEGIN; {OVERFLOW}; TRUNCATE t; {OVERFLOW}; ALTER TABLE t ADD extra int")
+        db.run("INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")
+        db.run("COMMIT PREPARED 'g'")
+        db.run("SELECT pg_replication_origin_session_reset()")
+        db.run("SELECT pg_replication_origin_drop(%s)", db.name)
+        options = STREAMED | {"batch_size": batch_size, "two_phase": two_phase}
+        records = [each for each in slot.peek(**options, include_origin=True) if "origin" in each]
+        end = "stream_prepare commit_prepared" if two_phase else "stream_commit"
+        assert outline(records) == f"R T R I1 {end}"
+        assert {record["origin"] for record in records} == {origin}
+
     def test_acknowledging_a_block_loses_nothing(self, db, batch_size):
         slot = db.create_slot()
         session, _ = begin(db)
@@ -155,6 +171,21 @@ class TestStreaming:
         with Stream(slot, **STREAMED, batch_size=batch_size) as stream:
             (transaction,) = reassemble(stream.records(), {})
         assert [row["new"]["id"] for row in only("I", transaction)] == [1, 2]
+
+    def test_a_subtransaction_that_was_spilled_is_aborted_too(self, db, batch_size):
+        slot = db.create_slot()
+        session, _ = begin(db)
+        # The server spills what is behind a slot's position, and reads back 4096 changes at a time.
+        session.run("INSERT INTO t VALUES (0); SAVEPOINT s")
+        session.run("INSERT INTO t SELECT generate_series(1, 5000)")
+        db.run("SELECT pg_replication_slot_advance(%s, %s)", slot.name, flush_wal(db))
+        with Stream(slot, **STREAMED, batch_size=batch_size) as stream:
+            session.run(OVERFLOW)
+            records = stream.records()
+            assert len(only("I", records)) == 5001
+            session.run("ROLLBACK TO s; COMMIT")
+            (transaction,) = reassemble(records + stream.records(), {})
+        assert len(only("I", transaction)) == 1
 
 
 @since_14
@@ -218,6 +249,17 @@ class TestTwoPhase:
             stream.acknowledge(last.lsn)
         db.run("COMMIT PREPARED 'g'")
         assert outline(slot.peek(**TWO_PHASE)) == "commit_prepared"
+
+    def test_blocks_of_an_acknowledged_prepare_are_not_applied_twice(self, db, batch_size):
+        slot, prepared = db.create_slot(two_phase=True), {}
+        padding = "SELECT pg_logical_emit_message(true, 'padding', repeat('x', %s))"
+        db.run(f"BEGIN; INSERT INTO t VALUES (1); {padding}; PREPARE TRANSACTION 'g'", 50_000)
+        assert list(reassemble(slot.get(**BOTH), prepared)) == []
+        db.run(padding, 30_000)  # the server makes room by streaming its largest transaction
+        db.run("COMMIT PREPARED 'g'")
+        records = slot.get(**BOTH, batch_size=batch_size)
+        assert outline(records) == "stream_start R I1 stream_stop commit_prepared"
+        assert list(map(outline, reassemble(records, prepared))) == ["B R I1 C"]
 
     def test_a_streamed_transaction_can_be_prepared(self, db, batch_size):
         with Stream(db.create_slot(two_phase=True), **BOTH, batch_size=batch_size) as stream:
