@@ -34,9 +34,19 @@ void restore_origin(ReorderBufferTXN* txn, const LogicalDecodingContext* context
   txn->origin_id = XLogRecGetOrigin(context->reader);
 }
 
+// Since its last block, other transactions have filled the caches from a catalog without this one's
+// DDL. The server leaves them so, which would give old names, and drop newly published rows.
+void repeat_invalidations(const ReorderBufferTXN* txn) {
+  if (!rbtxn_is_streamed(txn)) return;
+  for (SharedInvalidationMessage& message : std::span(txn->invalidations, txn->ninvalidations)) {
+    LocalExecuteInvalidationMessage(&message);
+  }
+}
+
 }  // namespace
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
+  repeat_invalidations(txn);
   enter(txn, true);
   start_is_owed_ = true;
   if (parts_.options.include_empty_transaction) send_start();

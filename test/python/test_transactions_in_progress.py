@@ -136,6 +136,20 @@ class TestStreaming:
         assert row["new"] == {"id": 2, "m": "calm"}
         assert relation["columns"][1]["default"] == "'calm'::public.mood"
 
+    def test_a_transactions_own_ddl_holds_in_its_later_blocks(self, db, batch_size):
+        db.run("CREATE TYPE mood AS ENUM ('calm'); ALTER TABLE t ADD m mood DEFAULT 'calm'")
+        db.run("CREATE TABLE u (id int); CREATE PUBLICATION p FOR TABLE t")
+        options = STREAMED | {"batch_size": batch_size, "publication_names": "p"}
+        with Stream(db.create_slot(), **options) as stream:
+            session, _ = begin(db)
+            session.run("ALTER TYPE mood RENAME VALUE 'calm' TO 'still'")
+            session.run(f"ALTER PUBLICATION p ADD TABLE u; {OVERFLOW}")
+            db.run("INSERT INTO t VALUES (1); INSERT INTO u VALUES (2)")
+            records = stream.records()  # which leaves the older catalog in the caches
+            session.run(f"INSERT INTO t VALUES (3); INSERT INTO u VALUES (4); {OVERFLOW}")
+            rows = [row["new"] for row in only("I", records + stream.records())]
+        assert rows == [{"id": 1, "m": "calm"}, {"id": 3, "m": "still"}, {"id": 4}]
+
     @pytest.mark.parametrize(
         ("include", "expected"), [(False, ""), (True, "stream_start stream_stop stream_commit")]
     )
