@@ -1,0 +1,110 @@
+"""The plugin decodes when it is installed from the Debian package, the source archive or a clone.
+
+Each is installed in a staging folder, so no wal2json.so of the machine's is replaced. The archive
+and the clone hold the last commit, and are built with the README's own commands.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.cluster import ROOT, Cluster, pg_config, run, server_major
+from support.database import Database
+from support.pages import commands
+
+VERSION = (ROOT / "VERSION").read_text().strip()
+DEBIANS = f"postgresql-{server_major()}-wal2json"
+OURS = f"{DEBIANS}-cpp"
+
+
+@pytest.fixture(scope="module")
+def deb():
+    return run(ROOT / "scripts/package", "deb")
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return tmp_path / "stage"
+
+
+@pytest.fixture
+def check_decoding(stage, monkeypatch):
+    """Takes the folder in which the library must have been installed."""
+
+    def check(folder):
+        staged = stage / Path(folder).relative_to("/")
+        assert list(stage.rglob("*.so")) == [staged / "wal2json.so"]
+        monkeypatch.setenv("WAL2JSON_LIBRARY_DIR", str(staged))
+        with Cluster() as cluster:
+            db = Database(cluster)
+            db.run("CREATE TABLE t (id int PRIMARY KEY)")
+            slot = db.create_slot()
+            db.run("INSERT INTO t VALUES (7)")
+            assert slot.peek()[0]["change"][0]["columnvalues"] == [7]
+            assert slot.peek(format_version=3)[-2]["new"] == {"id": 7}
+            if server_major() >= 18:
+                modules = db.run("SELECT module_name, version FROM pg_get_loaded_modules()")
+                assert ("wal2json", VERSION) in modules
+
+    return check
+
+
+def follow_the_readme(tool, source, stage):
+    """Runs the README's commands for make or cmake, both of which install under DESTDIR."""
+    chosen = shlex.quote(os.environ["PG_CONFIG"])
+    steps = [
+        step.removeprefix("sudo ").replace("/path/to/pg_config", chosen)
+        for command in commands(ROOT / "README.md")
+        for step in command.split(" && ")
+    ]
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count())
+    environment = {**os.environ, "DESTDIR": str(stage), "MAKEFLAGS": f"-j{jobs}"}
+    for words in map(shlex.split, steps):
+        if words[0] == tool:
+            subprocess.run(words, cwd=source, env=environment, check=True)
+
+
+def test_deb(deb, stage, check_decoding):
+    assert run("dpkg-deb", "--field", deb, "Version") == VERSION
+    run("dpkg-deb", "--extract", deb, stage)
+    check_decoding(f"/usr/lib/postgresql/{server_major()}/lib")
+
+
+def test_source_archive_with_make(tmp_path, stage, check_decoding):
+    run("tar", "-xf", run(ROOT / "scripts/package", "source"), "-C", tmp_path)
+    follow_the_readme("make", tmp_path / f"wal2json-{VERSION}", stage)
+    check_decoding(pg_config("--pkglibdir"))
+
+
+def test_clone_with_cmake(tmp_path, stage, check_decoding):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    follow_the_readme("cmake", tmp_path / "clone", stage)
+    check_decoding(pg_config("--pkglibdir"))
+
+
+def simulate_apt(status_file, installed, wanted):
+    """What apt would do with wal2json, if the package of that control file were installed."""
+    records = Path("/var/lib/dpkg/status").read_text().strip().split("\n\n")
+    records = [record for record in records if not record.startswith(f"Package: {DEBIANS}")]
+    dependent = f"Package: dependent\nVersion: 1\nArchitecture: all\nDepends: {DEBIANS}"
+    records += [f"{record}\nStatus: install ok installed" for record in (installed, dependent)]
+    status_file.write_text("\n\n".join(records) + "\n")
+    plan = run(
+        *("apt-get", "--simulate", "install", wanted),
+        *("-o", f"Dir::State::status={status_file}", "-o", "Dir::Cache::pkgcache="),
+    )
+    return set(re.findall(r"^(Inst|Remv) (\S+)", plan, re.MULTILINE))
+
+
+def test_apt_swaps_the_packages_and_keeps_what_depends_on_them(deb, tmp_path):
+    if not pg_config("--bindir").startswith("/usr/lib/postgresql/"):
+        pytest.skip("this server is not from apt")
+    debians_control = run("apt-cache", "show", "--no-all-versions", DEBIANS)
+    our_control = run("dpkg-deb", "--field", deb)
+    status = tmp_path / "status"
+    assert simulate_apt(status, debians_control, deb) == {("Remv", DEBIANS), ("Inst", OURS)}
+    assert simulate_apt(status, our_control, DEBIANS) == {("Remv", OURS), ("Inst", DEBIANS)}

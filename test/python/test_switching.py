@@ -1,0 +1,128 @@
+"""A half-read slot goes from Debian's wal2json to ours and back, as docs/migrating.md says."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.cluster import ROOT
+from support.database import Database
+from support.stream import Stream, parse_lsn
+
+LIBRARIES = Path(os.environ["WAL2JSON_LIBRARY_DIR"])
+OURS = LIBRARIES / "wal2json.so"
+DEBIANS = LIBRARIES / "wal2json_oracle.so"
+
+needs_debians = pytest.mark.skipif(
+    not DEBIANS.exists(), reason="there is no Debian wal2json for this server"
+)
+
+
+def install(library, cluster):
+    """Replaces the file as dpkg does: processes that have loaded the old one keep it."""
+    staged = cluster.folder / "lib" / "wal2json.new"
+    shutil.copy(library, staged)
+    staged.chmod(0o755)
+    staged.replace(staged.with_suffix(".so"))
+
+
+def loaded(session):
+    session.run("LOAD 'wal2json'")
+    has_our_setting = session.run("SELECT 1 FROM pg_settings WHERE name = 'wal2json.options'")
+    return OURS if has_our_setting else DEBIANS
+
+
+def read_with_sql(slot, end, version):
+    get = "SELECT data FROM pg_logical_slot_get_changes(%s, %s, NULL, VARIADIC %s)"
+    options = ["format-version", version, "include-lsn", "on"]
+    return slot.database.connect().column(get, slot.name, end, options)
+
+
+def read_by_streaming(slot, end, version):
+    """Hangs up after the commit that ends there, with later messages already on their way."""
+    messages = []
+    with Stream(slot, format_version=version, include_lsn=True) as stream:
+        for message in stream:
+            messages.append(message.data)
+            record = json.loads(message.data)
+            if record.get("action") != "B" and record.get("nextlsn") == end:
+                break
+        stream.acknowledge(parse_lsn(end))
+    return messages
+
+
+def inserted_ids(messages):
+    for record in map(json.loads, messages):
+        yield from (c["columnvalues"][0] for c in record.get("change", []) if c["kind"] == "insert")
+        if record.get("action") == "I":
+            yield record["columns"][0]["value"]
+
+
+@pytest.fixture
+def db(cluster):
+    """A database in the shared cluster, which gets our library back afterwards."""
+    database = Database(cluster)
+    yield database
+    install(OURS, cluster)
+    database.drop()
+
+
+@needs_debians
+@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("read", [read_with_sql, read_by_streaming])
+def test_a_slot_carries_on_with_no_gap_or_repeat(db, read, version):
+    install(DEBIANS, db.cluster)
+    db.run("CREATE TABLE t (id int PRIMARY KEY, note text); CREATE TABLE late (id int)")
+    slot, witness = db.create_slot(), db.create_slot()
+
+    # All is written first, so each plugin is left a backlog. Row 0 is in a transaction that begins
+    # in the first one's part of the WAL, and commits in the last one's.
+    straddler = db.connect()
+    straddler.run("BEGIN; INSERT INTO late VALUES (0)")
+    last_commit = "SELECT max(lsn) FROM pg_logical_slot_peek_changes(%s, NULL, NULL)"
+    ends = []
+    for part in range(3):
+        for row in range(part * 10 + 1, part * 10 + 11):
+            db.run("INSERT INTO t VALUES (%s, 'a \"note\"')", row)
+        db.run(f"ALTER TABLE t ADD added_{part} numeric DEFAULT 1.50")
+        db.run("UPDATE t SET note = NULL WHERE id % 5 = 1; DELETE FROM t WHERE id % 10 = 2")
+        if part == 2:
+            straddler.run("COMMIT")
+        ends.append(db.value(last_commit, witness.name))
+    unswitched = read(witness, ends[-1], version)
+
+    parts = []
+    for library, end in zip([DEBIANS, OURS, DEBIANS], ends, strict=True):
+        install(library, db.cluster)
+        assert loaded(db.connect()) == library
+        parts.append(read(slot, end, version))
+
+    assert [list(inserted_ids(part)) for part in parts] == [
+        [*range(1, 11)],
+        [*range(11, 21)],
+        [*range(21, 31), 0],
+    ]
+    assert [message for part in parts for message in part] == unswitched
+
+
+@needs_debians
+def test_a_connection_keeps_the_library_that_it_loaded(db):
+    install(DEBIANS, db.cluster)
+    db.run("CREATE TABLE t (id int PRIMARY KEY)")
+    slot = db.create_slot()
+    install(OURS, db.cluster)
+    db.run("INSERT INTO t VALUES (1)")
+
+    assert loaded(db) == DEBIANS
+    assert list(inserted_ids(slot.messages())) == [1]
+    assert loaded(db.connect()) == OURS
+
+
+@pytest.mark.since(18)
+def test_the_server_knows_the_version(db):
+    db.create_slot()
+    assert db.run(
+        "SELECT module_name, version FROM pg_get_loaded_modules() WHERE file_name = 'wal2json.so'"
+    ) == [("wal2json", (ROOT / "VERSION").read_text().strip())]
