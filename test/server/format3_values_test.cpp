@@ -29,13 +29,14 @@ enum class Kind { kPlain, kJson, kVector, kArray, kAlwaysLiteral };
 struct Case {
   Type type;
   Kind kind = Kind::kPlain;
+  int depth = 0;  // of arrays and composites
 
   bool can_be_nested() const { return kind == Kind::kPlain || kind == Kind::kArray; }
 };
 
 Case array_case(const Case& element) {
   return {array_of(element.type),
-          element.kind == Kind::kPlain ? Kind::kArray : Kind::kAlwaysLiteral};
+          element.kind == Kind::kPlain ? Kind::kArray : Kind::kAlwaysLiteral, element.depth + 1};
 }
 
 // Every built-in type and its arrays, and user-defined types that are built on them at random.
@@ -48,7 +49,9 @@ class Cases {
     for (int i = 0; i < 40; ++i) {
       const auto part = [&] {
         const bool nest = all_.size() > simple && random.one_in(2);
-        return all_[nest ? random.between(simple, all_.size() - 1) : random.below(simple)];
+        const Case& made = all_[nest ? random.between(simple, all_.size() - 1) : 0];
+        // A literal's length grows exponentially with its depth.
+        return nest && made.depth <= 2 ? made : all_[random.below(simple)];
       };
       if (random.one_in(2)) {
         add_domain(part());
@@ -86,6 +89,7 @@ class Cases {
 
   void add_domain(Case base) {
     if (base.type.sql == "box" || base.type.sql == "box[]") return;  // needs its own delimiter
+    if (base.type.sql == "aclitem") return;  // json_populate_record cannot check such a domain
     const std::string name = new_name();
     db_.exec("CREATE DOMAIN " + name + " AS " + base.type.sql);
     base.type.sql = name;
@@ -104,7 +108,8 @@ class Cases {
     db_.exec("CREATE TYPE " + name + " AS (dropped int, " + join(definitions) + ");" +
              "ALTER TYPE " + name + " DROP ATTRIBUTE dropped");
     const bool nests = std::ranges::all_of(fields, &Case::can_be_nested);
-    add({composite_of(name, types), nests ? Kind::kPlain : Kind::kAlwaysLiteral});
+    add({composite_of(name, types), nests ? Kind::kPlain : Kind::kAlwaysLiteral,
+         std::ranges::max(fields, {}, &Case::depth).depth + 1});
   }
 
   Connection& db_;
