@@ -5,11 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
+import psycopg2
 import pytest
 
 from support.cluster import ROOT
 from support.database import Database
+from support.pages import examples
 from support.stream import Stream, parse_lsn
+from support.wait import wait_until
 
 LIBRARIES = Path(os.environ["WAL2JSON_LIBRARY_DIR"])
 OURS = LIBRARIES / "wal2json.so"
@@ -118,6 +121,28 @@ def test_a_connection_keeps_the_library_that_it_loaded(db):
     assert loaded(db) == DEBIANS
     assert list(inserted_ids(slot.messages())) == [1]
     assert loaded(db.connect()) == OURS
+
+
+def test_a_slot_waits_until_the_plugin_is_allowed(new_cluster):
+    db = Database(new_cluster())
+    show = "SELECT current_setting('output_plugin_libraries', true)"
+    if db.value(show) is None:
+        pytest.skip("this server loads any plugin")
+    db.run("CREATE TABLE t (id int PRIMARY KEY)")
+    slot = db.create_slot()
+    db.run("INSERT INTO t VALUES (1)")
+
+    db.run("ALTER SYSTEM SET output_plugin_libraries = pgoutput")
+    db.cluster.restart()
+    db.reconnect()
+    with pytest.raises(psycopg2.Error, match='library "wal2json"'):
+        slot.get()
+
+    (remedy,) = (e.code for e in examples(ROOT / "docs/migrating.md") if "ALTER SYSTEM" in e.code)
+    for statement in remedy.splitlines():
+        db.run(statement)
+    wait_until("the reload", lambda: "wal2json" in db.value(show))
+    assert list(inserted_ids(slot.messages())) == [1]
 
 
 @pytest.mark.since(18)
