@@ -253,6 +253,17 @@ class TestTwoPhase:
         assert outline(records) in ("commit_prepared", "")  # it depends on the minor version
         assert all(outline(each) == "B C" for each in reassemble(records, {}))
 
+    def test_an_origin_filter_can_leave_out_the_outcome_alone(self, db, batch_size):
+        slot = db.create_slot(two_phase=True)
+        db.run("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")
+        db.run("SELECT pg_replication_origin_create(%s)", db.name)
+        db.run("SELECT pg_replication_origin_session_setup(%s)", db.name)
+        db.run("COMMIT PREPARED 'g'")
+        db.run("SELECT pg_replication_origin_session_reset()")
+        db.run("SELECT pg_replication_origin_drop(%s)", db.name)
+        records = slot.peek(**TWO_PHASE, batch_size=batch_size, only_local=True)
+        assert outline(records) == "begin_prepare R I1 prepare"
+
     def test_a_prepare_is_repeated_until_it_is_acknowledged(self, db, batch_size):
         slot = db.create_slot(two_phase=True)
         db.run("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'g'")

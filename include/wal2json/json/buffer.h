@@ -61,7 +61,7 @@ class Buffer {
 
   void put_bool(bool value) {
     char* out = reserve(5);
-    std::memcpy(out, value ? "true " : "false", 5);
+    std::memcpy(out, value ? "true " : "false", 5);  // NOLINT(bugprone-not-null-terminated-result)
     position_ = out + (value ? 4 : 5);
   }
 
