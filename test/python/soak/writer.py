@@ -6,6 +6,7 @@ import psycopg2
 
 from soak.changes import Change
 from soak.faults import is_from_a_kill
+from support.wait import wait_until
 
 COLUMNS = "id bigint PRIMARY KEY, writer int, n int, body text"
 TEXTS = ["plain", 'a "quoted\\" one', "two\nlines\t\x01", "é漢字🐘", "]}", "", None]
@@ -45,6 +46,7 @@ class Writer:
         while True:
             try:
                 with self.database.cluster.connect(self.database.name) as self.session:
+                    self.await_last_backend()
                     self.pid = self.session.connection.get_backend_pid()
                     if self.session.run("SELECT FROM pg_prepared_xacts WHERE gid = %s", self.gid):
                         self.finish_prepared()
@@ -57,6 +59,11 @@ class Writer:
                 if not self.database.cluster.folder.exists():
                     return  # the soak has failed, and there is no server to wait for
                 time.sleep(0.1)
+
+    def await_last_backend(self):
+        """A backend that was terminated in PREPARE TRANSACTION holds the gid until it has gone."""
+        find = "SELECT FROM pg_stat_activity WHERE pid = %s AND pid <> pg_backend_pid()"
+        wait_until("the last backend to end", lambda: not self.session.run(find, self.pid))
 
     def transaction(self):
         entry = self.take_ids(1)

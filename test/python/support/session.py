@@ -21,7 +21,7 @@ class Session:
         """Runs statements, with %s for each parameter, and returns the last one's rows."""
         with self.connection.cursor() as cursor:
             cursor.execute(sql, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.description is None else cursor.fetchall()
 
     def column(self, sql, *parameters):
         return [row[0] for row in self.run(sql, *parameters)]
