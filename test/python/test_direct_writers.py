@@ -195,18 +195,22 @@ def assert_same(ours, servers, circumstances):
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_values_their_arrays_and_their_domains(db, chance, name):
+def test_values_and_their_arrays_domains_and_composites(db, chance, name):
     make, extremes = TYPES[name]
     values = [make(chance) for _ in range(300 * EFFORT)]
     arrays = [array_literal(chance, values) for _ in values + extremes]
     db.run("CREATE TYPE mood AS ENUM %s", tuple(LABELS))
     db.run(f"""
         CREATE DOMAIN one AS {name}; CREATE DOMAIN many AS one[];
-        CREATE TABLE t (id int, bare {name}, domain one, "array" {name}[], nested many[])""")
+        CREATE TYPE fields AS (bare {name}, gone int, absent int, "array" {name}[], other point);
+        ALTER TYPE fields DROP ATTRIBUTE gone;
+        CREATE TABLE t (id int, bare {name}, domain one, "array" {name}[], nested many[],
+                        composites fields[])""")
     slot = db.create_slot()
     db.run(
         f"""INSERT INTO t
-            SELECT id, v::{name}, v::one, a::{name}[], ARRAY[a::many, ARRAY[v::one]::many]
+            SELECT id, v::{name}, v::one, a::{name}[], ARRAY[a::many, ARRAY[v::one]::many],
+                   ARRAY[(v::{name}, NULL, a::{name}[], point(1, 2))::fields]
             FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS input (v, a, id)""",
         values + extremes,
         arrays,
@@ -216,7 +220,8 @@ def test_values_their_arrays_and_their_domains(db, chance, name):
         db.run(f"RESET ALL; {settings}")
         # Unlike a cast to text, concat() always calls the output function.
         expected = db.run("""
-            SELECT concat(id), concat(bare), concat(domain), concat("array"), concat(nested)
+            SELECT concat(id), concat(bare), concat(domain), concat("array"), concat(nested),
+                   concat(composites)
             FROM t ORDER BY id""")
         assert_same(rows_written(slot, numeric_data_types_as_string=True), expected, settings)
         if name in NUMBERS:

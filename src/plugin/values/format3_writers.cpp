@@ -65,36 +65,22 @@ class CompositePart final : public Part {
       : descriptor_(descriptor), fields_(fields) {}
 
   bool write(Buffer& out, Value value) const override {
-    check_stack_depth();
-    HeapTupleData tuple{};
-    tuple.t_data = DatumGetHeapTupleHeader(value);
-    tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
-    auto* values = static_cast<Datum*>(palloc(fields_.size() * (sizeof(Datum) + sizeof(bool))));
-    auto* nulls = reinterpret_cast<bool*>(values + fields_.size());
-    heap_deform_tuple(&tuple, descriptor_, values, nulls);
-    const bool whole = put_fields(out, values, nulls);
-    pfree(values);
+    bool whole = true;
+    out.put('{');
+    for_each_field(value, descriptor_, [&](size_t index, std::optional<Value> field) {
+      out.put(fields_[index].label);
+      if (field) {
+        whole = whole && fields_[index].part->write(out, *field);
+      } else {
+        out.put("null");
+      }
+      out.put(',');
+    });
+    out.close_list('}');
     return whole;
   }
 
  private:
-  bool put_fields(Buffer& out, const Datum* values, const bool* nulls) const {
-    out.put('{');
-    for (size_t index = 0; index < fields_.size(); ++index) {
-      const Field& field = fields_[index];
-      if (field.part == nullptr) continue;
-      out.put(field.label);
-      if (nulls[index]) {
-        out.put("null");
-      } else if (!field.part->write(out, values[index])) {
-        return false;
-      }
-      out.put(',');
-    }
-    out.close_list('}');
-    return true;
-  }
-
   TupleDesc descriptor_;
   std::span<const Field> fields_;
 };
@@ -161,7 +147,7 @@ ColumnWriter Format3Writers::for_column(Oid type) {
   if (type == JSONBOID) return {&forms_.fastest(type), &kNestedJsonb};
   if (!is_array(type) && !type_is_rowtype(type)) return {&scalar(type)};
 
-  const TextForm& literal = forms_.by_server(type);
+  const TextForm& literal = forms_.fastest(type);
   const Part* structure = part(type);
   if (structure == nullptr) return {&literal};
   return {&arena_.make<StructureOrLiteral>(*structure, literal)};
@@ -184,7 +170,9 @@ const Part* Format3Writers::part(Oid type) {
     return nullptr;
   }
   if (is_array(type)) return array(get_element_type(type));
-  if (type_is_rowtype(type)) return composite(get_typ_typrelid(type));
+  if (type_is_rowtype(type)) {
+    return composites_.find_or_make(type, [this](TupleDesc fields) { return composite(fields); });
+  }
   return &arena_.make<ScalarPart>(scalar(type));
 }
 
@@ -195,22 +183,7 @@ const Part* Format3Writers::array(Oid element) {
   return &arena_.make<ArrayPart>(*writer, ElementStorage(read_type(element)));
 }
 
-const Part* Format3Writers::composite(Oid relation) {
-  for (const KnownComposite* known = composites_; known != nullptr; known = known->next) {
-    if (known->relation == relation) return known->part;
-  }
-  const Part* made = make_composite(relation);
-  composites_ = &arena_.make<KnownComposite>(KnownComposite{relation, made, composites_});
-  return made;
-}
-
-const Part* Format3Writers::make_composite(Oid relation) {
-  dependencies_.on_relation(relation);
-  Relation opened = open_without_lock(relation);
-  TupleDesc descriptor = in_context(
-      arena_.context(), [&] { return CreateTupleDescCopyConstr(RelationGetDescr(opened)); });
-  RelationClose(opened);
-
+const Part* Format3Writers::composite(TupleDesc descriptor) {
   const auto fields = arena_.make_array<Field>(static_cast<size_t>(descriptor->natts));
   for (size_t index = 0; index < fields.size(); ++index) {
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, static_cast<int>(index));

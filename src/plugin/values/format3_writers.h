@@ -11,7 +11,7 @@ class Format3Writers {
  public:
   Format3Writers(const Options& options, TextForms& forms, ContextArena& arena,
                  Dependencies& dependencies)
-      : options_(options), forms_(forms), arena_(arena), dependencies_(dependencies) {}
+      : options_(options), forms_(forms), arena_(arena), composites_(arena, dependencies) {}
 
   ColumnWriter for_column(Oid type);
 
@@ -22,23 +22,14 @@ class Format3Writers {
   // Each gives null for a type that only a text literal of the whole column can carry.
   const Part* part(Oid type);
   const Part* array(Oid element);
-  const Part* composite(Oid relation);
-  const Part* make_composite(Oid relation);
+  const Part* composite(TupleDesc descriptor);
 
   const ValueWriter& scalar(Oid type);
 
   const Options& options_;
   TextForms& forms_;
   ContextArena& arena_;
-  Dependencies& dependencies_;
-
-  // Each composite is made once: nested ones that repeat a field's type would multiply.
-  struct KnownComposite {
-    Oid relation;
-    const Part* part;
-    const KnownComposite* next;
-  };
-  const KnownComposite* composites_ = nullptr;
+  CompositeWriters<Part> composites_;
 };
 
 }  // namespace wal2json

@@ -4,9 +4,9 @@
 #include "plugin/values/array_reader.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/json/escape.h"
-#include "wal2json/values/array_literal.h"
 #include "wal2json/values/datetime.h"
 #include "wal2json/values/jsonb.h"
+#include "wal2json/values/literal_quoting.h"
 
 extern "C" {
 #include "utils/bytea.h"
@@ -119,6 +119,29 @@ class ArrayText final : public BuiltText {
   ElementStorage storage_;
 };
 
+class CompositeText final : public BuiltText {
+ public:
+  CompositeText(Buffer& scratch, TupleDesc descriptor, std::span<const TextForm*> fields)
+      : BuiltText(scratch), descriptor_(descriptor), fields_(fields) {}
+
+  void put_text(Buffer& out, Value value) const override {
+    out.put('(');
+    for_each_field(value, descriptor_, [&](size_t index, std::optional<Value> field) {
+      if (field) {
+        const size_t start = out.size();
+        fields_[index]->put_text(out, *field);
+        quote_record_field(out, start);
+      }
+      out.put(',');
+    });
+    out.close_list(')');
+  }
+
+ private:
+  TupleDesc descriptor_;
+  std::span<const TextForm*> fields_;
+};
+
 struct ByteaText final : TextForm {
   void put_text(Buffer& out, Value value) const override {
     out.put("\\x");
@@ -134,7 +157,10 @@ struct ByteaText final : TextForm {
 
 class LocalTimeText final : public TextForm {
  public:
+  explicit LocalTimeText(FixedSettings& settings) : settings_(settings) {}
+
   void put_text(Buffer& out, Value value) const override {
+    settings_.enforce();
     writer_.put(out, DatumGetTimestampTz(value));
   }
 
@@ -146,6 +172,7 @@ class LocalTimeText final : public TextForm {
 
  private:
   mutable LocalTimeWriter writer_;
+  FixedSettings& settings_;
 };
 
 void put_bool_letter(Buffer& out, Value value) {
@@ -206,6 +233,7 @@ const TextForm* stateless_form(Oid type) {
 
 }  // namespace
 
+// NOLINTBEGIN(misc-no-recursion): the server's stack check bounds it
 const TextForm& TextForms::fastest(Oid type) {
   const TextForm* form = direct(type);
   return form != nullptr ? *form : by_server(type);
@@ -216,18 +244,22 @@ const TextForm& TextForms::by_server(Oid type) {
                                  environment_.settings);
 }
 
-// NOLINTBEGIN(misc-no-recursion): the server's stack check bounds it
 const TextForm* TextForms::direct(Oid type) {
   check_stack_depth();
   type = getBaseType(type);
   if (const TextForm* form = stateless_form(type)) return form;
-  if (type == TIMESTAMPTZOID && DateStyle == USE_ISO_DATES) return &arena_.make<LocalTimeText>();
+  if (type == TIMESTAMPTZOID && DateStyle == USE_ISO_DATES) {
+    return &arena_.make<LocalTimeText>(environment_.settings);
+  }
   if (type == JSONBOID) return &arena_.make<JsonbText>(environment_.scratch);
 
   const FormData_pg_type row = read_type(type);
   if (row.typtype == TYPTYPE_ENUM) {
     dependencies_.on_any_row_of(ENUMOID);
     return &arena_.make<EnumText>(environment_.enum_labels);
+  }
+  if (row.typtype == TYPTYPE_COMPOSITE) {
+    return composites_.find_or_make(type, [this](TupleDesc fields) { return composite(fields); });
   }
   const bool is_array = row.typoutput == F_ARRAY_OUT && OidIsValid(row.typelem);
   return is_array ? direct_array(row.typelem) : nullptr;
@@ -237,6 +269,15 @@ const TextForm* TextForms::direct_array(Oid element) {
   const TextForm* form = direct(element);
   if (form == nullptr) return nullptr;
   return &arena_.make<ArrayText>(environment_.scratch, *form, ElementStorage(read_type(element)));
+}
+
+const TextForm* TextForms::composite(TupleDesc descriptor) {
+  const auto fields = arena_.make_array<const TextForm*>(static_cast<size_t>(descriptor->natts));
+  for (size_t index = 0; index < fields.size(); ++index) {
+    const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, static_cast<int>(index));
+    if (!attribute->attisdropped) fields[index] = &fastest(attribute->atttypid);
+  }
+  return &arena_.make<CompositeText>(environment_.scratch, descriptor, fields);
 }
 // NOLINTEND(misc-no-recursion)
 

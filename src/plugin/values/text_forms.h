@@ -5,6 +5,7 @@
 #include "plugin/fixed_settings.h"
 #include "plugin/invalidation.h"
 #include "plugin/memory.h"
+#include "plugin/values/composites.h"
 #include "plugin/values/datums.h"
 #include "plugin/values/enum_labels.h"
 #include "wal2json/format/table.h"
@@ -47,7 +48,10 @@ inline constexpr PlainText<kPut> kPlainText;
 class TextForms {
  public:
   TextForms(WriterEnvironment& environment, ContextArena& arena, Dependencies& dependencies)
-      : environment_(environment), arena_(arena), dependencies_(dependencies) {}
+      : environment_(environment),
+        arena_(arena),
+        dependencies_(dependencies),
+        composites_(arena, dependencies) {}
 
   // A direct writer if there is one, and otherwise the server's function.
   const TextForm& fastest(Oid type);
@@ -56,10 +60,12 @@ class TextForms {
  private:
   const TextForm* direct(Oid type);
   const TextForm* direct_array(Oid element);
+  const TextForm* composite(TupleDesc descriptor);
 
   WriterEnvironment& environment_;
   ContextArena& arena_;
   Dependencies& dependencies_;
+  CompositeWriters<TextForm> composites_;
 };
 
 }  // namespace wal2json
