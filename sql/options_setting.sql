@@ -20,7 +20,10 @@ SELECT pg_temp.peek('format-version=2 include-transaction=off');
 -- Any white space and letter case. A name alone turns an option on.
 SELECT pg_temp.peek(E'  Include-Types = OFF\n\tinclude-schemas=0 write-in-chunks split-size=64mb ');
 
--- A value with spaces is quoted, or has a list's own quotes or backslashes.
+-- A space may follow a comma.
+SELECT pg_temp.peek('add-tables=public.a, public.b');
+
+-- A value with other spaces is quoted, or has a list's own quotes or backslashes.
 SELECT pg_temp.peek($$add-tables='public.x, public."b c"' include-empty-transaction=off$$);
 SELECT pg_temp.peek($$add-tables="public.x, public.b\ c" include-empty-transaction=off$$);
 SELECT pg_temp.peek($$add-tables=public."b c" include-empty-transaction=off$$);
@@ -41,7 +44,6 @@ SELECT pg_temp.peek('split-size=2GB');
 SELECT pg_temp.peek('batch-size=much');
 SELECT pg_temp.peek('include-lsn=maybe', 'include-lsn', 'off');
 SELECT pg_temp.peek('format-version=4');
-SELECT pg_temp.peek('add-tables=public.a, public.b');
 SELECT pg_temp.peek($$add-tables='public.a$$);
 SELECT pg_temp.peek('include-lsn=on,include-xids=on');
 SELECT pg_temp.peek('add-tables=public.');

@@ -185,10 +185,30 @@ TEST(TableLists, LikelyMistakesGetAWarning) {
   EXPECT_THAT(warnings("add-tables", R"(s., .t, "s.t", 's.t')"),
               ElementsAre(HasSubstr(R"("s." of parameter "add-tables" has an empty name)"),
                           HasSubstr(R"(".t" of parameter "add-tables" has an empty name)"),
-                          HasSubstr(R"(""s.t"" of parameter "add-tables" has quotes)"),
-                          HasSubstr(R"("'s.t'" of parameter "add-tables" has quotes)")));
+                          HasSubstr(R"(""s.t"" of parameter "add-tables" has a quote)"),
+                          HasSubstr(R"("'s.t'" of parameter "add-tables" has a quote)")));
   EXPECT_FALSE(selects("s., .t", "s", "t"));
   EXPECT_THAT(warnings("add-tables", repeated("s.", 500)), SizeIs(100));
+}
+
+TEST(Lists, StrayMarksAreNamed) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"'s.t.c, s.u.c'", "a quote"},
+      {R"("s.t.c, s.u.c")", "a quote"},
+      {"s.'t'.c", "a quote"},
+      {"‘s.t.c’", "a quote"},
+      {"{s.t.c,s.u.c}", "a bracket"},
+      {R"(["s.t.c", "s.u.c"])", "a bracket"},
+      {"s.t.c;s.u.c", "a semicolon"},
+      {"s.t.c;", "a semicolon"},
+      {"s.t.c,\u00A0s.u.c", "a no-break space"},
+      {"\uFEFFs.t.c", "a byte order mark"}};
+  for (const auto& [list, mark] : cases) {
+    const std::string told = "has " + mark + " that counts as part of a name";
+    EXPECT_THAT(problem("filter-columns", list), EndsWith(told + "."));
+    EXPECT_THAT(warnings("filter-tables", list), testing::Contains(EndsWith(told)));
+  }
+  EXPECT_THAT(warnings("filter-tables", R"(s.it's, s.a[1], s.\'a\;, s."(a;")"), IsEmpty());
 }
 
 TEST(ColumnLists, OnlyEntriesWithNoWildcardCanBeChecked) {
@@ -202,7 +222,8 @@ TEST(ColumnLists, OnlyEntriesWithNoWildcardCanBeChecked) {
 TEST(ColumnLists, LikelyMistakesAreErrors) {
   EXPECT_THAT(problem("filter-columns", "users.ssn"), EndsWith("does not have three names."));
   EXPECT_THAT(problem("filter-columns", "s..ssn"), EndsWith("has an empty name."));
-  EXPECT_THAT(problem("filter-columns", R"("s.t.ssn")"), EndsWith("is quoted as a whole."));
+  EXPECT_THAT(problem("filter-columns", "db.s.t.ssn"), EndsWith("does not have three names."));
+  EXPECT_TRUE(filters("filter-columns", R"(s.t.a\.b)").withholds_column("s", "t", "a.b"));
 }
 
 TEST(ActionLists, IgnoreCaseAndSpaces) {

@@ -88,6 +88,16 @@ TEST(OptionNames, TheHintUndoesCommonSlips) {
   }
 }
 
+TEST(OptionNames, TheHintForAGuessSharesItsWords) {
+  for (const auto& [typed, meant] : {std::pair{"format", "format-version"},
+                                     {"version", "format-version"},
+                                     {"exclude-columns", "filter-columns"},
+                                     {"tables", "add-tables"},
+                                     {"skip-empty-xacts", "include-empty-transaction"}}) {
+    EXPECT_EQ(hint_for(typed), "The nearest option is \"" + std::string(meant) + "\".");
+  }
+}
+
 TEST(OptionNames, EvenAnEmptyOrHugeOneGetsAHint) {
   EXPECT_THAT(hint_for(""), StartsWith("The nearest option"));
   EXPECT_THAT(hint_for("pretty-print" + std::string(1 << 20, ' ')), HasSubstr("pretty-print"));

@@ -29,7 +29,26 @@ std::vector<std::string> items(std::string_view setting) {
 
 TEST(Setting, ItemsHaveWhiteSpaceBetweenThem) {
   EXPECT_THAT(items(" \n"), IsEmpty());
-  EXPECT_THAT(items(" a=1\tb\n c=x=y "), ElementsAre("a[1]", "b", "c[x=y]"));
+  EXPECT_THAT(items(" a=1\tb\n c=x "), ElementsAre("a[1]", "b", "c[x]"));
+}
+
+TEST(Setting, OtherSeparatorsAreRefused) {
+  for (const char* setting :
+       {"actions=insert; include-lsn", "actions=insert;", "actions=insert,include-lsn=on",
+        "actions=insert, include-lsn=on", "actions=insert&include-lsn=on"}) {
+    EXPECT_EQ(refusal({}, setting).notice.message,
+              R"(the value of "actions" runs into what follows it)");
+  }
+}
+
+TEST(Setting, AValueGoesOnAfterACommaOrBeforeAUnit) {
+  EXPECT_THAT(items(R"(a=s.t,  "S s".u b=64 mb c=1 d)"),
+              ElementsAre(R"(a[s.t,  "S s".u])", "b[64 mb]", "c[1]", "d"));
+}
+
+TEST(Setting, APublicationKeepsItsDoubleQuotes) {
+  EXPECT_THAT(items(R"(publication-names="My Pub" publication-names="a, b")"),
+              ElementsAre(R"(publication-names["My Pub"])", "publication-names[a, b]"));
 }
 
 TEST(Setting, NamesIgnoreCase) {

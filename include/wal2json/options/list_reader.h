@@ -35,6 +35,13 @@ class ListReader {
   // What has been read of the current entry.
   std::string_view entry() const { return text_.substr(start_, position_ - start_); }
 
+  // Says what the current entry's bare names hold that was probably not meant as part of them, such
+  // as "a quote". Empty if there is nothing.
+  std::string_view stray_mark() const { return stray_mark_; }
+
+  // Whether the current entry's last name took in a dot that had no backslash or quotes.
+  bool has_extra_dot() const { return has_extra_dot_; }
+
   // An error about the current entry: `problem` completes a sentence that starts with it.
   OptionError malformed(std::string_view problem, std::string hint) const;
 
@@ -45,12 +52,15 @@ class ListReader {
   char escaped_character();
   std::optional<std::string> quoted_name(bool last);
   NamePattern bare_name(bool last);
+  void note_stray_mark(bool starts_name);
 
   const Argument& argument_;
   std::string_view text_;
   size_t position_ = 0;
   size_t start_ = 0;
   size_t count_ = 0;
+  std::string_view stray_mark_;
+  bool has_extra_dot_ = false;
 };
 
 }  // namespace wal2json

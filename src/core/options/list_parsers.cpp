@@ -37,12 +37,8 @@ bool has_empty_name(const QualifiedPattern& pattern) {
       pattern, [](const NamePattern& name) { return name.is_literal() && name.runs[0].empty(); });
 }
 
-// As in 'public.orders' or "public.orders", where the quotes end up inside the names.
-bool has_stray_quotes(const QualifiedPattern& pattern) {
-  const std::string& first = pattern.front().runs.front();
-  const std::string& last = pattern.back().runs.back();
-  return (first.starts_with('\'') && last.ends_with('\'')) ||
-         (first.starts_with('"') && last.ends_with('"'));
+std::string stray_mark_problem(const ListReader& list) {
+  return "has " + std::string(list.stray_mark()) + " that counts as part of a name";
 }
 
 // Only what could not be written otherwise is unescaped: other backslashes are part of the prefix.
@@ -61,7 +57,6 @@ std::string without_separator_escapes(std::string_view word) {
 }  // namespace
 
 ActionSet parse_actions(const Argument& argument) {
-  if (!argument.value) return ActionSet::all();
   ActionSet actions;
   std::optional<std::string_view> unknown;  // a malformed list is reported first
   for (ListReader list(argument); list.next();) {
@@ -102,9 +97,8 @@ void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice
     if (pattern.size() < 2) throw list.malformed("has no schema", kTableHint);
     if (has_empty_name(pattern)) {
       warn(warnings, argument, list.entry(), "has an empty name and matches nothing", kTableHint);
-    } else if (has_stray_quotes(pattern)) {
-      warn(warnings, argument, list.entry(), "has quotes that count as part of its names",
-           kTableHint);
+    } else if (!list.stray_mark().empty()) {
+      warn(warnings, argument, list.entry(), stray_mark_problem(list), kTableHint);
     }
     tables.add(std::move(pattern));
   }
@@ -115,9 +109,10 @@ void add_columns(Filters& filters, const Argument& argument) {
   for (ListReader list(argument); list.next();) {
     QualifiedPattern pattern = list.qualified_pattern(3);
     refuse_if_empty(list);
-    if (pattern.size() < 3) throw list.malformed("does not have three names", kColumnHint);
+    if (!list.stray_mark().empty()) throw list.malformed(stray_mark_problem(list), kColumnHint);
+    if (pattern.size() < 3 || list.has_extra_dot())
+      throw list.malformed("does not have three names", kColumnHint);
     if (has_empty_name(pattern)) throw list.malformed("has an empty name", kColumnHint);
-    if (has_stray_quotes(pattern)) throw list.malformed("is quoted as a whole", kColumnHint);
     if (std::ranges::all_of(pattern, &NamePattern::is_literal)) {
       filters.named_columns.push_back(
           {std::string(list.entry()), pattern[0].runs[0], pattern[1].runs[0], pattern[2].runs[0]});

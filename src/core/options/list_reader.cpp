@@ -1,11 +1,36 @@
 #include "wal2json/options/list_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "wal2json/options/value_parsers.h"
 #include "wal2json/text.h"
 
 namespace wal2json {
+namespace {
+
+// What a list picks up from a shell, a configuration file or a word processor.
+struct Mark {
+  std::string_view bytes;
+  std::string_view description;
+  bool anywhere = false;  // and not only at the start of a name
+};
+
+constexpr auto kStrayMarks = std::to_array<Mark>({
+    {"'", "a quote"},
+    {"\"", "a quote"},
+    {"`", "a quote"},
+    {"\u2018", "a quote"},
+    {"\u201C", "a quote"},
+    {"(", "a bracket"},
+    {"[", "a bracket"},
+    {"{", "a bracket"},
+    {";", "a semicolon", true},
+    {"\u00A0", "a no-break space", true},
+    {"\uFEFF", "a byte order mark"},
+});
+
+}  // namespace
 
 ListReader::ListReader(const Argument& argument)
     : argument_(argument), text_(argument.value ? std::string_view(*argument.value) : "") {}
@@ -21,6 +46,8 @@ bool ListReader::next() {
   }
   skip_spaces();
   start_ = position_;
+  stray_mark_ = {};
+  has_extra_dot_ = false;
   return true;
 }
 
@@ -105,7 +132,10 @@ std::optional<std::string> ListReader::quoted_name(bool last) {
 
 NamePattern ListReader::bare_name(bool last) {
   NamePattern name;
+  const size_t start = position_;
   while (!at_entry_end(position_) && (last || text_[position_] != '.')) {
+    note_stray_mark(position_ == start);
+    has_extra_dot_ |= text_[position_] == '.';
     const char byte = text_[position_++];
     if (byte != '*') {
       name.runs.back() += byte == '\\' ? escaped_character() : byte;
@@ -114,6 +144,14 @@ NamePattern ListReader::bare_name(bool last) {
     }
   }
   return name;
+}
+
+void ListReader::note_stray_mark(bool starts_name) {
+  for (const Mark& mark : kStrayMarks) {
+    if ((starts_name || mark.anywhere) && text_.substr(position_).starts_with(mark.bytes)) {
+      stray_mark_ = mark.description;
+    }
+  }
 }
 
 }  // namespace wal2json

@@ -18,8 +18,15 @@ void size(Options& options, const Argument& argument, const ServerSyntax& syntax
   options.*kField = parse_size(argument, syntax);
 }
 
+// The original's lists that add up start afresh when they are given with no value.
+template <typename List>
+void clear_if_no_value(List& list, const Argument& argument) {
+  if (!argument.value) list = {};
+}
+
 template <StringSet Filters::*kField>
 void prefixes(Options& options, const Argument& argument, const ServerSyntax&) {
+  clear_if_no_value(options.filters.*kField, argument);
   add_prefixes(options.filters.*kField, argument);
 }
 
@@ -33,7 +40,7 @@ void missing_identity(Options& options, const Argument& argument, const ServerSy
 }
 
 void actions(Options& options, const Argument& argument, const ServerSyntax&) {
-  options.filters.actions = parse_actions(argument);
+  if (argument.value) options.filters.actions = parse_actions(argument);
 }
 
 void added_tables(Options& options, const Argument& argument, const ServerSyntax&) {
@@ -41,6 +48,7 @@ void added_tables(Options& options, const Argument& argument, const ServerSyntax
 }
 
 void filtered_tables(Options& options, const Argument& argument, const ServerSyntax&) {
+  clear_if_no_value(options.filters.filtered_tables, argument);
   add_tables(options.filters.filtered_tables, argument, options.warnings);
 }
 
@@ -49,6 +57,7 @@ void filtered_columns(Options& options, const Argument& argument, const ServerSy
 }
 
 void filtered_origins(Options& options, const Argument& argument, const ServerSyntax&) {
+  clear_if_no_value(options.filters.filtered_origins, argument);
   add_origins(options.filters, argument, options.warnings);
 }
 

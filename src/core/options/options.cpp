@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "wal2json/options/option_table.h"
 #include "wal2json/options/setting.h"
@@ -25,19 +26,44 @@ size_t edit_distance(std::string_view typed, std::string_view name) {
   return row.back();
 }
 
+// How many bytes of the name's words were typed. Most names have "include", so it says nothing.
+size_t words_in_common(std::string_view typed, std::string_view name) {
+  size_t bytes = 0;
+  for (size_t start = 0; start < name.size();) {
+    const std::string_view word = name.substr(start, name.find('-', start) - start);
+    if (word != "include" && !std::ranges::search(typed, word, {}, to_lower).empty()) {
+      bytes += word.size();
+    }
+    start += word.size() + 1;
+  }
+  return bytes;
+}
+
+// A slip of the finger is a few edits away; a guess at a name shares words with it.
+std::string_view nearest_option(std::string_view typed) {
+  constexpr size_t kLongerThanAnyName = 64;
+  constexpr size_t kSlip = 2;
+  std::string tidied(trim(typed.substr(0, kLongerThanAnyName)));
+  std::ranges::replace(tidied, '_', '-');
+  return std::ranges::min(option_table(), {},
+                          [&](const OptionSpec& spec) {
+                            const size_t distance = edit_distance(tidied, spec.name);
+                            return std::tuple(
+                                std::min(distance, kSlip + 1),
+                                kLongerThanAnyName - words_in_common(tidied, spec.name), distance);
+                          })
+      .name;
+}
+
 const OptionSpec& spec_of(const Argument& argument) {
   const auto table = option_table();
   const auto spec = std::ranges::find(table, argument.name, &OptionSpec::name);
   if (spec != table.end()) return *spec;
-
-  constexpr size_t kLongerThanAnyName = 64;
-  const auto typed = std::string_view(argument.name).substr(0, kLongerThanAnyName);
-  const OptionSpec nearest = std::ranges::min(
-      table, {}, [&](const OptionSpec& spec) { return edit_distance(typed, spec.name); });
-  throw OptionError(OptionError::Kind::kInvalidValue,
-                    {.message = "option " + in_quotes(argument.name) + " = " +
-                                in_quotes(argument.value.value_or("(null)")) + " is unknown",
-                     .hint = "The nearest option is " + in_quotes(nearest.name) + "."});
+  throw OptionError(
+      OptionError::Kind::kInvalidValue,
+      {.message = "option " + in_quotes(argument.name) + " = " +
+                  in_quotes(argument.value.value_or("(null)")) + " is unknown",
+       .hint = "The nearest option is " + in_quotes(nearest_option(argument.name)) + "."});
 }
 
 // The whole setting is checked, so that a mistake shows whichever client comes first.

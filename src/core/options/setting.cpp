@@ -1,12 +1,27 @@
 #include "wal2json/options/setting.h"
 
 #include <algorithm>
+#include <array>
 
 #include "wal2json/options/value_parsers.h"
 #include "wal2json/text.h"
 
 namespace wal2json {
 namespace {
+
+// Read as part of the value, the next item would silently go unheeded.
+OptionError run_together(const std::string& name) {
+  return {OptionError::Kind::kInvalidValue,
+          {.message = "the value of " + in_quotes(name) + " runs into what follows it",
+           .hint = "Put only white space between items, and quotes around a value that has an "
+                   "equals sign or ends in a semicolon."}};
+}
+
+// There, double quotes are what keeps a name's capitals.
+bool is_quoted_publication(std::string_view name, std::string_view value) {
+  return name == "publication-names" && value.starts_with('"') &&
+         value.find(',') == std::string_view::npos;
+}
 
 class SettingReader {
  public:
@@ -50,7 +65,8 @@ class SettingReader {
     rest_ = trim_front(rest_);
     if (rest_.starts_with('\'') || rest_.starts_with('"')) {
       const size_t end = end_of_quotes(0, name);
-      if (at_item_end(end)) return unquote(take(end));
+      if (at_item_end(end) && !is_quoted_publication(name, rest_.substr(0, end)))
+        return unquote(take(end));
     }
     return std::string(take(end_of_bare_value(name)));
   }
@@ -63,15 +79,30 @@ class SettingReader {
   // A bare value is passed on as written, so that a list keeps its own escapes and quoted names.
   size_t end_of_bare_value(const std::string& name) const {
     size_t end = 0;
-    while (!at_item_end(end)) {
-      const bool starts_name = end == 0 || rest_[end - 1] == '.' || rest_[end - 1] == ',';
-      if (rest_[end] == '"' && starts_name) {
+    while (!at_item_end(end) || value_goes_on(end)) {
+      if (rest_[end] == '=') throw run_together(name);
+      const char before = end == 0 ? ',' : rest_[end - 1];
+      if (rest_[end] == '"' && (before == '.' || before == ',' || is_space(before))) {
         end = end_of_quotes(end, name);
+      } else if (is_space(rest_[end])) {
+        end = rest_.size() - trim_front(rest_.substr(end)).size();
       } else {
         end = std::min(end + (rest_[end] == '\\' ? 2 : 1), rest_.size());
       }
     }
+    if (end > 0 && rest_[end - 1] == ';') throw run_together(name);
     return end;
+  }
+
+  // As in `a.b, c.d` and `64 MB`.
+  bool value_goes_on(size_t space) const {
+    const std::string_view next = trim_front(rest_.substr(space));
+    if (space == 0 || next.empty()) return false;
+    const std::string_view word = next.substr(0, next.find_first_of(kSpaces));
+    const auto is_word = [&](std::string_view unit) { return equal_ignoring_case(unit, word); };
+    return rest_[space - 1] == ',' ||
+           (is_digit(rest_[space - 1]) &&
+            std::ranges::any_of(std::array{"B", "kB", "MB", "GB"}, is_word));
   }
 
   // As in SQL, a quote inside quotes is doubled.

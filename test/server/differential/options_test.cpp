@@ -73,5 +73,24 @@ TEST_F(Differential, PrefixAndOriginLists) {
             0);
 }
 
+TEST_F(Differential, AListGivenAgainWithNoValue) {
+  db.exec("CREATE TABLE t (id int PRIMARY KEY); SELECT pg_replication_origin_create('again')");
+  const std::string origin = db.value("SELECT pg_replication_origin_oid('again')");
+  Comparison comparison(database, db);
+  db.exec("SELECT pg_replication_origin_session_setup('again')");
+  db.exec("INSERT INTO t VALUES (1); DELETE FROM t; SELECT pg_logical_emit_message(true, 'a', '')");
+  db.exec("SELECT pg_replication_origin_session_reset()");
+  for (const Option& option : Options{{"actions", "delete"},
+                                      {"add-tables", "public.t"},
+                                      {"filter-tables", "public.t"},
+                                      {"filter-origins", origin},
+                                      {"filter-msg-prefixes", "a"},
+                                      {"add-msg-prefixes", "b"}}) {
+    EXPECT_TRUE(comparison.agree(
+        {.interface = Interface::kReplication, .options = {option, {option.name, std::nullopt}}}));
+  }
+  db.exec("SELECT pg_replication_origin_drop('again')");
+}
+
 }  // namespace
 }  // namespace wal2json::test
