@@ -63,5 +63,21 @@ INSERT INTO searched DEFAULT VALUES;
 ALTER TEXT SEARCH CONFIGURATION words RENAME TO terms;
 INSERT INTO searched DEFAULT VALUES;
 EXECUTE defaults;
+CALL consume();
+
+-- Names of which pg_depend knows nothing: inside an array, and that of a built-in type.
+CREATE TABLE listed (a regclass[] DEFAULT '{plain}');
+INSERT INTO listed DEFAULT VALUES;
+ALTER TABLE plain RENAME TO simple;
+INSERT INTO listed DEFAULT VALUES;
+EXECUTE defaults;
+CALL consume();
+CREATE TABLE addressed (a text DEFAULT '1.1.1.1'::inet::text);
+INSERT INTO addressed DEFAULT VALUES;
+CREATE DOMAIN inet AS int;
+INSERT INTO addressed DEFAULT VALUES;
+SET search_path = public, pg_catalog;
+EXECUTE defaults;
+RESET search_path;
 
 \i sql/include/teardown.sql

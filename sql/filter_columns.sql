@@ -60,6 +60,27 @@ DELETE FROM whole;
 SELECT pg_temp.peek('filter-columns', '*.*.ssn');
 SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
 
+-- Unless it lacks its primary key: then it could stand for other rows too.
+ALTER TABLE whole ADD serial_number int PRIMARY KEY;
+INSERT INTO whole (serial_number) VALUES (1);
+DELETE FROM whole;
+SELECT pg_temp.peek('filter-columns', '*.*.serial_number');
+SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
+
+-- The description of a root does not show what a partition's withheld column holds in old rows.
+CREATE TABLE elder (id int);
+ALTER TABLE elder ADD ssn text DEFAULT '078';
+CREATE TABLE family (id int, ssn text) PARTITION BY LIST (id);
+ALTER TABLE family ATTACH PARTITION elder FOR VALUES IN (1);
+CREATE TABLE younger PARTITION OF family DEFAULT;
+INSERT INTO family VALUES (2);
+SELECT list, count(*) FILTER (WHERE data LIKE '%"078"%') FROM unnest('{"", public.elder.ssn}'::text[]) list,
+  pg_logical_slot_peek_changes('slot', NULL, NULL, 'format-version', '3', 'partition-root', 'on',
+    'filter-columns', list)
+GROUP BY list ORDER BY list;
+DROP TABLE family;
+SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
+
 -- An entry for a partitioned table covers its partitions. One for a partition covers that alone.
 INSERT INTO tree VALUES (1, '078'), (11, '079');
 SELECT pg_temp.peek('filter-columns', 'public.tree.ssn');

@@ -82,6 +82,18 @@ INSERT INTO t VALUES (0);
 INSERT INTO shop.items VALUES (4);
 SELECT pg_temp.peek('publication-names', 'risky, shop');
 SELECT pg_temp.peek('publication-names', 'risky, shop', 'filter-tables', 'public.t');
+SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
+
+-- The error does not quote a withheld value. A name that is too long is cut short, as in SQL.
+CREATE TABLE births (id int, day int);
+CREATE PUBLICATION a_name_of_sixty_four_bytes_which_is_one_more_than_the_server_has
+  FOR TABLE births WHERE (make_date(2000, 2, day) > '2000-01-01');
+INSERT INTO births VALUES (1, 31);
+\set name a_name_of_sixty_four_bytes_which_is_one_more_than_the_server_has
+SELECT pg_temp.peek('publication-names', :'name');
+SELECT pg_temp.peek('publication-names', :'name', 'filter-columns', '*.*.day');
+DROP PUBLICATION :name;
+DROP TABLE births;
 
 SELECT FROM pg_drop_replication_slot('slot');
 DROP PUBLICATION shop, small, even, inserts, with_a, with_b, tenant, risky;

@@ -3,7 +3,7 @@
 #include "plugin/memory.h"
 
 extern "C" {
-#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 }
 
 namespace wal2json {
@@ -63,16 +63,36 @@ bool relation_exists(Oid relation) {
   return found;
 }
 
-std::span<const Oid> read_lineage(Relation relation) {
-  const Oid self = RelationGetRelid(relation);
-  // A partition that is being detached concurrently already has no ancestors.
-  const List* ancestors = relation->rd_rel->relispartition ? get_partition_ancestors(self) : NIL;
-  const auto lineage = temporary_array<Oid>(static_cast<size_t>(list_length(ancestors)) + 1);
-  lineage[0] = self;
-  for (int level = 0; level < list_length(ancestors); ++level) {
-    lineage[static_cast<size_t>(level) + 1] = list_nth_oid(ancestors, level);
+// The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
+// though transactions that are open by then still write to it through its parent.
+std::span<const Oid> read_lineage(Oid table) {
+  List* found = lappend_oid(NIL, table);
+  for (int level = 0; level < list_length(found); ++level) {
+    const Oid child = list_nth_oid(found, level);
+    if (!get_rel_relispartition(child)) break;
+    scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
+                 {{Anum_pg_inherits_inhrelid, child}}, [&](HeapTuple row) {
+                   found = lappend_oid(found, fields_of<FormData_pg_inherits>(row).inhparent);
+                 });
+  }
+  const auto lineage = temporary_array<Oid>(static_cast<size_t>(list_length(found)));
+  for (size_t level = 0; level < lineage.size(); ++level) {
+    lineage[level] = list_nth_oid(found, static_cast<int>(level));
   }
   return lineage;
+}
+
+bool has_columns_of(Oid table, Oid ancestor) {
+  Relation opened = open_without_lock(ancestor);
+  bool has_all = true;
+  for (int index = 0; has_all && index < RelationGetNumberOfAttributes(opened); ++index) {
+    const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(opened), index);
+    has_all =
+        attribute->attisdropped ||
+        get_atttype(table, get_attnum(table, NameStr(attribute->attname))) == attribute->atttypid;
+  }
+  RelationClose(opened);
+  return has_all;
 }
 
 AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute) {

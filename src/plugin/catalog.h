@@ -16,8 +16,11 @@ FormData_pg_type read_type(Oid type);
 TableName read_table_name(Oid relation);
 bool relation_exists(Oid relation);
 
-// The table, then each partitioned table above it.
-std::span<const Oid> read_lineage(Relation relation);
+// The table, then each partitioned table above it. A partition counts until its detach is complete.
+std::span<const Oid> read_lineage(Oid table);
+
+// Only a partition that is being detached can lack one: its ancestors are altered without it.
+bool has_columns_of(Oid table, Oid ancestor);
 
 // The number that `attribute` has in `relation`, which is in the same partition tree.
 AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute);

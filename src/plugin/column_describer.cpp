@@ -2,10 +2,12 @@
 
 #include "plugin/catalog.h"
 #include "plugin/values/classic_writers.h"
+#include "plugin/versions.h"
 
 extern "C" {
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
 #include "utils/datum.h"
 }
 
@@ -29,6 +31,25 @@ std::string_view without_identifier_quotes(std::string_view name) {
     bare[size++] = name[index];
   }
   return {bare.data(), size};
+}
+
+// Whether a constant prints names of which pg_depend knows nothing, as '{orders}'::regclass[] does.
+bool has_unlisted_names(Node* node, void* context) {
+  if (node == nullptr) return false;
+  if (!IsA(node, Const)) return any_child(node, has_unlisted_names, context);
+  const Oid type = castNode(Const, node)->consttype;
+  const Oid element = get_base_element_type(type);
+  const Oid item = OidIsValid(element) ? element : getBaseType(type);
+  if (item == REGCLASSOID || item == REGTYPEOID) return item != type;
+  return item == REGPROCEDUREOID || item == REGOPERATOROID ||
+         (get_typtype(item) != TYPTYPE_BASE && !type_is_enum(item));
+}
+
+// Nor does pg_depend list built-in types.
+bool can_hide_built_in_names() {
+  Oid first = InvalidOid;
+  fetch_search_path_array(&first, 1);
+  return first != PG_CATALOG_NAMESPACE;
 }
 
 }  // namespace
@@ -100,6 +121,10 @@ std::optional<std::string_view> ColumnDescriber::default_expression(
   const Datum tree = CStringGetTextDatum(found->adbin);
 
   if (!std::exchange(has_defaults_, true)) depend_on_names_in_defaults(attribute->attrelid);
+  if (can_hide_built_in_names() ||
+      has_unlisted_names(static_cast<Node*>(stringToNode(found->adbin)), nullptr)) {
+    for (const int cache : {RELNAMENSP, TYPENAMENSP}) dependencies_.on_any_row_of(cache);
+  }
   // Given the table, the server would lock it. A default refers to no column, so it needs none.
   return TextDatumGetCString(DirectFunctionCall2(pg_get_expr, tree, ObjectIdGetDatum(InvalidOid)));
 }

@@ -10,6 +10,8 @@ extern "C" {
 namespace wal2json {
 namespace {
 
+constexpr const char* kKeyIsWithheld = "A column of its key is withheld.";
+
 ReplicaIdentity replica_identity_of(Relation relation) {
   switch (relation->rd_rel->relreplident) {
     case REPLICA_IDENTITY_DEFAULT: return ReplicaIdentity::kDefault;
@@ -26,11 +28,33 @@ Oid oldest_table_under(Oid root) {
   Oid oldest = root;
   for (int index = 0; index < list_length(tree); ++index) {
     const Oid each = list_nth_oid(tree, index);
-    if ((oldest == root || each < oldest) && get_rel_relkind(each) == RELKIND_RELATION)
+    if ((oldest == root || each < oldest) && get_rel_relkind(each) == RELKIND_RELATION &&
+        has_columns_of(each, root)) {
       oldest = each;
+    }
   }
   return oldest;
 }
+
+// Applies filter-columns to one table, for which an entry may name any table of its lineage.
+class ColumnFilter {
+ public:
+  ColumnFilter() = default;
+  ColumnFilter(const Filters& filters, std::span<const Oid> lineage)
+      : filters_(&filters), names_(temporary_array<TableName>(lineage.size())) {
+    std::ranges::transform(lineage, names_.begin(), read_table_name);
+  }
+
+  bool withholds(const FormData_pg_attribute* attribute) const {
+    return std::ranges::any_of(names_, [&](const TableName& name) {
+      return filters_->withholds_column(name.schema, name.table, NameStr(attribute->attname));
+    });
+  }
+
+ private:
+  const Filters* filters_ = nullptr;
+  std::span<TableName> names_;
+};
 
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
 // the one whose name they go under, and the one whose columns describe them.
@@ -56,6 +80,7 @@ class PlanBuilder {
         open_without_lock(options_.format_version >= 3 ? plan_.sent_as : published_.as);
     const Table table = describe(described);
     RelationClose(described);
+    if (has_row_filter()) add_row_filter();
     plan_.layout = &tools_.emitter.compile(table, arena_);
   }
 
@@ -63,12 +88,12 @@ class PlanBuilder {
   void trace_lineage() {
     const bool matters = options_.partition_root || tools_.publications != nullptr ||
                          !options_.filters.filtered_columns.empty();
-    lineage_ = matters ? read_lineage(relation_) : std::span<const Oid>(&plan_.relation, 1);
-    lineage_names_ = temporary_array<TableName>(lineage_.size());
-    for (size_t level = 0; level < lineage_.size(); ++level) {
-      dependencies_.on_relation(lineage_[level]);
-      lineage_names_[level] = read_table_name(lineage_[level]);
-    }
+    const auto whole =
+        matters ? read_lineage(plan_.relation) : std::span<const Oid>(&plan_.relation, 1);
+    for (const Oid table : whole) dependencies_.on_relation(table);
+    column_filter_ = {options_.filters, whole};
+    const auto fits = [&](Oid ancestor) { return has_columns_of(plan_.relation, ancestor); };
+    lineage_ = {whole.begin(), std::ranges::find_if_not(whole.subspan(1), fits)};
   }
 
   void choose_name_and_actions() {
@@ -80,21 +105,22 @@ class PlanBuilder {
     if (!options_.filters.selects_table(name.schema, name.table)) return;
 
     plan_.actions = published_.actions;
-    plan_.own_name = copy(lineage_names_.front());
+    plan_.own_name = copy(read_table_name(plan_.relation));
     plan_.sent_name = copy(name);
     ActionSet wanted = options_.filters.actions;
     if (!options_.include_truncate) wanted.remove(Action::kTruncate);
-    if (std::ranges::any_of(published_.conditions, std::identity{})) {
-      add_row_filter();
-      wanted.add(Action::kUpdate);  // which action an update becomes is known only for each row
-    }
+    // Which action an update becomes is known only for each row.
+    if (has_row_filter()) wanted.add(Action::kUpdate);
     plan_.actions.keep_only(wanted);
+  }
+
+  bool has_row_filter() const {
+    return std::ranges::any_of(published_.conditions, std::identity{});
   }
 
   void add_row_filter() {
     Relation published = open_without_lock(published_.as);
-    plan_.row_filter = &arena_.make<RowFilter>(published_.conditions, published, plan_.relation,
-                                               plan_.sent_name, arena_);
+    plan_.row_filter = &arena_.make<RowFilter>(published_.conditions, published, plan_, arena_);
     RelationClose(published);
   }
 
@@ -112,6 +138,9 @@ class PlanBuilder {
       table.primary_key = sent_columns(described, keys.primary);
     }
     choose_identity(described, keys);
+    if (table.identity == ReplicaIdentity::kFull && withholds_any(described, keys.primary)) {
+      table.identity = ReplicaIdentity::kNothing;
+    }
     return table;
   }
 
@@ -123,6 +152,9 @@ class PlanBuilder {
     const Oid oldest = wants_missing && described->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
                            ? oldest_table_under(RelationGetRelid(described))
                            : plan_.relation;
+    const ColumnFilter oldest_filter = oldest == plan_.relation
+                                           ? column_filter_
+                                           : ColumnFilter(options_.filters, read_lineage(oldest));
     ColumnDescriber describer(options_, tools_.writers, arena_, dependencies_);
     size_t count = 0;
     for (size_t index = 0; index < most; ++index) {
@@ -135,9 +167,9 @@ class PlanBuilder {
       }
       sources[count] = static_cast<uint16_t>(same_attribute_in(plan_.relation, attribute) - 1);
       Column& column = columns[count++] = describer.describe(described, attribute);
-      if (wants_missing) column.missing = missing_value(oldest, attribute);
-      if (wants_missing && !column.missing)
-        column.missing = missing_value(plan_.relation, attribute);
+      if (!wants_missing) continue;
+      if (!oldest_filter.withholds(attribute)) column.missing = missing_value(oldest, attribute);
+      if (!column.missing) column.missing = missing_value(plan_.relation, attribute);
     }
     table.columns = columns.first(count);
     plan_.sources = sources.first(count);
@@ -145,24 +177,38 @@ class PlanBuilder {
 
   bool is_withheld(const FormData_pg_attribute* attribute) const {
     return bms_is_member(same_attribute_in(published_.as, attribute), published_.withheld) ||
-           std::ranges::any_of(lineage_names_, [&](const TableName& name) {
-             return options_.filters.withholds_column(name.schema, name.table,
-                                                      NameStr(attribute->attname));
-           });
+           column_filter_.withholds(attribute);
+  }
+
+  bool withholds_any(Relation owner, std::span<const AttrNumber> key) const {
+    return std::ranges::any_of(key, [&](AttrNumber number) {
+      return column_filter_.withholds(TupleDescAttr(RelationGetDescr(owner), number - 1));
+    });
   }
 
   // The server logged what the table's own identity asked for, whatever an ancestor's says.
   void choose_identity(Relation described, const Keys& described_keys) {
-    if (relation_->rd_rel->relreplident == REPLICA_IDENTITY_FULL) {
-      plan_.identity = Identity::kWholeRow;
-      return;
+    const Keys own_keys = described == relation_ ? described_keys : read_keys(relation_);
+    switch (replica_identity_of(relation_)) {
+      case ReplicaIdentity::kFull:
+        // Without its primary key, an old row could stand for others too.
+        if (withholds_any(relation_, own_keys.primary)) {
+          plan_.why_no_identity = kKeyIsWithheld;
+        } else {
+          plan_.identity = Identity::kWholeRow;
+        }
+        return;
+      case ReplicaIdentity::kIndex: plan_.lost_identity_index = own_keys.identity.empty(); break;
+      default: break;
     }
-    const auto own_key =
-        described == relation_ ? described_keys.identity : read_keys(relation_).identity;
-    if (own_key.empty()) return;
+    if (!own_keys.identity.empty()) choose_key(own_keys.identity, described, described_keys);
+  }
+
+  void choose_key(std::span<const AttrNumber> own_key, Relation described,
+                  const Keys& described_keys) {
     const auto key = sent_columns(relation_, own_key);
     if (key.empty()) {
-      plan_.why_no_identity = "A column of its key is withheld.";
+      plan_.why_no_identity = kKeyIsWithheld;
     } else if (!covers(own_key, described, described_keys)) {
       plan_.why_no_identity = "Its key does not cover the key of the table that it is sent as.";
     } else {
@@ -180,8 +226,7 @@ class PlanBuilder {
         });
   }
 
-  // Where the columns of one of `owner`'s keys are among those sent; nothing unless all of them
-  // are.
+  // The places of a key's columns among those sent; nothing unless all of them are there.
   std::span<const ColumnIndex> sent_columns(Relation owner, std::span<const AttrNumber> key) const {
     const auto columns = temporary_array<ColumnIndex>(key.size());
     for (size_t index = 0; index < key.size(); ++index) {
@@ -206,8 +251,8 @@ class PlanBuilder {
   const Options& options_;
   ContextArena& arena_;
   Dependencies& dependencies_;
-  std::span<const Oid> lineage_;
-  std::span<TableName> lineage_names_;
+  std::span<const Oid> lineage_;  // as far up as the table's rows fit
+  ColumnFilter column_filter_;
   Published published_;
 };
 

@@ -22,10 +22,12 @@ class PlanCache {
     }
   }
 
-  Plan& plan_for(Relation relation) {
+  // The plan for a change at `lsn`.
+  Plan& plan_for(Relation relation, Lsn lsn) {
     Plan*& recent = recent_slot(RelationGetRelid(relation));
-    if (recent == nullptr || recent->relation != RelationGetRelid(relation)) [[unlikely]] {
-      recent = &find_or_build(relation);
+    if (recent == nullptr || recent->relation != RelationGetRelid(relation) ||
+        lsn < recent->good_from) [[unlikely]] {
+      recent = &find_or_build(relation, lsn);
     }
     return *recent;
   }
@@ -37,7 +39,7 @@ class PlanCache {
   };
 
   Plan*& recent_slot(Oid relation) { return recent_[relation % recent_.size()]; }
-  Plan& find_or_build(Relation relation);
+  Plan& find_or_build(Relation relation, Lsn lsn);
   void sweep();
   void drop(Plan& plan);
 

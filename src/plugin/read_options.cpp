@@ -72,6 +72,15 @@ void report(int level, int sqlstate, const Notice& notice) {
           notice.hint.empty() ? 0 : errhint("%s", notice.hint.c_str()));
 }
 
+// As SQL does with a long name.
+void truncate_publication_names(Filters& filters) {
+  if (!filters.publications) return;
+  for (std::string& name : *filters.publications) {
+    const int length = pg_mbcliplen(name.c_str(), static_cast<int>(name.size()), NAMEDATALEN - 1);
+    name.resize(static_cast<size_t>(length));
+  }
+}
+
 // The context's reset callback is in place before there is anything to free.
 Outcome& make_outcome(MemoryContext context) {
   auto* outcome = new (MemoryContextAlloc(context, sizeof(Outcome))) Outcome;
@@ -98,6 +107,7 @@ const Options& read_options(LogicalDecodingContext* context) {
             errdetail("Failed while reading the options of wal2json."));
   }
   for (const Notice& warning : outcome.options->warnings) report(WARNING, ERRCODE_WARNING, warning);
+  truncate_publication_names(outcome.options->filters);
   return *outcome.options;
 }
 

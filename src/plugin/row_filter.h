@@ -3,6 +3,7 @@
 #include "plugin/server.h"
 
 #include "plugin/memory.h"
+#include "plugin/plan.h"
 #include "plugin/tuple.h"
 #include "wal2json/action.h"
 #include "wal2json/format/events.h"
@@ -19,8 +20,8 @@ using RowConditions = std::array<Node*, 3>;
 // The WHERE clauses of a table's publications, ready to run on its tuples.
 class RowFilter {
  public:
-  // The conditions name the columns of `published`: `table` itself, or one of its ancestors.
-  RowFilter(const RowConditions& conditions, Relation published, Oid table, TableName sent_name,
+  // The conditions name the columns of `published`: the plan's table, or one of its ancestors.
+  RowFilter(const RowConditions& conditions, Relation published, const Plan& plan,
             ContextArena& arena);
 
   // Values that are unchanged in `row` are taken from `old`.
@@ -32,10 +33,14 @@ class RowFilter {
     size_t source;
   };
 
+  Bitmapset* compile(const RowConditions& conditions, Relation published, MemoryContext memory);
+  bool run_discreetly(ExprState* program) const;
+
   std::array<ExprState*, std::tuple_size_v<RowConditions>> programs_{};
   std::span<Input> inputs_;
   ExprContext* context_;
   TableName sent_name_;
+  bool reads_withheld_ = false;
 };
 
 }  // namespace wal2json

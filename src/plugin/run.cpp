@@ -70,7 +70,7 @@ Emitter& Run::make_emitter() {
 void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
   plans_.drop_outdated();
-  Plan& plan = plans_.plan_for(relation);
+  Plan& plan = plans_.plan_for(relation, logged->lsn);
   const Action action = action_of(logged);
   if (!plan.actions.contains(action)) return;
 
@@ -94,7 +94,7 @@ void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBuf
   auto plans = temporary_array<Plan*>(static_cast<size_t>(count));
   size_t selected = 0;
   for (Relation relation : std::span(relations, plans.size())) {
-    Plan& plan = plans_.plan_for(relation);
+    Plan& plan = plans_.plan_for(relation, logged->lsn);
     if (plan.actions.contains(Action::kTruncate)) plans[selected++] = &plan;
   }
   plans = without_covered_partitions(plans.first(selected));

@@ -33,7 +33,7 @@ void check_two_phase(const LogicalDecodingContext* context, const Options& optio
 void check_publications(const Filters& filters) {
   if (!filters.publications) return;
   for (const std::string& name : *filters.publications) {
-    if (name.size() < NAMEDATALEN && OidIsValid(get_publication_oid(name.c_str(), true))) continue;
+    if (OidIsValid(get_publication_oid(name.c_str(), true))) continue;
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
             errmsg("publication \"%s\" does not exist", name.c_str()),
             errhint("Check \"publication-names\". As in SQL, a name with capitals needs double "

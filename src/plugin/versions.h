@@ -11,6 +11,7 @@
 extern "C" {
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
+#include "nodes/nodeFuncs.h"
 #include "replication/slot.h"
 #include "rewrite/rewriteHandler.h"
 }
@@ -72,6 +73,17 @@ inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation 
   return expand_generated_columns_in_expr(expression, relation, 1);
 #else
   return expression;
+#endif
+}
+
+// Whether `holds` is true of any child of an expression.
+inline bool any_child(Node* expression, bool (*holds)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker(expression, holds, context);
+#else
+  // Its parameter is a C function with no prototype.
+  const auto untyped = reinterpret_cast<void (*)()>(holds);
+  return expression_tree_walker(expression, reinterpret_cast<bool (*)()>(untyped), context);
 #endif
 }
 
