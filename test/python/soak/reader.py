@@ -61,6 +61,8 @@ class Reader:
             cursor = connection.cursor()
             # From 0 the server chooses, and after a crash it has forgotten acknowledgements.
             start = self.random.choice([0, self.acknowledged])
+            if self.options.get("two_phase"):  # or it could repeat a prepare and skip its outcome
+                start = self.acknowledged
             options = plugin_options(self.options)
             cursor.start_replication(self.slot.name, start_lsn=start, options=options)
             self.counts["runs"] += 1

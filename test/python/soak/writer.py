@@ -148,6 +148,9 @@ class Writer:
         transactional = self.random.random() < 0.7
         content = f"{self.take_ids(1)} {self.random.choice(TEXTS)}"
         self.session.run("SELECT pg_logical_emit_message(%s, 'soak', %s)", transactional, content)
+        # A message has the position of its end. If the next change starts there, in another
+        # subtransaction, the server may swap the two.
+        self.session.run("SELECT pg_create_restore_point('gap')")
         (self.changes if transactional else self.lone).append(Change("M", "soak", new=content))
 
     def alter(self):
