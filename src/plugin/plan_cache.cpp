@@ -1,5 +1,7 @@
 #include "plugin/plan_cache.h"
 
+#include "plugin/abort_check.h"
+
 namespace wal2json {
 
 PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
@@ -19,7 +21,7 @@ Plan& PlanCache::find_or_build(Relation relation, Lsn lsn) {
   Plan& plan = arena.make<Plan>(Plan{.relation = oid, .memory = arena.context()});
   unfinished_ = &plan;
   Dependencies dependencies(invalidations_, plan, arena);
-  build_plan(plan, relation, tools_, arena, dependencies);
+  between_abort_checks([&] { build_plan(plan, relation, tools_, arena, dependencies); });
   // DROP INDEX CONCURRENTLY commits while writers are at work, and transactions are decoded in
   // commit order. So changes that were made with the index may still come.
   if (plan.lost_identity_index) plan.good_from = lsn;

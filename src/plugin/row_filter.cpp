@@ -1,5 +1,6 @@
 #include "plugin/row_filter.h"
 
+#include "plugin/abort_check.h"
 #include "plugin/catalog.h"
 #include "plugin/versions.h"
 
@@ -81,9 +82,14 @@ bool RowFilter::admits(Action action, const Tuple& row, const Tuple& old) const 
   }
   context_->ecxt_per_tuple_memory = CurrentMemoryContext;
   ExprState* program = programs_[static_cast<size_t>(action)];
-  return naming_in_errors(sent_name_, [&] {
-    return reads_withheld_ ? run_discreetly(program) : ExecQual(program, context_);
+  bool admitted = false;
+  // A row filter may use only built-in types and functions.
+  without_abort_checks([&] {
+    admitted = naming_in_errors(sent_name_, [&] {
+      return reads_withheld_ ? run_discreetly(program) : ExecQual(program, context_);
+    });
   });
+  return admitted;
 }
 
 // The server's message about a bad value tends to quote it.

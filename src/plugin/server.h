@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 // Before 16 the server marks nothing for export, and this library hides its symbols by default.

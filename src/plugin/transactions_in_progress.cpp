@@ -43,10 +43,27 @@ void repeat_invalidations(const ReorderBufferTXN* txn) {
   }
 }
 
+// When the server finds in the middle of a block that a subtransaction has aborted, it discards the
+// rest of the block, and with it the catalog snapshots that other transactions had queued there.
+// The top transaction would go on with an old catalog, and lose columns or fail for good.
+void renew_snapshot(ReorderBufferTXN* top, const LogicalDecodingContext* context) {
+  if (top->snapshot_now == nullptr) return;
+  const SnapshotData* newest = newest_snapshot(context);
+  // In one piece, as the server's own copies are. It adds the subtransactions at the next block.
+  auto* copy = static_cast<Snapshot>(MemoryContextAlloc(
+      context->reorder->context, sizeof(SnapshotData) + newest->xcnt * sizeof(TransactionId)));
+  *copy = *newest;
+  copy->copied = true;
+  copy->xip = reinterpret_cast<TransactionId*>(copy + 1);
+  std::copy_n(newest->xip, newest->xcnt, copy->xip);
+  pfree(std::exchange(top->snapshot_now, copy));
+}
+
 }  // namespace
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
   repeat_invalidations(txn);
+  mark_subtransactions_as_streamed(txn);
   enter(txn, true);
   start_is_owed_ = true;
   if (parts_.options.include_empty_transaction) send_start();
@@ -55,7 +72,6 @@ void Transactions::stream_start(ReorderBufferTXN* txn) {
 void Transactions::send_stream_start() {
   format3().stream_start(current_, !reader_has_seen(txn_));
   txn_->output_plugin_private = this;
-  mark_subtransactions_as_streamed(txn_);
   parts_.announcements.forget();
 }
 
@@ -67,7 +83,8 @@ void Transactions::stream_stop(ReorderBufferTXN*) {
 }
 
 void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {
-  const ReorderBufferTXN* top = txn->toptxn != nullptr ? txn->toptxn : txn;
+  ReorderBufferTXN* top = txn->toptxn != nullptr ? txn->toptxn : txn;
+  if (top != txn && txn->concurrent_abort) renew_snapshot(top, parts_.context);
   if (!reader_has_seen(top)) return;
   format3().stream_abort({.xid = top->xid, .subxid = top != txn ? txn->xid : 0});
   parts_.announcements.forget();

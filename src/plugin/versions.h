@@ -13,7 +13,9 @@ extern "C" {
 #include "catalog/pg_publication_rel.h"
 #include "nodes/nodeFuncs.h"
 #include "replication/slot.h"
+#include "replication/snapbuild.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/procarray.h"
 }
 
 // Streaming and two-phase decoding came together. Their callbacks have no types before that.
@@ -128,6 +130,34 @@ inline TransactionId maker_of_message(const ReorderBufferTXN* top) {
   if (TransactionIdIsValid(CheckXidAlive)) return CheckXidAlive;
 #endif
   return top->xid;
+}
+
+// Sets the transaction in progress that catalog scans check, and returns the one before.
+inline TransactionId exchange_checked_xid([[maybe_unused]] TransactionId xid) {
+#if WAL2JSON_HAS_STREAMING
+  return std::exchange(CheckXidAlive, xid);
+#else
+  return InvalidTransactionId;
+#endif
+}
+
+// As a catalog scan does. The server catches this error, and goes on without that transaction.
+inline void fail_if_aborted() {
+#if WAL2JSON_HAS_STREAMING
+  if (TransactionIdIsValid(CheckXidAlive) && !TransactionIdIsInProgress(CheckXidAlive) &&
+      !TransactionIdDidCommit(CheckXidAlive)) {
+    ereport(ERROR, errcode(ERRCODE_TRANSACTION_ROLLBACK), errmsg("transaction has aborted"));
+  }
+#endif
+}
+
+// The catalog as of the WAL that has been read. The server owns it.
+inline Snapshot newest_snapshot(const LogicalDecodingContext* context) {
+#if PG_VERSION_NUM >= 160000
+  return SnapBuildGetOrBuildSnapshot(context->snapshot_builder);
+#else
+  return SnapBuildGetOrBuildSnapshot(context->snapshot_builder, InvalidTransactionId);
+#endif
 }
 
 inline bool is_two_phase_slot([[maybe_unused]] const LogicalDecodingContext* context) {

@@ -1,6 +1,7 @@
 """stream-changes and two-phase: their records, their refusals, and aborts during decoding."""
 
 import json
+from random import Random
 
 import psycopg2
 import pytest
@@ -175,6 +176,20 @@ class TestStreaming:
         assert outline(records) == f"R T R I1 {end}"
         assert {record["origin"] for record in records} == {origin}
 
+    @pytest.mark.parametrize("ddl", ["ALTER TABLE t ADD v int", "TRUNCATE t"])
+    @pytest.mark.parametrize("tables", ["*.*", "public.t"])
+    def test_an_aborted_subtransaction_hides_no_ddl_of_others(self, db, batch_size, ddl, tables):
+        db.run("CREATE TABLE kept (n int); CREATE TABLE doomed (n int)")
+        slot = db.create_slot()
+        large, _ = begin(db)
+        large.run("INSERT INTO kept VALUES (1); SAVEPOINT s; INSERT INTO doomed VALUES (1)")
+        db.run(ddl)
+        large.run(f"{OVERFLOW}; ROLLBACK TO s; INSERT INTO t VALUES (7); COMMIT")
+        options = {"batch_size": batch_size, "add_tables": tables, "actions": "insert"}
+        streamed = slot.peek(**STREAMED, **options)
+        assert only("stream_commit", streamed)
+        assert only("I", streamed)[-1]["new"] == only("I", slot.peek(**PLAIN, **options))[-1]["new"]
+
     def test_acknowledging_a_block_loses_nothing(self, db, batch_size):
         slot = db.create_slot()
         session, _ = begin(db)
@@ -225,6 +240,19 @@ class TestTwoPhase:
         for record in prepared[0], prepared[-1], commit:
             assert (record["xid"], record["gid"]) == (xid, gid)
         assert parse_lsn(prepared[-1]["nextlsn"]) < parse_lsn(commit["lsn"])
+
+    @pytest.mark.since(15)
+    def test_the_servers_look_ups_may_nest_catalog_scans(self, db, batch_size):
+        long_body = f"SELECT length('{Random(1).randbytes(8000).hex()}')"
+        db.run(f"CREATE FUNCTION f() RETURNS int LANGUAGE sql AS $${long_body}$$")
+        db.run("CREATE FUNCTION f(int) RETURNS int LANGUAGE sql AS 'SELECT 1'")
+        db.run("ALTER TABLE t ADD tags text[], ADD n int DEFAULT f()")
+        db.run("CREATE PUBLICATION p FOR TABLE t WHERE (tags @> '{x}') WITH (publish = insert)")
+        slot = db.create_slot(two_phase=True)
+        db.run("BEGIN; INSERT INTO t VALUES (1, '{x}'), (2, '{y}'); PREPARE TRANSACTION 'g'")
+        db.reconnect()  # with nothing cached
+        records = slot.peek(**TWO_PHASE, batch_size=batch_size, publication_names="p")
+        assert outline(records) == "begin_prepare R I1 prepare"
 
     def test_a_rollback_names_its_prepare_and_undoes_its_ddl(self, db, batch_size):
         with Stream(db.create_slot(two_phase=True), **TWO_PHASE, batch_size=batch_size) as stream:
