@@ -73,13 +73,17 @@ INSERT INTO root VALUES (9), (2);
 SELECT story('partition-root', 'on');
 CALL consume();
 
--- A partition's key is sent if it covers the root's, or if the root has none.
+-- A partition's key is sent if it covers the root's key, or else its partition key.
 CREATE TABLE keyless (id int NOT NULL, code int NOT NULL) PARTITION BY LIST (id);
 CREATE TABLE leaf PARTITION OF keyless DEFAULT;
 CREATE UNIQUE INDEX by_code ON leaf (code);
 ALTER TABLE leaf REPLICA IDENTITY USING INDEX by_code;
-INSERT INTO keyless VALUES (1, 1), (2, 2);
+INSERT INTO keyless VALUES (1, 1), (2, 2), (3, 3);
 DELETE FROM keyless WHERE id = 1;
+CREATE UNIQUE INDEX by_both ON leaf (code, id);
+ALTER TABLE leaf REPLICA IDENTITY USING INDEX by_both;
+DELETE FROM keyless WHERE id = 2;
+ALTER TABLE leaf REPLICA IDENTITY USING INDEX by_code;
 ALTER TABLE keyless ADD PRIMARY KEY (id);
 DELETE FROM keyless;
 SELECT story('partition-root', 'on', 'actions', 'delete');

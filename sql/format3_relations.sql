@@ -137,6 +137,18 @@ SELECT concat_ws(' ', r->>'action', r->>'table', r->'new',
 FROM peek('format-version', '3') data, CAST(data AS json) r WHERE r->>'table' IS NOT NULL;
 CALL consume();
 
+-- A root's key counts once its last part is attached.
+CREATE TABLE gradual (id int NOT NULL) PARTITION BY LIST (id);
+CREATE TABLE part PARTITION OF gradual DEFAULT;
+ALTER TABLE ONLY gradual ADD PRIMARY KEY (id);
+ALTER TABLE part ADD PRIMARY KEY (id);
+INSERT INTO gradual VALUES (1);
+ALTER INDEX gradual_pkey ATTACH PARTITION part_pkey;
+INSERT INTO gradual VALUES (2);
+SELECT coalesce(r->'pk', r->'new') FROM peek('format-version', '3', 'partition-root', 'on') data,
+  CAST(data AS json) r WHERE r->>'table' IS NOT NULL;
+CALL consume();
+
 -- A composite's fields are not in R, and rows follow them all the same.
 CREATE TYPE pair AS (x int, y int);
 CREATE TABLE c (v pair);

@@ -45,5 +45,11 @@ SET IntervalStyle = iso_8601;
 SET extra_float_digits = -10;
 SET bytea_output = escape;
 EXECUTE rows('{}');
+CALL consume();
+
+-- A "char" above 127 is valid text on every server.
+CREATE TABLE bytes (high "char", quote "char", zero "char", many "char"[]);
+INSERT INTO bytes VALUES ((-61)::"char", '"', '', ARRAY[(-1)::"char", 'a']);
+SELECT format1('include-types', 'off');
 
 \i sql/include/teardown.sql

@@ -4,14 +4,15 @@
 
 extern "C" {
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_partitioned_table.h"
 }
 
 namespace wal2json {
 namespace {
 
-std::span<const AttrNumber> key_columns_of(const FormData_pg_index& index) {
-  const auto columns = temporary_array<AttrNumber>(static_cast<size_t>(index.indnkeyatts));
-  std::copy_n(&index.indkey.values[0], columns.size(), columns.begin());
+std::span<const AttrNumber> copy_columns(const int2vector& numbers, int count) {
+  const auto columns = temporary_array<AttrNumber>(static_cast<size_t>(count));
+  std::copy_n(&numbers.values[0], columns.size(), columns.begin());
   return columns;
 }
 
@@ -111,19 +112,30 @@ Keys read_keys(Relation relation) {
   Keys keys;
   const auto consider = [&](HeapTuple row) {
     const auto& index = fields_of<FormData_pg_index>(row);
-    if (!index.indislive || !index.indisvalid) return;
+    if (!index.indislive || !(index.indisunique || index.indisprimary)) return;
+    if (!index.indisvalid) {
+      keys.unfinished = lappend_oid(keys.unfinished, index.indexrelid);
+      return;
+    }
     if (index.indisprimary) {
-      keys.primary = key_columns_of(index);
+      keys.primary = copy_columns(index.indkey, index.indnkeyatts);
       keys.primary_is_deferrable = !index.indimmediate;
     }
     const bool chosen = identity == REPLICA_IDENTITY_DEFAULT
                             ? index.indisprimary
                             : identity == REPLICA_IDENTITY_INDEX && index.indisreplident;
-    if (chosen && index.indimmediate) keys.identity = key_columns_of(index);
+    if (chosen && index.indimmediate) keys.identity = copy_columns(index.indkey, index.indnkeyatts);
   };
   scan_catalog(IndexRelationId, IndexIndrelidIndexId,
                {{Anum_pg_index_indrelid, RelationGetRelid(relation)}}, consider);
   return keys;
+}
+
+std::span<const AttrNumber> read_partition_key(Oid table) {
+  HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for partition key of %u", table);
+  const auto& key = fields_of<FormData_pg_partitioned_table>(row);
+  return copy_columns(key.partattrs, key.partnatts);
 }
 
 }  // namespace wal2json

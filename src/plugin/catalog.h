@@ -30,8 +30,12 @@ struct Keys {
   std::span<const AttrNumber> identity;
   std::span<const AttrNumber> primary;
   bool primary_is_deferrable = false;
+  List* unfinished = NIL;  // the OIDs of unique indexes that are not valid yet
 };
 Keys read_keys(Relation relation);
+
+// The columns that a partitioned table is split by, with 0 for an expression.
+std::span<const AttrNumber> read_partition_key(Oid table);
 
 // Copies of the rows of a system catalog that have these leading values in `index`.
 using IndexValues = std::initializer_list<std::pair<AttrNumber, Oid>>;

@@ -132,6 +132,10 @@ class PlanBuilder {
     choose_columns(described, table);
 
     const Keys keys = read_keys(described);
+    // A root's index becomes valid as its last part is attached, which invalidates only the index.
+    for (int each = 0; each < list_length(keys.unfinished); ++each) {
+      dependencies_.on_relation(list_nth_oid(keys.unfinished, each));
+    }
     table.key = sent_columns(described, keys.identity);
     if (table.key.size() != keys.identity.size()) table.identity = ReplicaIdentity::kNothing;
     if (!keys.primary_is_deferrable || kDeferrableKeyIsListed || options_.format_version >= 3) {
@@ -210,7 +214,7 @@ class PlanBuilder {
     if (key.empty()) {
       plan_.why_no_identity = kKeyIsWithheld;
     } else if (!covers(own_key, described, described_keys)) {
-      plan_.why_no_identity = "Its key does not cover the key of the table that it is sent as.";
+      plan_.why_no_identity = "Its key is not unique in the table that it is sent as.";
     } else {
       const auto sorted = arena_.make_array<ColumnIndex>(key.size());
       std::ranges::partial_sort_copy(key, sorted);
@@ -219,11 +223,22 @@ class PlanBuilder {
     }
   }
 
+  // Whether a partition's key tells its rows from all others under `described`.
   bool covers(std::span<const AttrNumber> own_key, Relation described, const Keys& keys) const {
-    return std::ranges::all_of(
-        keys.identity.empty() ? keys.primary : keys.identity, [&](AttrNumber number) {
-          return std::ranges::find(own_key, own_number(described, number)) != own_key.end();
-        });
+    const auto has_all = [&](Oid owner, std::span<const AttrNumber> columns) {
+      return std::ranges::all_of(columns, [&](AttrNumber number) {
+        return number != InvalidAttrNumber &&
+               std::ranges::find(own_key,
+                                 get_attnum(plan_.relation, get_attname(owner, number, false))) !=
+                   own_key.end();
+      });
+    };
+    const Oid top = RelationGetRelid(described);
+    const auto key = keys.identity.empty() ? keys.primary : keys.identity;
+    if (!key.empty()) return has_all(top, key);
+    return std::all_of(
+        lineage_.begin() + 1, std::ranges::find(lineage_, top) + 1,
+        [&](Oid ancestor) { return has_all(ancestor, read_partition_key(ancestor)); });
   }
 
   // The places of a key's columns among those sent; nothing unless all of them are there.

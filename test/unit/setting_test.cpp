@@ -29,7 +29,7 @@ std::vector<std::string> items(std::string_view setting) {
 
 TEST(Setting, ItemsHaveWhiteSpaceBetweenThem) {
   EXPECT_THAT(items(" \n"), IsEmpty());
-  EXPECT_THAT(items(" a=1\tb\n c=x "), ElementsAre("a[1]", "b", "c[x]"));
+  EXPECT_THAT(items(" a=1\tc\n d=x "), ElementsAre("a[1]", "c", "d[x]"));
 }
 
 TEST(Setting, OtherSeparatorsAreRefused) {

@@ -77,6 +77,22 @@ class BuiltText : public TextForm {
   Buffer& scratch_;
 };
 
+// Before 15 the server gives a byte above 127 as it is, which is not valid text.
+class CharText final : public BuiltText {
+ public:
+  using BuiltText::BuiltText;
+
+  void put_text(Buffer& out, Value value) const override {
+    const uint8 byte = DatumGetUInt8(value);
+    if (IS_HIGHBIT_SET(byte)) {
+      out.put('\\');
+      for (const int shift : {6, 3, 0}) out.put(static_cast<char>('0' + (byte >> shift & 7)));
+    } else if (byte != 0) {
+      out.put(static_cast<char>(byte));
+    }
+  }
+};
+
 class JsonbText final : public BuiltText {
  public:
   using BuiltText::BuiltText;
@@ -251,6 +267,7 @@ const TextForm* TextForms::direct(Oid type) {
   if (type == TIMESTAMPTZOID && DateStyle == USE_ISO_DATES) {
     return &arena_.make<LocalTimeText>(environment_.settings);
   }
+  if (type == CHAROID) return &arena_.make<CharText>(environment_.scratch);
   if (type == JSONBOID) return &arena_.make<JsonbText>(environment_.scratch);
 
   const FormData_pg_type row = read_type(type);
