@@ -8,7 +8,8 @@ The first run copies the rows that exist. It may be killed at any moment: the ne
 It follows added, dropped and renamed columns, and stops at a new table, name or column type.
 
 Other DDL is not in the stream. Make changes to types, constraints and partitions in the target too,
-and start afresh after one that rewrites values, as ALTER ... USING does. Sequences are not copied.
+and start afresh after one that rewrites values, as ALTER ... USING does. Sequences and materialized
+views are not copied.
 
 It connects to both as a superuser. The target's schema "replicate" holds the position, and the name
 of the source's slot. Drop that slot when you stop for good: it keeps WAL from being removed.
@@ -22,7 +23,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import psycopg2
@@ -37,7 +38,7 @@ Record = dict[str, Any]
 SETTINGS = """SET DateStyle = ISO; SET IntervalStyle = iso_8601; SET extra_float_digits = 1;
     SET lc_monetary = 'C'; SET client_encoding = UTF8; SET row_security = off"""
 
-# Each table as an R record would describe it, and the files that hold its rows.
+# Each table, or the one with an OID, as an R record would describe it, and the files of its rows.
 DESCRIBE = """
     SELECT json_build_object(
         'schema', nspname, 'table', relname, 'oid', c.oid::text, 'partitioned', relkind = 'p',
@@ -52,7 +53,7 @@ DESCRIBE = """
             ORDER BY attnum))
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition
-        AND nspname NOT IN ('pg_catalog', 'information_schema')
+        AND nspname NOT IN ('pg_catalog', 'information_schema') AND c.oid = coalesce({}, c.oid)
     ORDER BY c.oid"""
 
 
@@ -63,6 +64,20 @@ class CannotFollow(Exception):
 def run(cursor: Cursor, template: str, *parts: Composable) -> list[tuple[Any, ...]]:
     cursor.execute(SQL(template).format(*parts))
     return cursor.fetchall() if cursor.description else []
+
+
+def describe(cursor: Cursor, oid: str | None = None) -> list[Record]:
+    return [table for (table,) in run(cursor, DESCRIBE, Literal(oid))]
+
+
+def parse(text: str) -> Any:
+    return json.loads(text, parse_int=str, parse_float=str)
+
+
+def same_fields(sent: Any, read: Any) -> bool:
+    if isinstance(sent, dict):
+        return list(sent) == list(read) and all(map(same_fields, sent.values(), read.values()))
+    return not isinstance(sent, list) or all(map(same_fields, sent, read))
 
 
 def commas(parts: Iterable[Composable]) -> Composable:
@@ -106,18 +121,23 @@ def select_values(row: Composable, types: dict[str, str], texts: dict[str, str])
 class Applier:
     """Applies records to the target, one source transaction in one transaction."""
 
+    source: Cursor
     target: Cursor
     tables: list[Record]
+    skipped: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def __call__(self, message: ReplicationMessage) -> None:
         for line in message.payload.split("\n"):
-            record = json.loads(line, parse_int=str, parse_float=str)
+            record = parse(line)
             match record["action"]:
                 case "B":
                     run(self.target, "BEGIN")
                 case "R":
-                    self.follow_columns(record, line)
-                case "I" | "U" | "D":
+                    skip = self.is_materialized_view(record)
+                    self.skipped[record["schema"], record["table"]] = skip
+                    if not skip:
+                        self.follow_columns(record, line)
+                case "I" | "U" | "D" if not self.skipped[record["schema"], record["table"]]:
                     self.change_row(record, line)
                 case "T":
                     self.truncate(record)
@@ -125,6 +145,16 @@ class Applier:
                     position = Literal(record["nextlsn"])
                     run(self.target, "UPDATE replicate.state SET lsn = {}; COMMIT", position)
                     message.cursor.send_feedback(flush_lsn=message.data_start)  # is nextlsn
+
+    def is_materialized_view(self, record: Record) -> bool:
+        """The target is asked about one that the source has dropped since."""
+        kind = "SELECT relkind FROM pg_class WHERE oid = {}"
+        found = run(self.source, kind, Literal(record["oid"]))
+        return (found or run(self.target, kind, self.oid_in_target(record))) == [("m",)]
+
+    def oid_in_target(self, table: Record) -> Composable:
+        name = Identifier(table["schema"], table["table"]).as_string(self.target)
+        return SQL("to_regclass({})").format(Literal(name))
 
     def table_of(self, record: Record) -> Record:
         for table in self.tables:
@@ -137,22 +167,25 @@ class Applier:
         table = self.table_of(record)
         types = {column["name"]: column["type"] for column in table["columns"]}
 
-        def values(field: str) -> Composable:
-            row = SQL("{}::json -> {}").format(Literal(line), Literal(field))
-            sent = {name: types[name] for name in record[field]}
-            return select_values(row, sent, record.get(f"{field}_text", {}))
+        def values(part: str) -> Composable:
+            row = SQL("{}::json -> {}").format(Literal(line), Literal(part))
+            sent = {name: types[name] for name in record[part]}
+            query = select_values(row, sent, record.get(f"{part}_text", {}))
+            for name, value in record[part].items():
+                self.check_fields(query, name, types[name], value)
+            return query
 
         def delete() -> Composable:
-            field = "key" if "key" in record else "old"
-            if field not in record:
+            part = "key" if "key" in record else "old"
+            if part not in record:
                 raise CannotFollow(f"table {table['table']} has no key and no REPLICA IDENTITY")
-            ours, theirs = (commas(Identifier(t, name) for name in record[field]) for t in "to")
+            ours, theirs = (commas(Identifier(t, name) for name in record[part]) for t in "to")
             # Whole rows are compared as text: not every type has =, and 1.0 is not 1.00.
-            match = "({0}) = ({1})" if field == "key" else "ROW({0})::text = ROW({1})::text"
+            match = "({0}) = ({1})" if part == "key" else "ROW({0})::text = ROW({1})::text"
             return SQL(
                 "DELETE FROM {0} WHERE (tableoid, ctid) ="
                 " (SELECT t.tableoid, t.ctid FROM {0} t, ({1}) o WHERE {2} LIMIT 1) RETURNING *"
-            ).format(name_of(table), values(field), SQL(match).format(ours, theirs))
+            ).format(name_of(table), values(part), SQL(match).format(ours, theirs))
 
         def insert() -> Composable:
             columns = writable_columns(table)
@@ -172,6 +205,16 @@ class Applier:
         if self.target.rowcount != 1:
             raise CannotFollow(f"the target lacks the row that this changes: {line[:200]}")
 
+    def check_fields(self, query: Composable, name: str, type_name: str, sent: Any) -> None:
+        """R does not describe types, and json_populate_record ignores a field it does not know."""
+        if type_name in ("json", "jsonb") or isinstance(sent, str) or "{" not in json.dumps(sent):
+            return
+        [(read,)] = run(
+            self.target, "SELECT to_json(v.{})::text FROM ({}) v", Identifier(name), query
+        )
+        if not same_fields(sent, parse(read)):
+            raise CannotFollow(f"a composite in type {type_name} has other fields in the target")
+
     def truncate(self, record: Record) -> None:
         names = commas(
             Identifier(each["schema"], each["table"])
@@ -180,6 +223,16 @@ class Applier:
             for each in record["tables"]
         )
         run(self.target, "TRUNCATE {}", names)
+        for each in record["tables"]:
+            self.save(self.table_of(each.get("root", each)))
+
+    def save(self, table: Record) -> None:
+        """Also notes the table's files, unless the source has columns that are yet to come."""
+        known = {column["position"] for column in table["columns"]}
+        for now in self.describe_now(table):
+            if all(column["position"] in known for column in now["columns"]):
+                table["files"] = now["files"]
+        run(self.target, "UPDATE replicate.state SET tables = {}", Literal(Json(self.tables)))
 
     def follow_columns(self, record: Record, line: str) -> None:
         table = self.table_of(record)
@@ -187,6 +240,9 @@ class Applier:
         after = {column["position"]: column for column in record["columns"]}
 
         def alter(action: str, *parts: Composable) -> None:
+            family = "SELECT 1 FROM pg_inherits WHERE {} IN (inhrelid, inhparent)"
+            if not table["partitioned"] and run(self.target, family, self.oid_in_target(table)):
+                raise CannotFollow(f"table {table['table']} uses INHERITS, and its columns changed")
             run(self.target, "ALTER TABLE {} {}", name_of(table), SQL(action).format(*parts))
 
         for position in before.keys() - after.keys():
@@ -208,28 +264,43 @@ class Applier:
 
         for index, column in enumerate(record["columns"]):
             if column["position"] not in before:
-                value = self.value_in_older_rows(column, line, index)
+                value = self.value_in_older_rows(table, column, line, index)
                 alter(
                     "ADD {} {} DEFAULT {}", Identifier(column["name"]), SQL(column["type"]), value
                 )
 
         table["columns"] = record["columns"]
-        run(self.target, "UPDATE replicate.state SET tables = {}", Literal(Json(self.tables)))
+        self.save(table)
 
-    def value_in_older_rows(self, column: Record, line: str, index: int) -> Composable:
+    def value_in_older_rows(
+        self, table: Record, column: Record, line: str, index: int
+    ) -> Composable:
         if "missing_text" in column:
             return Literal(column["missing_text"])
         if "missing" in column:
             row = SQL("{}::json -> 'columns' -> {}").format(Literal(line), Literal(index))
             query = select_values(row, {"missing": column["type"]}, {})
+            self.check_fields(query, "missing", column["type"], column["missing"])
             return Literal(run(self.target, "SELECT concat(missing) FROM ({}) m", query)[0][0])
         of_type = "SELECT typdefault FROM pg_type WHERE oid = {}::regtype"
         [(type_default,)] = run(self.target, of_type, Literal(column["type"]))
-        if column["default"] or type_default or column["generated"] or not column["optional"]:
+        filled = column["default"] or type_default or column["generated"] or not column["optional"]
+        if filled or self.was_rewritten(table):
             raise CannotFollow(
                 f"the new column {column['name']} may hold values that were never sent"
             )
         return Literal(None)
+
+    def was_rewritten(self, table: Record) -> bool:
+        """If so, its rows may hold a default that has been dropped, of which R shows no trace."""
+        if not run(self.target, "SELECT 1 FROM {} LIMIT 1", name_of(table)):
+            return False
+        return [now["files"] for now in self.describe_now(table)] != [table["files"]]
+
+    def describe_now(self, table: Record) -> list[Record]:
+        """A commit can be streamed before others see it, so this first waits for its lock."""
+        run(self.source, "SELECT pg_relation_size({}::oid)", Literal(table["oid"]))
+        return describe(self.source, table["oid"])
 
 
 def connect(dsn: str, settings: str, **arguments: Any) -> Any:
@@ -253,11 +324,11 @@ def copy_tables(source: Cursor, stream: Cursor, target: Cursor, slot: str) -> No
     [(_, position, snapshot, _)] = run(stream, create, Identifier(slot))
     run(source, "BEGIN ISOLATION LEVEL REPEATABLE READ")
     run(source, "SET TRANSACTION SNAPSHOT {}", Literal(snapshot))
-    tables = [table for (table,) in run(source, DESCRIBE)]
+    tables = describe(source)
     # A snapshot is no protection from TRUNCATE or ALTER TABLE. Locks are, from now on.
     for table in tables:
         run(source, "LOCK {} IN ACCESS SHARE MODE", name_of(table))
-    if tables == [table for (table,) in run(stream, DESCRIBE)]:
+    if tables == describe(stream):
         run(target, "BEGIN")
         try:
             for table in tables:
@@ -284,9 +355,9 @@ def copy_rows(source: Cursor, target: Cursor, table: Record) -> None:
 
 def replicate(source_dsn: str, target_dsn: str) -> None:
     source = connect(source_dsn, "SET search_path = ''")
-    stream = connect(
-        source_dsn, "SET search_path = ''", connection_factory=LogicalReplicationConnection
-    )
+    # Defaults that were set for another consumer could leave changes out.
+    settings = "SET search_path = ''; SET wal2json.options = ''"
+    stream = connect(source_dsn, settings, connection_factory=LogicalReplicationConnection)
     # As a replica, the target runs no triggers and checks no foreign keys: the source has.
     target = connect(
         target_dsn, "SET session_replication_role = replica; SET synchronous_commit = on"
@@ -309,10 +380,9 @@ def replicate(source_dsn: str, target_dsn: str) -> None:
     busy = "SELECT 1 FROM pg_replication_slots WHERE slot_name = {} AND active"
     while run(source, busy, Literal(slot)):
         time.sleep(0.1)  # until the server notices that the last run has gone
-    source.connection.close()
     options = {"format-version": "3", "partition-root": "on", "batch-size": "64kB"}
     stream.start_replication(slot, start_lsn=position, options=options, decode=True)
-    stream.consume_stream(Applier(target, tables))
+    stream.consume_stream(Applier(source, target, tables))
 
 
 def main() -> None:

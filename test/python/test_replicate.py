@@ -182,6 +182,16 @@ def test_a_rewrite_between_the_snapshot_and_the_copy_loses_no_rows(pipeline, mon
         ("ALTER TABLE t ALTER v TYPE bigint USING v * 2", "column v of t changed its type"),
         ("ALTER TABLE t ADD r float8 DEFAULT random()", "column r may hold values that were never"),
         ("ALTER TABLE t ADD d dice", "column d may hold values that were never"),
+        (
+            "ALTER TABLE t ADD u uuid DEFAULT gen_random_uuid();"
+            " ALTER TABLE t ALTER u DROP DEFAULT",
+            "column u may hold values that were never",
+        ),
+        (
+            "ALTER TABLE t ADD w int DEFAULT 7; ALTER TABLE t ALTER w DROP DEFAULT;"
+            " CLUSTER t USING t_pkey",  # as VACUUM FULL, but allowed in a transaction
+            "column w may hold values that were never",
+        ),
         ("CREATE TABLE u AS SELECT 1 AS id", "table public.u is new or was renamed"),
         ("DROP TABLE t; CREATE TABLE t (id int, v int)", "table public.t is new or was renamed"),
         ("ALTER TABLE t DROP CONSTRAINT t_pkey; DELETE FROM t", "t has no key"),
@@ -200,6 +210,90 @@ def test_it_stops_at_a_change_that_it_cannot_follow(pipeline, change, complaint)
     assert message.startswith("cannot follow the source: ")
     assert complaint in message
     assert contents(pipeline.target) == before, "a part of the transaction was applied"
+
+
+def follow(pipeline, schema):
+    pipeline.create(schema)
+    pipeline.start()
+    pipeline.catch_up()
+
+
+def test_a_truncation_is_not_taken_for_a_rewrite_that_fills_a_column(pipeline):
+    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
+    pipeline.source.run("TRUNCATE t; INSERT INTO t VALUES (1)")
+    pipeline.catch_up()
+    pipeline.source.run("ALTER TABLE t ADD v int; INSERT INTO t VALUES (2, 2)")
+    pipeline.catch_up()
+    assert pipeline.target.run("SELECT * FROM t ORDER BY id") == [(1, None), (2, 2)]
+
+
+def test_a_rewrite_is_noticed_from_behind(pipeline):
+    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
+    pipeline.kill()
+    for statement in [
+        "INSERT INTO t VALUES (1)",  # its R must not make the later files look old
+        "ALTER TABLE t ADD v int DEFAULT 7; ALTER TABLE t ALTER v DROP DEFAULT",
+        "VACUUM FULL t",
+        "INSERT INTO t VALUES (2)",
+    ]:
+        pipeline.source.run(statement)
+    pipeline.start()
+    assert "column v may hold values that were never" in pipeline.last_words()
+
+
+def test_it_ignores_options_that_were_set_for_another_consumer(pipeline):
+    source = pipeline.source
+    source.run(f"ALTER DATABASE {source.name} SET wal2json.options = 'actions=insert'")
+    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
+    source.run("INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1")
+    pipeline.catch_up()
+    assert pipeline.target.column("SELECT id FROM t") == [2]
+
+
+@pytest.mark.parametrize("afterwards", ["", "DROP MATERIALIZED VIEW m"])
+def test_it_skips_materialized_views(pipeline, afterwards):
+    follow(
+        pipeline,
+        """CREATE TABLE t (id int PRIMARY KEY);
+        CREATE MATERIALIZED VIEW m AS TABLE t; CREATE UNIQUE INDEX ON m (id)""",
+    )
+    refresh = "REFRESH MATERIALIZED VIEW CONCURRENTLY m"
+    pipeline.source.run(
+        f"INSERT INTO t VALUES (1); {refresh}; UPDATE t SET id = 2; {refresh}; {afterwards}"
+    )
+    pipeline.catch_up()
+    assert pipeline.target.column("SELECT id FROM t") == [2]
+    assert not pipeline.target.run("TABLE m")
+
+
+@pytest.mark.parametrize(
+    ("change", "row"),
+    [
+        ("RENAME ATTRIBUTE x TO y", "ROW(5), NULL"),
+        ("RENAME ATTRIBUTE x TO y", "NULL, ROW(ARRAY[NULL, ROW(5)::a])"),
+        ("ADD ATTRIBUTE y int", "ROW(5, 6), NULL"),
+    ],
+)
+def test_it_stops_until_the_target_has_a_composites_new_fields(pipeline, change, row):
+    follow(
+        pipeline, "CREATE TYPE a AS (x int); CREATE TYPE b AS (many a[]); CREATE TABLE t (v a, w b)"
+    )
+    pipeline.source.run(f"ALTER TYPE a {change}; INSERT INTO t VALUES ({row})")
+    assert "has other fields in the target" in pipeline.last_words()
+    pipeline.target.run(f"ALTER TYPE a {change}")
+    pipeline.start()
+    pipeline.catch_up()
+    assert contents(pipeline.target) == contents(pipeline.source)
+
+
+@pytest.mark.parametrize("change", ["ADD w int", "RENAME v TO w"])
+@pytest.mark.parametrize("table", ["parent", "child"])
+def test_it_stops_at_changed_columns_under_inheritance(pipeline, change, table):
+    follow(pipeline, "CREATE TABLE parent (v int); CREATE TABLE child () INHERITS (parent)")
+    pipeline.source.run("INSERT INTO parent VALUES (1); INSERT INTO child VALUES (2)")
+    pipeline.catch_up()
+    pipeline.source.run(f"ALTER TABLE parent {change}; INSERT INTO {table} VALUES (3)")
+    assert f"table {table} uses INHERITS" in pipeline.last_words()
 
 
 def test_it_stops_if_the_target_has_lost_a_row(pipeline):
