@@ -1,5 +1,7 @@
 #include "measure.h"
 
+#include <sys/mman.h>
+
 #include <ctime>
 #include <system_error>
 
@@ -21,11 +23,21 @@ double cpu_seconds(pid_t process) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
+// A virtual machine gives idle memory back to its host, and the first to use it again pays several
+// times the usual cost of a page. That would be whichever plugin writes more than the one before.
+void warm_free_memory() {
+  constexpr size_t kMoreThanAUsualResult = size_t{400} << 20;
+  munmap(mmap(nullptr, kMoreThanAUsualResult, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+         kMoreThanAUsualResult);
+}
+
 void peek_once(Workload& workload, Result& result) {
   const std::string total = "SELECT coalesce(sum(length(data)), 0) FROM ";
   Connection backend = workload.database().connect();
   backend.set_patience(std::chrono::hours(1));
   backend.exec(total + workload.peek(result.reader, "1"));  // loads the library
+  warm_free_memory();
   const double start = cpu_seconds(backend.backend_pid());
   result.output_bytes = std::stod(backend.value(total + workload.peek(result.reader)));
   result.seconds.add(cpu_seconds(backend.backend_pid()) - start);

@@ -1,4 +1,4 @@
-"""Each format's reader turns the messages of one run into transactions, and checks their framing."""
+"""Each format's reader turns a run's messages into transactions, and checks their framing."""
 
 import json
 
