@@ -22,7 +22,9 @@ def is_from_a_kill(error):
 
 
 TROUBLE = re.compile(r".*(?:\b(?:WARNING|ERROR|PANIC): |TRAP: |terminated by signal (?!9:)).*")
-EXPECTED = re.compile(r"is active for PID|terminating connection because of|is busy")
+EXPECTED = re.compile(
+    r"is active for PID|terminating connection because of|is busy|canceling autovacuum task"
+)
 
 
 def check_log(log):
