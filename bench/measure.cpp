@@ -2,7 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <ctime>
+#include <numeric>
+#include <random>
 #include <system_error>
 
 #include "support/memory.h"
@@ -65,9 +68,13 @@ Results take_turns(Workload& workload, const Readers& readers, int repeats,
                    void (*measure)(Workload&, Result&)) {
   Results results;
   for (const Reader& reader : readers) results.push_back({reader});
+  std::vector<size_t> turns(results.size());
+  std::iota(turns.begin(), turns.end(), 0);
+  std::mt19937 random(std::random_device{}());
   for (int round = 1; round <= repeats; ++round) {
     progress(workload.name() + ": round " + grouped(round) + " of " + grouped(repeats));
-    for (Result& result : results) measure(workload, result);
+    std::ranges::shuffle(turns, random);  // so that none always follows the same other
+    for (const size_t turn : turns) measure(workload, results[turn]);
   }
   return results;
 }
