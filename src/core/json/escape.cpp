@@ -113,27 +113,26 @@ template <size_t kWidth, uint64_t (*kFindEscapes)(const void*)>
   return out;
 }
 
+// Copies text of one or two blocks, as two that overlap.
+void copy_two_blocks(char* out, std::string_view text) {
+  const size_t last = text.size() - kBlock;
+  std::memcpy(out, text.data(), kBlock);
+  std::memcpy(out + last, text.data() + last, kBlock);
+}
+
 char* escape_blocks(char* out, std::string_view text) {
   out = escape_leading_blocks<kBlock, find_escapes>(out, text);
-  const char* in = text.data();
-  const char* const last_block = in + text.size() - kBlock;
-  while (in <= last_block) {
-    const uint64_t escapes = find_escapes(in);
-    std::memcpy(out, in, kBlock);
-    if (escapes == 0) {
-      in += kBlock;
-      out += kBlock;
-      continue;
-    }
-    const int plain = std::countr_zero(escapes) / kMaskBitsPerByte;
-    out = write_escape(out + plain, static_cast<unsigned char>(in[plain]));
-    in += plain + 1;
+  if ((find_escapes(text.data()) | find_escapes(&text[text.size() - kBlock])) == 0) {
+    copy_two_blocks(out, text);
+    return out + text.size();
   }
-  const auto left = static_cast<size_t>(last_block + kBlock - in);
-  if (find_escapes(last_block) != 0) return escape_scalar(out, {in, left});
-  // The last block is plain, so the part of it that is already written is written the same again.
-  std::memcpy(out + left - kBlock, last_block, kBlock);
-  return out + left;
+  // Padding makes leading blocks of the last two. What it adds falls within the overrun.
+  static_assert(kOverrun >= 2 * kBlock);
+  std::array<char, 3 * kBlock> padded;
+  padded.fill(' ');
+  copy_two_blocks(padded.data(), text);
+  std::string_view rest(padded.data(), padded.size());
+  return escape_leading_blocks<kBlock, find_escapes>(out, rest) - (2 * kBlock - text.size());
 }
 
 #endif

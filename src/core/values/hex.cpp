@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "wal2json/bytes.h"
+
 namespace wal2json {
 namespace {
 
@@ -25,11 +27,18 @@ char* write_hex(char* out, std::string_view bytes) {
   return out;
 }
 
+// Works on all eight digits at once, one in each byte of a word, and then drops leading zeros.
 char* write_lsn_half(char* out, uint32_t half) {
-  for (int shift = (31 - std::countl_zero(half | 1)) & ~3; shift >= 0; shift -= 4) {
-    *out++ = "0123456789ABCDEF"[(half >> shift) & 15];
-  }
-  return out;
+  constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
+  uint64_t digits = half;
+  digits = (digits | digits << 16) & 0x0000'ffff'0000'ffff;
+  digits = (digits | digits << 8) & 0x00ff'00ff'00ff'00ff;
+  digits = (digits | digits << 4) & 0x0f * kEachByte;
+  const uint64_t letters = (digits + 6 * kEachByte) >> 4 & kEachByte;
+  const int zeros = std::countl_zero(half | 1) / 4;
+  const uint64_t text = (digits + '0' * kEachByte + letters * ('A' - '9' - 1)) << 8 * zeros;
+  store(out, std::endian::native == std::endian::little ? __builtin_bswap64(text) : text);
+  return out + 8 - zeros;
 }
 
 }  // namespace
