@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "server/filters/change_lines.h"
+#include "support/change_lines.h"
 #include "support/paths.h"
 #include "support/server_test.h"
 

@@ -36,7 +36,7 @@ ServerTest::~ServerTest() {
   // Once the server has answered, it has also logged any process that died before.
   PQping(cluster.conninfo().c_str());
   const std::string log = server_log();
-  if (crashes_allowed_ || !shows_crash(log)) return;
+  if (!shows_crash(log)) return;
   ADD_FAILURE() << "The server crashed:\n"
                 << log.substr(log.size() - std::min(log.size(), kLogTail));
 }

@@ -30,9 +30,6 @@ class ServerTest : public testing::Test {
   explicit ServerTest(const Settings& settings);
   ~ServerTest() override;
 
-  // For tests that kill a backend on purpose.
-  void allow_crashes() { crashes_allowed_ = true; }
-
   // What the server has logged since the test began.
   std::string server_log() const;
 
@@ -54,7 +51,6 @@ class ServerTest : public testing::Test {
 
  private:
   size_t log_start_;
-  bool crashes_allowed_ = false;
 };
 
 }  // namespace wal2json::test

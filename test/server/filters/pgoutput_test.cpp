@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "server/filters/change_lines.h"
 #include "server/filters/random_publications.h"
+#include "support/change_lines.h"
 #include "support/server_test.h"
 
 namespace wal2json::test {

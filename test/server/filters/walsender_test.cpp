@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "server/filters/change_lines.h"
+#include "support/change_lines.h"
 #include "support/server_test.h"
 
 namespace wal2json::test {
