@@ -16,33 +16,51 @@ import sys
 from typing import Any
 
 import psycopg2
-from confluent_kafka import Producer
-from psycopg2.extras import LogicalReplicationConnection, ReplicationCursor
+from confluent_kafka import KafkaError, KafkaException, Producer
+from psycopg2.extensions import cursor as Cursor
+from psycopg2.extras import LogicalReplicationConnection, ReplicationCursor, ReplicationMessage
 
 Record = dict[str, Any]
 
 BATCH = 1000  # so many of Kafka's largest messages fit in the producer's queue
 NO_KEY = "{}"
+OPTIONS = {  # with the defaults that this relies on, since wal2json.options may set others
+    "format-version": "3",
+    "stream-changes": "off",
+    "two-phase": "off",
+    "batch-size": "off",
+    "include-relations": "on",
+}
 
 
 class Publisher:
     """Turns records into messages."""
 
-    def __init__(self, producer: Producer, prefix: str) -> None:
+    def __init__(self, producer: Producer, catalog: Cursor, prefix: str) -> None:
         self.producer = producer
+        self.catalog = catalog
         self.prefix = prefix
         self.key_columns: dict[str, list[str]] = {}
 
     def publish(self, record: Record, text: str) -> None:
         match record["action"]:
             case "R":
-                columns = record["pk" if record["identity"] == "full" else "key"]
+                use_pk = record["identity"] == "full" and not self.is_deferrable(record["oid"])
+                columns = record["pk" if use_pk else "key"]
                 self.key_columns[self.topic(record)] = columns
             case "I" | "U" | "D":
                 self.publish_row(record, text)
             case "T":
                 for table in record["tables"]:
                     self.broadcast(self.topic(table), text)
+
+    def is_deferrable(self, table_oid: int) -> bool:
+        """Two rows can share such a key for a moment, so one's tombstone would delete the other."""
+        self.catalog.execute(
+            "SELECT FROM pg_index WHERE indrelid = %s AND indisprimary AND NOT indimmediate",
+            [table_oid],
+        )
+        return self.catalog.rowcount > 0
 
     def publish_row(self, record: Record, text: str) -> None:
         topic = self.topic(record)
@@ -55,7 +73,10 @@ class Publisher:
 
     def broadcast(self, topic: str, text: str) -> None:
         self.producer.flush()  # after which the topic exists, if it has any rows
-        for partition in self.producer.list_topics(topic).topics[topic].partitions:
+        found = self.producer.list_topics(topic).topics[topic]
+        if found.error is not None and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise KafkaException(found.error)
+        for partition in found.partitions:
             self.producer.produce(topic, key=NO_KEY, value=text, partition=partition)
 
     def key(self, topic: str, row: Record | None) -> str | None:
@@ -73,13 +94,13 @@ def escape(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", lambda found: "-" + found[0].encode().hex("-"), name)
 
 
-def read_batch(cursor: ReplicationCursor, acknowledged: int) -> list[str]:
+def read_batch(cursor: ReplicationCursor, acknowledged: int) -> list[ReplicationMessage]:
     """Waits for a record, and returns it with those that have arrived behind it."""
-    batch: list[str] = []
+    batch: list[ReplicationMessage] = []
     highest = 0
     while len(batch) < BATCH:
         if message := cursor.read_message():
-            batch.append(message.payload)
+            batch.append(message)
             highest = max(highest, message.data_start)
             # A transaction that began long ago makes psycopg2 believe that all is dealt with. If
             # it then read a keepalive, it would acknowledge this batch by itself.
@@ -92,21 +113,25 @@ def read_batch(cursor: ReplicationCursor, acknowledged: int) -> list[str]:
     return batch
 
 
-def relay(cursor: ReplicationCursor, producer: Producer, prefix: str) -> None:
-    publisher = Publisher(producer, prefix)
+def relay(cursor: ReplicationCursor, publisher: Publisher) -> None:
+    producer = publisher.producer
     producer.init_transactions()  # fences off what an earlier run may still have in flight
     position = 0
     while True:
         batch = read_batch(cursor, position)
         producer.begin_transaction()
-        for text in batch:
-            record = json.loads(text, parse_float=str)  # a float would round a numeric key
-            publisher.publish(record, text)
-            if record["action"] == "C":
-                high, low = record["nextlsn"].split("/")
-                position = int(high, 16) << 32 | int(low, 16)
+        for message in batch:
+            record = json.loads(message.payload, parse_float=str)  # a float would round a key
+            publisher.publish(record, message.payload)
+            if record["action"] == "C" or record.get("transactional") is False:
+                position = message.data_start
         producer.commit_transaction()  # raises unless the broker has every message
         cursor.send_feedback(flush_lsn=position, force=True)
+
+
+def setting(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name, value
 
 
 def main() -> None:
@@ -115,6 +140,9 @@ def main() -> None:
     parser.add_argument("slot", help="an existing slot of the wal2json plugin")
     parser.add_argument("brokers", help="HOST:PORT[,...]")
     parser.add_argument("--prefix", default="postgres", help="topics are PREFIX.SCHEMA.TABLE")
+    parser.add_argument(
+        "-X", type=setting, action="append", metavar="NAME=VALUE", help="a librdkafka setting"
+    )
     arguments = parser.parse_args()
     sys.set_int_max_str_digits(0)  # a numeric can have more digits than Python expects
 
@@ -122,13 +150,16 @@ def main() -> None:
         arguments.database, connection_factory=LogicalReplicationConnection, client_encoding="UTF8"
     )
     cursor = ReplicationCursor(connection)
-    cursor.start_replication(arguments.slot, decode=True, options={"format-version": "3"})
+    cursor.start_replication(arguments.slot, decode=True, options=OPTIONS)
+    catalog = psycopg2.connect(arguments.database)
+    catalog.autocommit = True
     settings = {
         "bootstrap.servers": arguments.brokers,
         "transactional.id": f"{arguments.prefix}.{arguments.slot}",
         "partitioner": "murmur2_random",  # as Java's clients have it
+        **dict(arguments.X or []),
     }
-    relay(cursor, Producer(settings), arguments.prefix)
+    relay(cursor, Publisher(Producer(settings), catalog.cursor(), arguments.prefix))
 
 
 if __name__ == "__main__":

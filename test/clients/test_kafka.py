@@ -45,10 +45,11 @@ class Relay:
     def slot_has(self, condition, *parameters):
         return self.db.value(f"SELECT {condition} FROM pg_replication_slots", *parameters)
 
-    def start(self):
+    def start(self, *options):
         wait_until("the slot to be free", lambda: self.slot_has("NOT active"))
         arguments = uri(self.db), self.slot.name, self.broker.address, "--prefix", self.db.name
-        self.program = self._start(sys.executable, ROOT / "examples/to_kafka.py", *arguments)
+        script = ROOT / "examples/to_kafka.py"
+        self.program = self._start(sys.executable, script, *arguments, *options)
 
     def wait_for(self, position):
         self.program.wait_until(
@@ -138,6 +139,55 @@ def test_to_kafka_keys_and_topics(db, relay):
     relay.wait_for_histories("keyless", {"{}": [("I", {"n": 1}), ("D", None)]})
 
 
+def test_to_kafka_does_not_use_a_deferrable_key(db, relay):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY DEFERRABLE)")
+    db.run("ALTER TABLE t REPLICA IDENTITY FULL")
+    db.run("INSERT INTO t VALUES (1), (2); UPDATE t SET id = id + 1")
+    relay.start()
+    relay.catch_up()
+    changes = [("I", {"id": 1}), ("I", {"id": 2}), ("U", {"id": 2}), ("U", {"id": 3})]
+    relay.wait_for_histories("t", {"{}": changes})
+
+
+def test_to_kafka_overrides_the_servers_options(db, relay):
+    options = "stream-changes=on batch-size=1MB include-relations=off"
+    db.run(f"ALTER DATABASE {db.name} SET wal2json.options = %s", options)
+    db.run(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '64kB'")
+    db.run("CREATE TABLE t (id integer PRIMARY KEY)")
+    relay.start()
+    writer = db.connect()
+    writer.run("BEGIN; INSERT INTO t SELECT generate_series(2, 5000)")
+    db.run("INSERT INTO t VALUES (1)")
+    relay.wait_for(db.value("SELECT pg_current_wal_flush_lsn()"))
+    writer.run("ROLLBACK")
+    relay.wait_for_histories("t", {'{"id":1}': [("I", {"id": 1})]})
+
+
+def test_to_kafka_does_not_acknowledge_a_truncate_that_it_cannot_send(db, relay, capfd):
+    name = '"' + "?" * 63 + '"'  # twice that, escaped, is too long for a topic
+    db.run(f"CREATE SCHEMA {name}; CREATE TABLE {name}.{name} ()")
+    db.run(f"TRUNCATE {name}.{name}")
+    relay.start()
+    assert relay.program.wait() != 0
+    assert "Invalid topic" in capfd.readouterr().err
+    wait_until("the slot to be free", lambda: relay.slot_has("NOT active"))
+    assert "T" in [record["action"] for record in relay.slot.peek(format_version=3)]
+
+
+def test_to_kafka_sends_a_large_record_once_its_limit_is_raised(db, relay):
+    admin, topic = relay.broker.admin(), relay.topic("notes")
+    roomy = NewTopic(topic, PARTITIONS, config={"max.message.bytes": "2000000"})
+    admin.create_topics([roomy])[topic].result()
+    row = {"id": 1, "body": "x" * 1_500_000}
+    db.run("CREATE TABLE notes (id integer PRIMARY KEY, body text)")
+    db.run("INSERT INTO notes VALUES (1, %s)", row["body"])
+    relay.start()
+    assert relay.program.wait() != 0
+    relay.start("-X", "message.max.bytes=2000000")
+    relay.catch_up()
+    relay.wait_for_histories("notes", {'{"id":1}': [("I", row)]})
+
+
 def test_to_kafka_tells_every_partition_of_a_truncate(db, relay):
     db.run("CREATE TABLE t (id integer PRIMARY KEY); CREATE TABLE never_filled ()")
     db.run("INSERT INTO t VALUES (1); TRUNCATE t, never_filled")
@@ -199,8 +249,11 @@ def test_to_kafka_does_not_acknowledge_what_the_broker_refuses(db, relay):
     relay.wait_for_histories("notes", {'{"id":1}': [("I", {"id": 1, "body": "x" * 2000})]})
 
 
-def test_to_kafka_lets_the_slot_advance_while_idle(db, relay):
+@pytest.mark.parametrize("after_a_message", [False, True])
+def test_to_kafka_lets_the_slot_advance_while_idle(db, relay, after_a_message):
     relay.start()
+    if after_a_message:
+        db.run("SELECT pg_logical_emit_message(false, 'app', 'outside any transaction')")
     with db.cluster.connect() as elsewhere:
         elsewhere.run("CREATE TABLE in_another_database ()")
     relay.catch_up()
@@ -224,4 +277,4 @@ def test_to_kafka_ends_a_batch_where_psycopg2_could_acknowledge_it(db):
         sent = "SELECT sent_lsn >= %s FROM pg_stat_replication"
         wait_until("both transactions to be sent", lambda: db.value(sent, end))
         batch = to_kafka.read_batch(cursor, acknowledged)
-    assert [json.loads(text)["action"] for text in batch] == list("BICB")
+    assert [json.loads(message.payload)["action"] for message in batch] == list("BICB")
