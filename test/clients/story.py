@@ -6,6 +6,8 @@ server restarts; WHILE_AWAY is written; the consumer resumes; and SCHEMA_CHANGE 
 
 from typing import NamedTuple
 
+from support.wait import wait_until
+
 AWKWARD = 'it\'s "quoted", \\ back\tslashed,\nünï 😀'
 
 TABLE = "CREATE TABLE items (id integer PRIMARY KEY, name text NOT NULL, price numeric(10, 2))"
@@ -66,6 +68,19 @@ def restart(db):
 
 def wait_for(program, changes, count):
     program.wait_until(f"{count} changes", lambda: len(changes(program)) >= count)
+
+
+def wait_for_acknowledgement(db, position):
+    confirmed = "SELECT confirmed_flush_lsn >= %s FROM pg_replication_slots"
+    wait_until(f"{position} to be acknowledged", lambda: db.value(confirmed, position))
+
+
+def save_slot(db):
+    """Before 17, a slot whose acknowledged position alone has moved is not written at shutdown."""
+    free = "SELECT NOT active FROM pg_replication_slots"
+    wait_until("the slot to be free", lambda: db.value(free))
+    advance = "pg_replication_slot_advance(slot_name, confirmed_flush_lsn)"
+    db.run(f"SELECT {advance} FROM pg_replication_slots")
 
 
 def follow(db, resume, changes, stop):

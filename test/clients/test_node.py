@@ -6,7 +6,7 @@ import pytest
 
 import story
 from formats import changes_in, committed
-from programs import INSTALLED, Program, uri
+from programs import INSTALLED, uri
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -18,9 +18,13 @@ def test_pg_logical_replication(db, start, version):
     def messages(program):
         return committed(program.documents(), version)
 
-    def resume(previous):
-        position = [messages(previous)[-1]["nextlsn"]] if previous else []
+    def resume(_):
         script = INSTALLED / "node/print_messages.mjs"
-        return start("node", script, uri(db), slot.name, json.dumps(options), *position)
+        return start("node", script, uri(db), slot.name, json.dumps(options))
 
-    story.follow(db, resume, lambda program: changes_in(messages(program), version), Program.kill)
+    def stop(program):
+        story.wait_for_acknowledgement(db, messages(program)[-1]["nextlsn"])
+        program.kill()
+        story.save_slot(db)
+
+    story.follow(db, resume, lambda program: changes_in(messages(program), version), stop)
