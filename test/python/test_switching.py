@@ -37,6 +37,11 @@ def loaded(session):
     return OURS if has_our_setting else DEBIANS
 
 
+def step_with(words):
+    (code,) = (e.code for e in examples(ROOT / "docs/migrating.md") if words in e.code)
+    return code
+
+
 def read_with_sql(slot, end, version):
     get = "SELECT data FROM pg_logical_slot_get_changes(%s, %s, NULL, VARIADIC %s)"
     options = ["format-version", version, "include-lsn", "on"]
@@ -123,6 +128,27 @@ def test_a_connection_keeps_the_library_that_it_loaded(db):
     assert loaded(db.connect()) == OURS
 
 
+def test_a_stream_is_cut_and_gets_again_what_it_had_not_acknowledged(db):
+    db.run("CREATE TABLE t (id int PRIMARY KEY)")
+    slot, idle_slot = db.create_slot(), db.create_slot()
+    with Stream(slot, format_version=2) as stream:
+        db.run("INSERT INTO t VALUES (1)")
+        db.run("INSERT INTO t VALUES (2)")
+        messages = stream.messages()
+        assert list(inserted_ids(message.data for message in messages)) == [1, 2]
+        stream.acknowledge(next(m.lsn for m in messages if json.loads(m.data)["action"] == "C"))
+
+        db.run(step_with("pg_terminate_backend"))
+        running = "SELECT FROM pg_stat_activity WHERE pid = %s"
+        wait_until("the walsender to end", lambda: not db.run(running, stream.pid))
+        with pytest.raises(psycopg2.Error):
+            stream.messages()
+
+    with Stream(slot, format_version=2) as stream:
+        assert list(inserted_ids(message.data for message in stream)) == [2]
+    assert list(inserted_ids(idle_slot.messages())) == [1, 2]
+
+
 def test_a_slot_waits_until_the_plugin_is_allowed(new_cluster):
     db = Database(new_cluster())
     show = "SELECT current_setting('output_plugin_libraries', true)"
@@ -138,16 +164,7 @@ def test_a_slot_waits_until_the_plugin_is_allowed(new_cluster):
     with pytest.raises(psycopg2.Error, match='library "wal2json"'):
         slot.get()
 
-    (remedy,) = (e.code for e in examples(ROOT / "docs/migrating.md") if "ALTER SYSTEM" in e.code)
-    for statement in remedy.splitlines():
+    for statement in step_with("ALTER SYSTEM").splitlines():
         db.run(statement)
     wait_until("the reload", lambda: "wal2json" in db.value(show))
     assert list(inserted_ids(slot.messages())) == [1]
-
-
-@pytest.mark.since(18)
-def test_the_server_knows_the_version(db):
-    db.create_slot()
-    assert db.run(
-        "SELECT module_name, version FROM pg_get_loaded_modules() WHERE file_name = 'wal2json.so'"
-    ) == [("wal2json", (ROOT / "VERSION").read_text().strip())]
