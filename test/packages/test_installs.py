@@ -74,6 +74,17 @@ def test_deb(deb, stage, check_decoding):
     check_decoding(f"/usr/lib/postgresql/{server_major()}/lib")
 
 
+def test_deb_has_what_its_manual_links_to(deb, stage):
+    run("dpkg-deb", "--extract", deb, stage)
+    links = [
+        (page.parent / target).resolve()
+        for page in stage.rglob("*.md")
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert {link for link in links if not link.exists()} == set()
+
+
 def test_source_archive_with_make(tmp_path, stage, check_decoding):
     run("tar", "-xf", run(ROOT / "scripts/package", "source"), "-C", tmp_path)
     follow_the_readme("make", tmp_path / f"wal2json-{VERSION}", stage)
