@@ -48,3 +48,6 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: ${{ matrix.command }}
+      - name: The comparison with Debian's wal2json was not skipped
+        if: matrix.command == 'scripts/test --pg 15'
+        run: test -f build/pg15/wal2json_oracle.so
