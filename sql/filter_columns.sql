@@ -1,14 +1,5 @@
 -- filter-columns withholds a column's name and values.
-\pset format unaligned
-\pset tuples_only on
-\set SHOW_CONTEXT never
-SET synchronous_commit = on;
--- The records about tables, in format 3 unless the options choose another.
-CREATE FUNCTION pg_temp.peek(VARIADIC options text[]) RETURNS SETOF text LANGUAGE sql AS $$
-  SELECT regexp_replace(data, '"oid":\d+,', '')
-  FROM pg_logical_slot_peek_changes('slot', NULL, NULL, VARIADIC '{format-version,3,include-relations,off}' || options)
-  WHERE data LIKE '%"table"%'
-$$;
+\i sql/include/filters.sql
 CREATE TABLE users (id int PRIMARY KEY, name text, ssn text DEFAULT 'none');
 CREATE TABLE pairs (a int, b int, n int, PRIMARY KEY (a, b));
 CREATE TABLE whole (id int, ssn text, note text);

@@ -1,14 +1,5 @@
 -- publication-names, as far as every server has publications.
-\pset format unaligned
-\pset tuples_only on
-\set SHOW_CONTEXT never
-SET synchronous_commit = on;
--- The records about tables, in format 3 unless the options choose another.
-CREATE FUNCTION pg_temp.peek(VARIADIC options text[]) RETURNS SETOF text LANGUAGE sql AS $$
-  SELECT regexp_replace(data, '"oid":\d+,', '')
-  FROM pg_logical_slot_peek_changes('slot', NULL, NULL, VARIADIC '{format-version,3,include-relations,off}' || options)
-  WHERE data LIKE '%"table"%'
-$$;
+\i sql/include/filters.sql
 CREATE TABLE a (id int PRIMARY KEY);
 CREATE TABLE b (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED);
 CREATE TABLE tree (id int PRIMARY KEY, note text) PARTITION BY RANGE (id);

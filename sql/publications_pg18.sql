@@ -1,14 +1,5 @@
 -- Publications and generated columns.
-\pset format unaligned
-\pset tuples_only on
-\set SHOW_CONTEXT never
-SET synchronous_commit = on;
--- The records about tables, in format 3 unless the options choose another.
-CREATE FUNCTION pg_temp.peek(VARIADIC options text[]) RETURNS SETOF text LANGUAGE sql AS $$
-  SELECT regexp_replace(data, '"oid":\d+,', '')
-  FROM pg_logical_slot_peek_changes('slot', NULL, NULL, VARIADIC '{format-version,3,include-relations,off}' || options)
-  WHERE data LIKE '%"table"%'
-$$;
+\i sql/include/filters.sql
 CREATE TABLE t (
   id int PRIMARY KEY,
   twice int GENERATED ALWAYS AS (id * 2) STORED,
