@@ -243,7 +243,8 @@ END $$;
 -- The years of the zone files, and some for which the server repeats their last rules.
 CREATE VIEW offset_changes AS
 SELECT change_between(second, second + step) AS moment
-FROM (VALUES (1840, 2045), (2436, 2440), (2968, 2972), (200000, 200002)) years (first, last),
+FROM (VALUES (1840, 2045), (2436, 2440), (2768, 2772), (2968, 2972), (200000, 200002))
+       AS years (first, last),
      CAST(30 * 86400 AS bigint) step, CAST(365.2425 * 86400 AS bigint) one_year,
      generate_series((first - 1970) * one_year, (last - 1970) * one_year, step) second
 WHERE offset_at(second) <> offset_at(second + step)
@@ -267,10 +268,11 @@ def test_each_side_of_every_change_of_offset(db, chance):
         db.run("""
             INSERT INTO t (moment)
             SELECT moment + micros * interval '1 microsecond'
-            FROM offset_changes, unnest('{-1, 0, -1, -1000000, 1000000}'::int[]) micros""")
+            FROM offset_changes,
+                 unnest('{-1, 0, -1, -1000000, 1000000, -1, 0, 2e13}'::float8[]) micros""")
         expected = db.run("SELECT concat(id), concat(moment) FROM t ORDER BY id")
         assert_same(rows_written(slot, actions="insert", consume=True), expected, zone)
-        changes += (len(expected) - len(MOMENTS)) // 5
+        changes += (len(expected) - len(MOMENTS)) // 8
     assert changes > 500
 
 

@@ -3,6 +3,27 @@
 #include "wal2json/values/datetime.h"
 
 namespace wal2json {
+namespace {
+
+struct Period {
+  long offset = 0;
+  pg_time_t end = PG_INT64_MAX;
+};
+
+Period period_at(pg_time_t second) {
+  long offset = 0;
+  long next_offset = 0;
+  int is_dst = 0;
+  pg_time_t change = 0;
+  const int changes = pg_next_dst_boundary(&second, &offset, &is_dst, &change, &next_offset,
+                                           &is_dst, session_timezone);
+  if (changes < 0) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+  }
+  return changes > 0 ? Period{offset, change} : Period{offset};
+}
+
+}  // namespace
 
 void LocalTimeWriter::put(Buffer& out, TimestampTz moment) {
   constexpr pg_time_t kUnixTimeAtZero =
@@ -16,19 +37,13 @@ void LocalTimeWriter::put(Buffer& out, TimestampTz moment) {
 }
 
 void LocalTimeWriter::look_up(pg_time_t second) {
-  long offset = 0;
-  long next_offset = 0;
-  int is_dst = 0;
-  pg_time_t change = 0;
-  const int changes = pg_next_dst_boundary(&second, &offset, &is_dst, &change, &next_offset,
-                                           &is_dst, session_timezone);
-  if (changes < 0) {
-    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
-  }
+  const Period period = period_at(second);
+  // At the very second of the last change that it has tabulated, the server reports no further one,
+  // even in a zone whose rules go on.
+  until_ = period.end != PG_INT64_MAX ? period.end : period_at(second + 1).end;
   zone_ = session_timezone;
   from_ = second;
-  until_ = changes > 0 ? change : PG_INT64_MAX;
-  offset_ = static_cast<int32_t>(offset);
+  offset_ = static_cast<int32_t>(period.offset);
 }
 
 }  // namespace wal2json
