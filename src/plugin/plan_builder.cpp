@@ -3,10 +3,6 @@
 #include "plugin/catalog.h"
 #include "plugin/column_describer.h"
 
-extern "C" {
-#include "catalog/pg_inherits.h"
-}
-
 namespace wal2json {
 namespace {
 
@@ -19,21 +15,6 @@ ReplicaIdentity replica_identity_of(Relation relation) {
     case REPLICA_IDENTITY_FULL: return ReplicaIdentity::kFull;
     default: return ReplicaIdentity::kNothing;
   }
-}
-
-// A partitioned table stores no missing values. Of its partitions the oldest is the likeliest to
-// have been there when a column was added.
-Oid oldest_table_under(Oid root) {
-  const List* tree = find_all_inheritors(root, NoLock, nullptr);
-  Oid oldest = root;
-  for (int index = 0; index < list_length(tree); ++index) {
-    const Oid each = list_nth_oid(tree, index);
-    if ((oldest == root || each < oldest) && get_rel_relkind(each) == RELKIND_RELATION &&
-        has_columns_of(each, root)) {
-      oldest = each;
-    }
-  }
-  return oldest;
 }
 
 // Applies filter-columns to one table, for which an entry may name any table of its lineage.
@@ -154,8 +135,9 @@ class PlanBuilder {
     const auto sources = arena_.make_array<uint16_t>(most);
     const bool wants_missing = options_.format_version >= 3 && options_.include_relations;
     const Oid oldest = wants_missing && described->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-                           ? oldest_table_under(RelationGetRelid(described))
+                           ? tools_.oldest_partitions.under(RelationGetRelid(described))
                            : plan_.relation;
+    dependencies_.on_relation(oldest);
     const ColumnFilter oldest_filter = oldest == plan_.relation
                                            ? column_filter_
                                            : ColumnFilter(options_.filters, read_lineage(oldest));

@@ -3,6 +3,7 @@
 #include "plugin/server.h"
 
 #include "plugin/invalidation.h"
+#include "plugin/oldest_partitions.h"
 #include "plugin/plan.h"
 #include "plugin/publications.h"
 #include "plugin/values/text_forms.h"
@@ -16,6 +17,7 @@ struct PlanTools {
   const Options& options;
   Emitter& emitter;
   WriterEnvironment& writers;
+  OldestPartitions& oldest_partitions;
   Publications* publications;  // null unless the reader named some
 };
 

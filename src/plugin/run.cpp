@@ -55,7 +55,8 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       announcements_(memory),
       transactions_({context, options, outbox_, emitter_, announcements_, settings_, timestamp_}),
       writers_{value_scratch_, settings_},
-      plans_(memory, {options, emitter_, writers_, make_publications(options.filters, arena_)}),
+      plans_(memory, {options, emitter_, writers_, oldest_partitions_,
+                      make_publications(options.filters, arena_)}),
       selector_(options),
       wal_file_(context->reader, memory) {}
 

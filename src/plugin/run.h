@@ -64,6 +64,7 @@ class Run {
   Announcements announcements_;
   Transactions transactions_;
   WriterEnvironment writers_;
+  OldestPartitions oldest_partitions_;
   PlanCache plans_;
   RowSelector selector_;
   WalFileGuard wal_file_;
