@@ -17,9 +17,9 @@ struct Section {
   int first_major;
 };
 
-// Memory contexts of another process can be read from PostgreSQL 14.
+// PostgreSQL 14 brought pgoutput's binary mode, and a look into another process's memory contexts.
 const std::map<std::string, Section> kSections = {
-    {"sql", {sql_section, 13}},
+    {"sql", {sql_section, 14}},
     {"streaming", {streaming_section, 14}},
     {"publications", {publications_section, 15}},
     {"churn", {churn_section, 13}},

@@ -52,7 +52,8 @@ void sql_section(const Bench& bench, const Names& names) {
   Table summary(
       "SQL interface: times faster than wal2json, by the backend's CPU time. Format 1 is held "
       "against its format 1, and all else against its format 2.",
-      {"Workload", "Format 1", "Format 2", "Format 3", "pgoutput", "test_decoding", "Floor"});
+      {"Workload", "Format 1", "Format 2", "Format 3", "pgoutput", "pgoutput, binary",
+       "test_decoding", "Floor"});
   Table details("SQL interface, in full.",
                 {"Workload", "Plugin", "CPU ms", "ns a row", "Times faster", "Output bytes a row"});
   for (const std::string& name : names) {
@@ -62,8 +63,8 @@ void sql_section(const Bench& bench, const Names& names) {
     for (const int format : {1, 2}) workload.require_same_output(our(format), their(format));
 
     const Results results = time_sql(workload,
-                                     {our(1), our(2), our(3), pgoutput(), test_decoding(),
-                                      workload.floor(our(2)), their(1), their(2)},
+                                     {our(1), our(2), our(3), pgoutput(), binary_pgoutput(),
+                                      test_decoding(), workload.floor(our(2)), their(1), their(2)},
                                      bench.repeats);
     Table::Row gains = {name};
     for (const Result& result : results) {
@@ -86,10 +87,11 @@ void streaming_section(const Bench& bench, const Names& names) {
   for (const std::string& name : names) {
     if (name == kWithOptions) continue;
     Workload workload(bench.cluster, name, bench.scaled(0.5).usual_rows(name));
-    const Results results = time_pg_recvlogical(
-        workload,
-        {ours(2), batched(2), batched(3), pgoutput(), workload.floor(ours(2)), debians(2)},
-        bench.repeats);
+    const Results results =
+        time_pg_recvlogical(workload,
+                            {ours(2), batched(2), batched(3), pgoutput(), test_decoding(),
+                             workload.floor(ours(2)), debians(2)},
+                            bench.repeats);
     for (const Result& result : results) {
       table.add({name, result.reader.name, milliseconds(result.seconds), gain(results, result),
                  bytes(measure_memory(bench.cluster, workload, result.reader).peak_resident)});

@@ -32,6 +32,13 @@ Reader pgoutput(const std::string& publication) {
   return {"pgoutput", "pgoutput", {{"proto_version", "1"}, {"publication_names", publication}}};
 }
 
+Reader binary_pgoutput() {
+  Reader reader = pgoutput();
+  reader.name += ", binary";
+  reader.options.push_back({"binary", "true"});
+  return reader;
+}
+
 Reader test_decoding() {
   return {"test_decoding", "test_decoding", {}};
 }

@@ -25,6 +25,7 @@ using Readers = std::vector<Reader>;
 Reader ours(int format, Options options = {});
 Reader debians(int format, Options options = {});
 Reader pgoutput(const std::string& publication = "everything");
+Reader binary_pgoutput();
 Reader test_decoding();
 
 // What every section is given.
