@@ -84,7 +84,7 @@ void Transactions::stream_stop(ReorderBufferTXN*) {
 
 void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {
   ReorderBufferTXN* top = txn->toptxn != nullptr ? txn->toptxn : txn;
-  if (top != txn && txn->concurrent_abort) renew_snapshot(top, parts_.context);
+  if (top != txn && was_found_aborted(txn)) renew_snapshot(top, parts_.context);
   if (!reader_has_seen(top)) return;
   format3().stream_abort({.xid = top->xid, .subxid = top != txn ? txn->xid : 0});
   parts_.announcements.forget();

@@ -151,6 +151,17 @@ inline void fail_if_aborted() {
 #endif
 }
 
+#if WAL2JSON_HAS_STREAMING
+// Whether the server met that error while it decoded the transaction.
+inline bool was_found_aborted(const ReorderBufferTXN* txn) {
+#if PG_VERSION_NUM >= 180000
+  return rbtxn_is_aborted(txn);
+#else
+  return txn->concurrent_abort;
+#endif
+}
+#endif
+
 // The catalog as of the WAL that has been read. The server owns it.
 inline Snapshot newest_snapshot(const LogicalDecodingContext* context) {
 #if PG_VERSION_NUM >= 160000
