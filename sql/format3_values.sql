@@ -116,5 +116,7 @@ END $$;
 TABLE altered;
 COMMIT;
 TABLE altered;
+-- The server holds on to the slot after a caught error, until one that is not caught.
+SELECT 1 / 0;
 
 \i sql/include/teardown.sql
