@@ -63,6 +63,15 @@ COMMIT;
 SELECT pg_temp.peek('publication-names', 'only_a');
 SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
 
+-- A publication of all tables changes as promptly, and each value stays with its column.
+BEGIN;
+INSERT INTO tree VALUES (2, 'leaf');
+ALTER PUBLICATION "Inserts" SET (publish_via_partition_root);
+INSERT INTO tree VALUES (3, 'root');
+COMMIT;
+SELECT pg_temp.peek('publication-names', '"Inserts"');
+SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
+
 -- A publication that is younger than the backlog is skipped until it appears, with one warning.
 INSERT INTO a VALUES (1);
 INSERT INTO b VALUES (5);

@@ -128,7 +128,10 @@ class RandomPublications {
   }
 
   std::string alter_publication() {
-    const std::string start = "ALTER PUBLICATION " + random_.pick(names_);
+    const std::string& name = random_.pick(names_);
+    // Before 15, pgoutput mixes up a partition's columns when such a publication changes.
+    if (major_ < 15 && is_for_all_tables(name)) return change_rows();
+    const std::string start = "ALTER PUBLICATION " + name;
     switch (random_.below(6)) {
       case 0: return start + " SET " + parameters();
       case 1: return start + " SET " + members();
@@ -136,6 +139,10 @@ class RandomPublications {
       case 3: return start + (random_.one_in(3) ? " ADD" : " DROP") + " TABLES IN SCHEMA other";
       default: return start + " ADD TABLE " + published_table();
     }
+  }
+
+  bool is_for_all_tables(const std::string& name) {
+    return db_.value("SELECT puballtables FROM pg_publication WHERE pubname = $1", {name}) == "t";
   }
 
   std::string alter_table() {
