@@ -84,8 +84,11 @@ cluster_start() {
   server_pid=$!
   forget_client_settings
   export PGHOST=$CLUSTER PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+  local deadline=$((SECONDS + 120))
   until "$PG_BIN/pg_isready" --quiet; do
-    kill -0 "$server_pid" 2>/dev/null || die "the server did not start: $(<"$CLUSTER/server.log")"
+    if ((SECONDS > deadline)) || ! kill -0 "$server_pid" 2>/dev/null; then
+      die "the server did not start: $(<"$CLUSTER/server.log")"
+    fi
     sleep 0.05
   done
 }

@@ -12,6 +12,12 @@ leave_out() {
 # The server is not built with the sanitizer, whose library must be loaded before all others.
 preload_sanitizer() {
   WAL2JSON_SERVER_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)"
+  # Left alone, it starts in the first malloc. In Debian's server that comes under a lock of
+  # gettext, which the sanitizer also takes, and the server hangs. An empty library starts it first.
+  local starter=$TMPDIR/start_sanitizer.so
+  c++ -shared -fsanitize=address -Wl,-z,initfirst -x c++ /dev/null -o "$starter"
+  chmod 755 "$starter"
+  WAL2JSON_SERVER_PRELOAD+=" $starter"
   # The server never frees at exit, and measures its stack by the addresses of local variables.
   export WAL2JSON_SERVER_PRELOAD ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0
   leave_out 'Library.*' "the library links to the sanitizers"
