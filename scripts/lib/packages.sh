@@ -36,6 +36,22 @@ require_packages() {
     -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
+# install_from_conda_forge TITLE PACKAGE=VERSION PREFIX [OTHER_WAY]
+# OTHER_WAY is offered to a user who lacks micromamba.
+install_from_conda_forge() {
+  local title=$1 package=$2 prefix=$3 other_way=${4:-}
+  command -v micromamba >/dev/null ||
+    die "$title comes from conda-forge: install micromamba" \
+      "(https://mamba.readthedocs.io)${other_way:+, or $other_way}"
+  say "Installing $title from conda-forge in ${prefix#"$ROOT"/}"
+  rm -rf "$prefix"
+  quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    "$package" || {
+    rm -rf "$prefix"
+    die "could not install $title"
+  }
+}
+
 require_build_tools() { require_packages g++ make cmake ninja-build=ninja; }
 
 require_test_libraries() {

@@ -62,15 +62,8 @@ use_conda_postgres() {
   (
     flock 9 # another run may be halfway through the same installation
     [[ -x $PG_CONFIG ]] && exit
-    command -v micromamba >/dev/null ||
-      die "PostgreSQL $major comes from conda-forge: install micromamba" \
-        "(https://mamba.readthedocs.io), or set PG_CONFIG to a server of your own"
-    say "Installing PostgreSQL $major from conda-forge in $home/$major"
     umask 022
-    quietly micromamba create --yes --prefix "$home/$major" --override-channels \
-      --channel conda-forge "postgresql=$major" || {
-      rm -rf "${home:?}/$major"
-      die "could not install PostgreSQL $major"
-    }
+    install_from_conda_forge "PostgreSQL $major" "postgresql=$major" "$home/$major" \
+      "set PG_CONFIG to a server of your own"
   ) 9<"$home"
 }
