@@ -20,6 +20,8 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
+# Lets ccache see which precompiled header a source uses.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 
 add_compile_options(-g1 -Wall -Wextra -Wvla -Wimplicit-fallthrough -Wno-missing-field-initializers)
 if(WAL2JSON_WERROR)
@@ -51,7 +53,7 @@ file(GLOB_RECURSE plugin_sources CONFIGURE_DEPENDS src/plugin/*.cpp)
 set(exports ${PROJECT_SOURCE_DIR}/src/plugin/exports.map)
 add_library(wal2json MODULE ${plugin_sources})
 target_include_directories(wal2json PRIVATE src)
-target_compile_options(wal2json PRIVATE ${code_flags} $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+target_compile_options(wal2json PRIVATE ${code_flags})
 target_precompile_headers(wal2json PRIVATE src/plugin/server.h)
 target_link_libraries(wal2json PRIVATE wal2json_core server_headers stdc++)
 target_link_options(wal2json PRIVATE "LINKER:--version-script=${exports}")

@@ -5,7 +5,6 @@
 add_library(test_settings INTERFACE)
 target_include_directories(test_settings INTERFACE . ../include)
 target_compile_definitions(test_settings INTERFACE WAL2JSON_VERSION="${PROJECT_VERSION}")
-target_compile_options(test_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 target_link_libraries(test_settings INTERFACE
                       GTest::gmock nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL)
 
