@@ -31,7 +31,7 @@ class SchemaCheck : public testing::Environment {
     if (!file_.is_open()) return;
     file_.close();
     EXPECT_TRUE(file_) << "could not write " << path_;
-    const auto program = source_dir() / "test/python/support/format3_schema.py";
+    const auto program = source_dir() / "test/support/format3_schema.py";
     Process check({"/usr/bin/python3", program, path_});
     EXPECT_EQ(check.wait(), 0) << check.errors();
     std::filesystem::remove(path_);

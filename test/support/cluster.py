@@ -19,7 +19,7 @@ from psycopg2.extensions import make_dsn
 from support.session import Session
 from support.wait import PATIENCE, wait_until
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 SCRIPT = ROOT / "scripts/cluster"
 
 

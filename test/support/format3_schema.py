@@ -12,7 +12,7 @@ from pathlib import Path
 
 import fastjsonschema
 
-SCHEMA = Path(__file__).parents[3] / "docs" / "format-3.schema.json"
+SCHEMA = Path(__file__).parents[2] / "docs" / "format-3.schema.json"
 MOST_COMPLAINTS = 20
 
 validate = fastjsonschema.compile(json.loads(SCHEMA.read_text()))
