@@ -5,7 +5,8 @@
     examples/replicate.py "$SOURCE" "$TARGET"
 
 The first run copies the rows that exist. It may be killed at any moment: the next run carries on.
-It follows added, dropped and renamed columns, and stops at a new table, name or column type.
+It follows added, dropped and renamed columns, also where the target was changed first, and stops at
+a new table, name or column type.
 
 Other DDL is not in the stream. Make changes to types, constraints and partitions in the target too,
 and start afresh after one that rewrites values, as ALTER ... USING does. Sequences and materialized
@@ -22,7 +23,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -222,9 +223,37 @@ class Applier:
             else name_of(self.table_of(each))
             for each in record["tables"]
         )
-        run(self.target, "TRUNCATE {}", names)
-        for each in record["tables"]:
-            self.save(self.table_of(each.get("root", each)))
+        restart = SQL("RESTART IDENTITY" if record["restart_identity"] else "")
+        tables = [self.table_of(each.get("root", each)) for each in record["tables"]]
+        if record["cascade"]:
+            with self.sparing([table for table in self.tables if table not in tables]):
+                run(self.target, "TRUNCATE {} {} CASCADE", names, restart)
+        else:
+            run(self.target, "TRUNCATE {} {}", names, restart)
+        for table in tables:
+            self.save(table)
+
+    @contextlib.contextmanager
+    def sparing(self, tables: list[Record]) -> Iterator[None]:
+        """Stops if one of these is truncated, by a foreign key that only the target still has."""
+
+        def files() -> dict[tuple[str, str], list[str]]:
+            return {
+                (each["schema"], each["table"]): each["files"] for each in describe(self.target)
+            }
+
+        before = files()
+        run(self.target, "SAVEPOINT sparing")  # after which a truncation always makes new files
+        yield
+        run(self.target, "RELEASE sparing")
+        after = files()
+        for table in tables:
+            name = table["schema"], table["table"]
+            if before.get(name) != after.get(name):
+                raise CannotFollow(
+                    f"TRUNCATE CASCADE would empty table {table['table']} in the target alone:"
+                    " drop the foreign key that the source lacks"
+                )
 
     def save(self, table: Record) -> None:
         """Also notes the table's files, unless the source has columns that are yet to come."""
@@ -235,42 +264,74 @@ class Applier:
         run(self.target, "UPDATE replicate.state SET tables = {}", Literal(Json(self.tables)))
 
     def follow_columns(self, record: Record, line: str) -> None:
+        """Makes each change to the table's columns, unless it was made in the target first."""
         table = self.table_of(record)
         before = {column["position"]: column for column in table["columns"]}
         after = {column["position"]: column for column in record["columns"]}
 
-        def alter(action: str, *parts: Composable) -> None:
-            family = "SELECT 1 FROM pg_inherits WHERE {} IN (inhrelid, inhparent)"
-            if not table["partitioned"] and run(self.target, family, self.oid_in_target(table)):
-                raise CannotFollow(f"table {table['table']} uses INHERITS, and its columns changed")
-            run(self.target, "ALTER TABLE {} {}", name_of(table), SQL(action).format(*parts))
-
         for position in before.keys() - after.keys():
-            alter("DROP COLUMN IF EXISTS {} CASCADE", Identifier(before[position]["name"]))
+            self.alter(
+                table, "DROP COLUMN IF EXISTS {} CASCADE", Identifier(before[position]["name"])
+            )
 
-        renamed = {}  # by way of spare names, since two columns may have swapped theirs
-        for position in before.keys() & after.keys():
-            old, new = before[position], after[position]
+        kept = [(before[position], after[position]) for position in before.keys() & after.keys()]
+        self.rename_columns(table, {old["name"]: new["name"] for old, new in kept})
+        for old, new in kept:
             if old["type"] != new["type"]:
                 raise CannotFollow(f"column {new['name']} of {table['table']} changed its type")
             if is_computed(old) and not is_computed(new):
-                alter("ALTER {} DROP EXPRESSION", Identifier(old["name"]))
-            if old["name"] != new["name"]:
-                spare = uuid.uuid4().hex
-                alter("RENAME {} TO {}", Identifier(old["name"]), Identifier(spare))
-                renamed[spare] = new["name"]
-        for spare, name in renamed.items():
-            alter("RENAME {} TO {}", Identifier(spare), Identifier(name))
+                self.alter(table, "ALTER {} DROP EXPRESSION IF EXISTS", Identifier(new["name"]))
 
         for index, column in enumerate(record["columns"]):
             if column["position"] not in before:
-                value = self.value_in_older_rows(table, column, line, index)
-                alter(
-                    "ADD {} {} DEFAULT {}", Identifier(column["name"]), SQL(column["type"]), value
-                )
+                self.add_column(table, column, line, index)
 
         table["columns"] = record["columns"]
         self.save(table)
+
+    def alter(self, table: Record, action: str, *parts: Composable) -> None:
+        family = "SELECT 1 FROM pg_inherits WHERE {} IN (inhrelid, inhparent)"
+        if not table["partitioned"] and run(self.target, family, self.oid_in_target(table)):
+            raise CannotFollow(f"table {table['table']} uses INHERITS, and its columns changed")
+        run(self.target, "ALTER TABLE {} {}", name_of(table), SQL(action).format(*parts))
+
+    def column_in_target(self, table: Record, name: str) -> Record | None:
+        """Its type is named as the source names it, with no search path."""
+        run(self.target, "SET LOCAL search_path = ''")
+        [(described,)] = run(
+            self.target, DESCRIBE, SQL("{}::oid").format(self.oid_in_target(table))
+        )
+        run(self.target, "SET LOCAL search_path TO DEFAULT")
+        return next((column for column in described["columns"] if column["name"] == name), None)
+
+    def rename_columns(self, table: Record, new_names: dict[str, str]) -> None:
+        """By way of spare names, since two columns may have swapped theirs."""
+        spares = {
+            old: uuid.uuid4().hex
+            for old, new in new_names.items()
+            if old != new and self.column_in_target(table, old)
+        }
+        for old, spare in spares.items():
+            self.alter(table, "RENAME {} TO {}", Identifier(old), Identifier(spare))
+        for old, spare in spares.items():
+            self.alter(table, "RENAME {} TO {}", Identifier(spare), Identifier(new_names[old]))
+
+    def add_column(self, table: Record, column: Record, line: str, index: int) -> None:
+        there = self.column_in_target(table, column["name"])
+        if there and (there["type"], is_computed(there)) != (column["type"], is_computed(column)):
+            raise CannotFollow(
+                f"the new column {column['name']} of {table['table']} is in the target already,"
+                " with another type or generated in only one of the two"
+            )
+        if there and is_computed(there):
+            return
+        name, type_name = Identifier(column["name"]), SQL(column["type"])
+        value = self.value_in_older_rows(table, column, line, index)
+        if there:  # its rows have the target's default, which need not be the source's
+            fill = "UPDATE {0} SET {1} = {2} WHERE {1}::text IS DISTINCT FROM {2}::{3}::text"
+            run(self.target, fill, name_of(table), name, value, type_name)
+        else:
+            self.alter(table, "ADD {} {} DEFAULT {}", name, type_name, value)
 
     def value_in_older_rows(
         self, table: Record, column: Record, line: str, index: int

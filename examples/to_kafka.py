@@ -33,13 +33,40 @@ OPTIONS = {  # with the defaults that this relies on, since wal2json.options may
 }
 
 
+class Topics:
+    """Names each table's topic.
+
+    Kafka refuses a topic whose name differs from another's only by "." and "_", as those of the
+    tables a_b.c and a.b_c do. The second to come has its "_" escaped too. The broker's topics are
+    the record of which was second, so a table keeps its topic from run to run.
+    """
+
+    def __init__(self, producer: Producer, prefix: str) -> None:
+        self.prefix = prefix
+        self.names = set(producer.list_topics().topics)
+        self.taken = {name.replace(".", "_") for name in self.names}
+        self.chosen: dict[tuple[str, str], str] = {}
+
+    def of(self, table: Record) -> str:
+        key = table["schema"], table["table"]
+        if key not in self.chosen:
+            self.chosen[key] = self.choose(".".join(map(escape, key)))
+            self.taken.add(self.chosen[key].replace(".", "_"))
+        return self.chosen[key]
+
+    def choose(self, table: str) -> str:
+        usual, spare = f"{self.prefix}.{table}", f"{self.prefix}.{table.replace('_', '-5f')}"
+        collides = usual not in self.names and usual.replace(".", "_") in self.taken
+        return spare if collides or spare in self.names else usual
+
+
 class Publisher:
     """Turns records into messages."""
 
     def __init__(self, producer: Producer, catalog: Cursor, prefix: str) -> None:
         self.producer = producer
         self.catalog = catalog
-        self.prefix = prefix
+        self.topics = Topics(producer, prefix)
         self.key_columns: dict[str, list[str]] = {}
 
     def publish(self, record: Record, text: str) -> None:
@@ -47,12 +74,12 @@ class Publisher:
             case "R":
                 use_pk = record["identity"] == "full" and not self.is_deferrable(record["oid"])
                 columns = record["pk" if use_pk else "key"]
-                self.key_columns[self.topic(record)] = columns
+                self.key_columns[self.topics.of(record)] = columns
             case "I" | "U" | "D":
                 self.publish_row(record, text)
             case "T":
                 for table in record["tables"]:
-                    self.broadcast(self.topic(table), text)
+                    self.broadcast(self.topics.of(table), text)
 
     def is_deferrable(self, table_oid: int) -> bool:
         """Two rows can share such a key for a moment, so one's tombstone would delete the other."""
@@ -63,7 +90,7 @@ class Publisher:
         return self.catalog.rowcount > 0
 
     def publish_row(self, record: Record, text: str) -> None:
-        topic = self.topic(record)
+        topic = self.topics.of(record)
         old = self.key(topic, record.get("key") or record.get("old"))
         new = self.key(topic, record.get("new"))
         if old and old != new:
@@ -84,9 +111,6 @@ class Publisher:
         if not row or not columns:
             return None
         return json.dumps({name: row[name] for name in columns}, separators=(",", ":"))
-
-    def topic(self, table: Record) -> str:
-        return f"{self.prefix}.{escape(table['schema'])}.{escape(table['table'])}"
 
 
 def escape(name: str) -> str:

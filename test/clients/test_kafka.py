@@ -139,6 +139,30 @@ def test_to_kafka_keys_and_topics(db, relay):
     relay.wait_for_histories("keyless", {"{}": [("I", {"n": 1}), ("D", None)]})
 
 
+def test_to_kafka_gives_colliding_tables_topics_that_they_keep(db, relay):
+    tables = ["a_b.c_d", "a.b_c_d", "a_b_c.d", "a.alone_here"]
+    topics = [f"{db.name}.{name}" for name in ("a_b.c_d", "a.b-5fc-5fd", "a-5fb-5fc.d", tables[3])]
+    db.run("CREATE SCHEMA a; CREATE SCHEMA a_b; CREATE SCHEMA a_b_c")
+    for table in tables:
+        db.run(f"CREATE TABLE {table} (id integer PRIMARY KEY)")
+
+    # The third table meets its rival only on the broker, and the second run has another order.
+    for key, written in enumerate([tables[:2], tables[::-1]]):
+        for table in written:
+            db.run(f"INSERT INTO {table} VALUES (%s)", key)
+        relay.start()
+        relay.catch_up()
+        relay.program.kill()
+
+    def rows(topic):
+        records = [record for part in relay.broker.read(topic) for _, record in part]
+        return {(f"{each['schema']}.{each['table']}", each["new"]["id"]) for each in records}
+
+    for table, topic, keys in zip(tables, topics, [(0, 1), (0, 1), (1,), (1,)], strict=True):
+        expected = {(table, key) for key in keys}
+        wait_until(topic, lambda topic=topic, expected=expected: rows(topic) == expected)
+
+
 def test_to_kafka_does_not_use_a_deferrable_key(db, relay):
     db.run("CREATE TABLE t (id integer PRIMARY KEY DEFERRABLE)")
     db.run("ALTER TABLE t REPLICA IDENTITY FULL")

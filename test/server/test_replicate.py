@@ -227,6 +227,72 @@ def test_a_truncation_is_not_taken_for_a_rewrite_that_fills_a_column(pipeline):
     assert pipeline.target.run("SELECT * FROM t ORDER BY id") == [(1, None), (2, 2)]
 
 
+def test_a_truncation_cascades_to_tables_that_are_not_copied(pipeline):
+    follow(
+        pipeline,
+        "CREATE TABLE t (id serial PRIMARY KEY); CREATE UNLOGGED TABLE cache (id int REFERENCES t)",
+    )
+    pipeline.source.run("INSERT INTO t VALUES (1)")
+    pipeline.catch_up()
+    pipeline.target.run("INSERT INTO cache VALUES (1); SELECT setval('t_id_seq', 9)")
+    pipeline.source.run("TRUNCATE t RESTART IDENTITY CASCADE; INSERT INTO t VALUES (2)")
+    pipeline.catch_up()
+    assert contents(pipeline.target) == contents(pipeline.source)
+    assert pipeline.target.value("SELECT nextval('t_id_seq')") == 1
+
+
+@pytest.mark.parametrize("earlier", ["", "TRUNCATE child; INSERT INTO child VALUES (1);"])
+def test_a_truncation_does_not_cascade_to_rows_that_the_source_keeps(pipeline, earlier):
+    follow(
+        pipeline, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES t)"
+    )
+    drop_key = "ALTER TABLE child DROP CONSTRAINT child_id_fkey"
+    pipeline.source.run(f"INSERT INTO t VALUES (1); INSERT INTO child VALUES (1); {drop_key}")
+    pipeline.source.run(f"{earlier} TRUNCATE t CASCADE")
+    assert "would empty table child in the target alone" in pipeline.last_words()
+    pipeline.target.run(drop_key)
+    pipeline.start()
+    pipeline.catch_up()
+    assert contents(pipeline.target) == contents(pipeline.source)
+
+
+CHANGEABLE = """CREATE TYPE mood AS ENUM ('good', 'bad');
+    CREATE TABLE t (id int PRIMARY KEY, v int, twice int GENERATED ALWAYS AS (id * 2) STORED)"""
+
+
+@pytest.mark.parametrize(
+    ("in_target", "in_source"),
+    [
+        ("ADD w int", "ADD w int"),
+        ("ADD w mood NOT NULL DEFAULT 'good'", "ADD w mood NOT NULL DEFAULT 'bad'"),
+        ("ADD w json DEFAULT '[1]'", "ADD w json"),
+        ("ADD w timestamptz(3) DEFAULT now()", "ADD w timestamptz(3) DEFAULT now()"),
+        ("ADD w int GENERATED ALWAYS AS (id + 1) STORED",) * 2,
+        ("RENAME v TO w",) * 2,
+        ("DROP v",) * 2,
+        ("ALTER twice DROP EXPRESSION",) * 2,
+    ],
+)
+def test_a_change_of_columns_may_be_made_in_the_target_first(pipeline, in_target, in_source):
+    follow(pipeline, CHANGEABLE)
+    pipeline.source.run("INSERT INTO t VALUES (1, 1)")
+    pipeline.catch_up()
+    pipeline.target.run(f"ALTER TABLE t {in_target}")
+    if in_target.startswith("ADD"):
+        pipeline.source.run("INSERT INTO t VALUES (2, 2); UPDATE t SET v = 5 WHERE id = 1")
+    pipeline.source.run(f"ALTER TABLE t {in_source}; INSERT INTO t VALUES (3)")
+    pipeline.catch_up()
+    assert contents(pipeline.target) == contents(pipeline.source)
+
+
+@pytest.mark.parametrize("other", ["numeric(5, 1)", "numeric GENERATED ALWAYS AS (1) STORED"])
+def test_it_stops_at_a_new_column_that_the_target_has_in_another_form(pipeline, other):
+    follow(pipeline, CHANGEABLE)
+    pipeline.target.run(f"ALTER TABLE t ADD w {other}")
+    pipeline.source.run("ALTER TABLE t ADD w numeric; INSERT INTO t (id, w) VALUES (1, 0.25)")
+    assert "column w of t is in the target already" in pipeline.last_words()
+
+
 def test_a_rewrite_is_noticed_from_behind(pipeline):
     follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
     pipeline.kill()
