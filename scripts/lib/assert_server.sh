@@ -13,7 +13,7 @@ use_assert_postgres() {
   [[ -O $home && ! -L $home ]] || die "$home is not yours, so its programs will not be run"
   local prefix=$home/$major-assert folder=$ROOT/build/assert-server
   if [[ ! -e $prefix/complete ]]; then
-    require_packages gcc make bzip2 libxml2-dev=xml2-config
+    require_packages gcc make bzip2 libxml2-dev=/usr/include/libxml2/libxml/parser.h
     rm -rf "$folder" "$prefix"
     fetch_server_source "postgresql-$major" "$folder"
     build_assert_server "$folder/source" "$prefix"

@@ -19,7 +19,8 @@ apt_update() {
 
 # require_packages PACKAGE[=PROOF]...
 # Installs each Debian package whose proof, a command or an absolute path, is absent. Without one,
-# the proof is the command of the package's name.
+# the proof is the command of the package's name. A library's proof is one of its headers, since a
+# program such as pg_config also comes with other packages.
 require_packages() {
   local entry proof missing=()
   for entry; do
@@ -56,6 +57,7 @@ require_build_tools() { require_packages g++ make cmake ninja-build=ninja; }
 
 require_test_libraries() {
   require_packages libgtest-dev=/usr/include/gtest/gtest.h libgmock-dev=/usr/include/gmock/gmock.h \
-    nlohmann-json3-dev=/usr/include/nlohmann/json.hpp libpq-dev=pg_config ccache \
+    nlohmann-json3-dev=/usr/include/nlohmann/json.hpp ccache \
+    libpq-dev=/usr/include/postgresql/libpq-fe.h \
     python3-fastjsonschema=/usr/lib/python3/dist-packages/fastjsonschema
 }

@@ -4,8 +4,10 @@
 
 #include "plugin/server.h"
 
-#if PG_VERSION_NUM < 130000
-#error "wal2json needs PostgreSQL 13 or later"
+// A later major may compile and still be misread: 19's publications can except tables, which this
+// code would send.
+#if PG_VERSION_NUM < 130000 || PG_VERSION_NUM >= 190000
+#error "wal2json supports PostgreSQL 13 to 18"
 #endif
 
 extern "C" {

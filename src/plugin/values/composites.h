@@ -16,7 +16,8 @@ template <typename Visit>
 void for_each_field(Value composite, TupleDesc descriptor, Visit visit) {
   check_stack_depth();
   HeapTupleData tuple{};
-  tuple.t_data = DatumGetHeapTupleHeader(composite);
+  // Not DatumGetHeapTupleHeader, which some minor releases made a function that earlier ones lack.
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PG_DETOAST_DATUM(composite));
   tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
   const auto count = static_cast<size_t>(descriptor->natts);
   auto* values = static_cast<Datum*>(palloc(count * (sizeof(Datum) + sizeof(bool))));
