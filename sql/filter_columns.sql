@@ -23,7 +23,7 @@ SELECT pg_temp.peek('filter-columns', ' "public"."users"."ssn" , *.*.na* ');
 SELECT pg_temp.peek('filter-columns', '*.users.*');
 SELECT pg_temp.peek('filter-columns', '');
 
--- An entry that matches nothing gets a warning, unless it has a wildcard.
+-- An entry that matches nothing gets a warning.
 SELECT pg_temp.peek('filter-columns', 'public.users.SSN, public.user.ssn, nowhere.users.ssn, *.*.typo');
 
 -- A malformed entry is an error.

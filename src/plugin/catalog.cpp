@@ -16,6 +16,20 @@ std::span<const AttrNumber> copy_columns(const int2vector& numbers, int count) {
   return columns;
 }
 
+bool is_decoded(const FormData_pg_class& row) {
+  return row.oid >= FirstNormalObjectId && row.relpersistence == RELPERSISTENCE_PERMANENT &&
+         (row.relkind == RELKIND_RELATION || row.relkind == RELKIND_PARTITIONED_TABLE ||
+          row.relkind == RELKIND_MATVIEW);
+}
+
+std::span<Oid> to_array(const List* oids) {
+  const auto array = temporary_array<Oid>(static_cast<size_t>(list_length(oids)));
+  for (size_t index = 0; index < array.size(); ++index) {
+    array[index] = list_nth_oid(oids, static_cast<int>(index));
+  }
+  return array;
+}
+
 }  // namespace
 
 List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values) {
@@ -64,6 +78,20 @@ bool relation_exists(Oid relation) {
   return found;
 }
 
+bool is_decoded_table(Oid relation) {
+  HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+  return HeapTupleIsValid(row) && is_decoded(fields_of<FormData_pg_class>(row));
+}
+
+std::span<const Oid> read_decoded_tables() {
+  List* tables = NIL;
+  scan_catalog(RelationRelationId, ClassOidIndexId, {}, [&](HeapTuple row) {
+    const auto& relation = fields_of<FormData_pg_class>(row);
+    if (is_decoded(relation)) tables = lappend_oid(tables, relation.oid);
+  });
+  return to_array(tables);
+}
+
 // The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
 // though transactions that are open by then still write to it through its parent.
 std::span<const Oid> read_lineage(Oid table) {
@@ -76,11 +104,7 @@ std::span<const Oid> read_lineage(Oid table) {
                    found = lappend_oid(found, fields_of<FormData_pg_inherits>(row).inhparent);
                  });
   }
-  const auto lineage = temporary_array<Oid>(static_cast<size_t>(list_length(found)));
-  for (size_t level = 0; level < lineage.size(); ++level) {
-    lineage[level] = list_nth_oid(found, static_cast<int>(level));
-  }
-  return lineage;
+  return to_array(found);
 }
 
 bool has_columns_of(Oid table, Oid ancestor) {

@@ -16,6 +16,10 @@ FormData_pg_type read_type(Oid type);
 TableName read_table_name(Oid relation);
 bool relation_exists(Oid relation);
 
+// Whether the WAL has the rows of a relation, or of its partitions, for decoding.
+bool is_decoded_table(Oid relation);
+std::span<const Oid> read_decoded_tables();
+
 // The table, then each partitioned table above it. A partition counts until its detach is complete.
 std::span<const Oid> read_lineage(Oid table);
 
@@ -56,6 +60,16 @@ void scan_catalog(Oid catalog, Oid index, IndexValues values, Visit visit) {
 template <typename Form>
 const Form& fields_of(HeapTuple row) {
   return *reinterpret_cast<const Form*>(GETSTRUCT(row));
+}
+
+// Calls `visit` with each column of a table that is not dropped, in order.
+template <typename Visit>
+void scan_columns(Oid table, Visit visit) {
+  scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, table}},
+               [&](HeapTuple row) {
+                 const auto& attribute = fields_of<FormData_pg_attribute>(row);
+                 if (attribute.attnum > 0 && !attribute.attisdropped) visit(attribute);
+               });
 }
 
 }  // namespace wal2json

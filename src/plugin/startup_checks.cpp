@@ -1,5 +1,6 @@
 #include "plugin/startup_checks.h"
 
+#include "plugin/column_entries.h"
 #include "plugin/versions.h"
 
 extern "C" {
@@ -41,28 +42,19 @@ void check_publications(const Filters& filters) {
   }
 }
 
-bool exists(const NamedColumn& name) {
-  if (std::max({name.schema.size(), name.table.size(), name.column.size()}) >= NAMEDATALEN) {
-    return false;
-  }
-  const Oid table =
-      get_relname_relid(name.table.c_str(), get_namespace_oid(name.schema.c_str(), true));
-  return get_attnum(table, name.column.c_str()) > 0;
-}
-
 void check_columns(const Filters& filters) {
-  for (const NamedColumn& column : filters.named_columns) {
-    CHECK_FOR_INTERRUPTS();
-    if (exists(column)) continue;
+  const auto matched = entries_with_columns(filters.filtered_columns, filters.character_length);
+  for (size_t place = 0; place < matched.size(); ++place) {
+    if (matched[place]) continue;
     ereport(WARNING,
             errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column",
-                   column.entry.c_str()),
+                   filters.filtered_columns.entries()[place].text.c_str()),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
   }
 }
 
 void check_catalog(const Filters& filters) {
-  if (!filters.publications && filters.named_columns.empty()) return;
+  if (!filters.publications && filters.filtered_columns.empty()) return;
   MemoryContext memory = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
   const bool in_walsender = !IsTransactionState();
@@ -72,8 +64,6 @@ void check_catalog(const Filters& filters) {
   if (in_walsender) CommitTransactionCommand();
   MemoryContextSwitchTo(memory);
   CurrentResourceOwner = owner;
-  // Otherwise today's names and types would stay in the caches, and decode yesterday's rows.
-  InvalidateSystemCaches();
 }
 
 }  // namespace

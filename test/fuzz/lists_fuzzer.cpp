@@ -44,9 +44,11 @@ void check_any_text(std::string_view text) {
   accepted([&] { REQUIRE(!parse_publications(list(text)).empty()); });
   accepted([&] { add_tables(filters.filtered_tables, list(text), warnings); });
   if (!accepted([&] { add_columns(filters, list(text)); })) return;
-  for (const NamedColumn& named : filters.named_columns) {
-    if (std::max({named.schema.size(), named.table.size(), named.column.size()}) <= kLongestName) {
-      REQUIRE(filters.withholds_column(named.schema, named.table, named.column));
+  for (const auto& [entry, names] : filters.filtered_columns.entries()) {
+    if (std::ranges::all_of(names, [](const NamePattern& name) {
+          return name.is_literal() && name.runs[0].size() <= kLongestName;
+        })) {
+      REQUIRE(filters.withholds_column(names[0].runs[0], names[1].runs[0], names[2].runs[0]));
     }
   }
 }

@@ -211,12 +211,15 @@ TEST(Lists, StrayMarksAreNamed) {
   EXPECT_THAT(warnings("filter-tables", R"(s.it's, s.a[1], s.\'a\;, s."(a;")"), IsEmpty());
 }
 
-TEST(ColumnLists, OnlyEntriesWithNoWildcardCanBeChecked) {
+TEST(ColumnLists, EntriesAreKeptAsWrittenToBeChecked) {
   const Filters columns = filters("filter-columns", R"(*.*.ssn, s.t."A b")");
   EXPECT_TRUE(columns.withholds_column("x", "y", "ssn"));
   EXPECT_TRUE(columns.withholds_column("s", "t", "A b"));
   EXPECT_FALSE(columns.withholds_column("s", "u", "A b"));
-  EXPECT_THAT(columns.named_columns, ElementsAre(Field(&NamedColumn::column, "A b")));
+  const auto entries = columns.filtered_columns.entries();
+  ASSERT_EQ(entries.size(), 2);
+  EXPECT_EQ(entries[0].text, "*.*.ssn");
+  EXPECT_EQ(entries[1].text, R"(s.t."A b")");
 }
 
 TEST(ColumnLists, LikelyMistakesAreErrors) {

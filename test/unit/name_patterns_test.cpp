@@ -103,7 +103,7 @@ TEST(PatternSets, MatchIfAnyOfTheirPatternsDoes) {
     std::vector<Strings> added(random.below(5));
     for (Strings& patterns : added) {
       patterns = random_words(random, {"a", "b", "*"}, names.size());
-      set.add(compile(patterns));
+      set.add({.pattern = compile(patterns)});
     }
     const bool expected = std::ranges::any_of(added, [&](const Strings& patterns) {
       return std::ranges::equal(patterns, names, matches_naively);

@@ -13,21 +13,12 @@
 
 namespace wal2json {
 
-// A column named in full, with no wildcard.
-struct NamedColumn {
-  std::string entry;  // as the user wrote it
-  std::string schema;
-  std::string table;
-  std::string column;
-};
-
 // What the reader chose to receive. Exclusion wins over inclusion.
 struct Filters {
   ActionSet actions = ActionSet::all();
   std::optional<PatternSet> added_tables;  // unset selects all; empty selects none
   PatternSet filtered_tables;
   PatternSet filtered_columns;
-  std::vector<NamedColumn> named_columns;  // those of filtered_columns that can be checked
   std::optional<std::vector<std::string>> publications;
   StringSet added_prefixes;  // empty selects all
   StringSet filtered_prefixes;

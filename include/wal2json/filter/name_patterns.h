@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -35,16 +38,42 @@ using QualifiedPattern = std::vector<NamePattern>;
 // patterns that have a wildcard inside a name.
 class PatternSet {
  public:
-  void add(QualifiedPattern pattern);
-  bool empty() const { return whole_names_.empty() && partial_names_.empty(); }
-  bool matches(std::span<const std::string_view> names, CharacterLength character_length) const;
+  struct Entry {
+    std::string text;  // as the user wrote it
+    QualifiedPattern pattern;
+  };
+  using Names = std::span<const std::string_view>;
+
+  void add(Entry entry);
+  bool empty() const { return entries_.empty(); }
+  std::span<const Entry> entries() const { return entries_; }
+
+  bool matches(Names names, CharacterLength character_length) const {
+    return any_match(names, character_length, [](size_t) { return true; });
+  }
+
+  // Calls `accept` with the place of each entry that matches, until it returns true.
+  template <typename Accept>
+  bool any_match(Names names, CharacterLength character_length, Accept accept) const {
+    for (unsigned wildcards = 0; !whole_names_.empty() && wildcards < 1U << names.size();
+         ++wildcards) {
+      const std::optional<size_t> place = find_whole_names(names, wildcards);
+      if (place && accept(*place)) return true;
+    }
+    return std::ranges::any_of(partial_names_, [&](size_t place) {
+      return entry_matches(place, names, character_length) && accept(place);
+    });
+  }
 
  private:
-  bool matches_whole_names(std::span<const std::string_view> names) const;
+  // Looks the names up with `*` in place of those whose bit is set in `wildcards`.
+  std::optional<size_t> find_whole_names(Names names, unsigned wildcards) const;
+  bool entry_matches(size_t place, Names names, CharacterLength character_length) const;
 
+  std::vector<Entry> entries_;
   // Each key is the names with a NUL after each; `*` is the empty name.
-  StringSet whole_names_;
-  std::vector<QualifiedPattern> partial_names_;
+  std::unordered_map<std::string, size_t, StringHash, std::equal_to<>> whole_names_;
+  std::vector<size_t> partial_names_;
 };
 
 }  // namespace wal2json

@@ -52,44 +52,39 @@ bool NamePattern::matches(std::string_view name, CharacterLength character_lengt
          cursor.reach(name.size() - runs.back().size());
 }
 
-void PatternSet::add(QualifiedPattern pattern) {
+void PatternSet::add(Entry entry) {
   std::string key;
-  for (const NamePattern& name : pattern) {
+  bool whole = true;
+  for (const NamePattern& name : entry.pattern) {
     if (name.is_literal() && name.runs.front().empty()) return;  // nothing has an empty name
-    if (!name.is_literal() && !name.is_any()) {
-      partial_names_.push_back(std::move(pattern));
-      return;
-    }
+    whole = whole && (name.is_literal() || name.is_any());
     key += name.runs.front();
     key += '\0';
   }
-  whole_names_.insert(std::move(key));
-}
-
-bool PatternSet::matches(std::span<const std::string_view> names,
-                         CharacterLength character_length) const {
-  const auto fits = [&](const NamePattern& pattern, std::string_view name) {
-    return pattern.matches(name, character_length);
-  };
-  return matches_whole_names(names) ||
-         std::ranges::any_of(partial_names_, [&](const QualifiedPattern& pattern) {
-           return std::ranges::equal(pattern, names, fits);
-         });
-}
-
-// Looks the names up with `*` in each combination of places.
-bool PatternSet::matches_whole_names(std::span<const std::string_view> names) const {
-  if (whole_names_.empty()) return false;
-  std::array<char, kLongestKey> key;
-  for (unsigned wildcards = 0; wildcards < 1U << names.size(); ++wildcards) {
-    size_t size = 0;
-    for (size_t index = 0; index < names.size(); ++index) {
-      if ((wildcards >> index & 1) == 0) size += names[index].copy(&key[size], kLongestKey / 3 - 1);
-      key[size++] = '\0';
-    }
-    if (whole_names_.contains(std::string_view(key.data(), size))) return true;
+  if (!whole) {
+    partial_names_.push_back(entries_.size());
+  } else if (!whole_names_.emplace(std::move(key), entries_.size()).second) {
+    return;
   }
-  return false;
+  entries_.push_back(std::move(entry));
+}
+
+std::optional<size_t> PatternSet::find_whole_names(Names names, unsigned wildcards) const {
+  std::array<char, kLongestKey> key;
+  size_t size = 0;
+  for (size_t index = 0; index < names.size(); ++index) {
+    if ((wildcards >> index & 1) == 0) size += names[index].copy(&key[size], kLongestKey / 3 - 1);
+    key[size++] = '\0';
+  }
+  const auto found = whole_names_.find(std::string_view(key.data(), size));
+  return found != whole_names_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool PatternSet::entry_matches(size_t place, Names names, CharacterLength character_length) const {
+  return std::ranges::equal(entries_[place].pattern, names,
+                            [&](const NamePattern& pattern, std::string_view name) {
+                              return pattern.matches(name, character_length);
+                            });
 }
 
 }  // namespace wal2json

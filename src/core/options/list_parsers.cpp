@@ -100,7 +100,7 @@ void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice
     } else if (!list.stray_mark().empty()) {
       warn(warnings, argument, list.entry(), stray_mark_problem(list), kTableHint);
     }
-    tables.add(std::move(pattern));
+    tables.add({std::string(list.entry()), std::move(pattern)});
   }
 }
 
@@ -113,11 +113,7 @@ void add_columns(Filters& filters, const Argument& argument) {
     if (pattern.size() < 3 || list.has_extra_dot())
       throw list.malformed("does not have three names", kColumnHint);
     if (has_empty_name(pattern)) throw list.malformed("has an empty name", kColumnHint);
-    if (std::ranges::all_of(pattern, &NamePattern::is_literal)) {
-      filters.named_columns.push_back(
-          {std::string(list.entry()), pattern[0].runs[0], pattern[1].runs[0], pattern[2].runs[0]});
-    }
-    filters.filtered_columns.add(std::move(pattern));
+    filters.filtered_columns.add({std::string(list.entry()), std::move(pattern)});
   }
 }
 
