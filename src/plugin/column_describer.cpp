@@ -33,16 +33,26 @@ std::string_view without_identifier_quotes(std::string_view name) {
   return {bare.data(), size};
 }
 
+// The type of an array's elements, or else the type itself, with no domain around it.
+Oid item_type(Oid type) {
+  const Oid element = get_base_element_type(type);
+  return getBaseType(OidIsValid(element) ? element : type);
+}
+
+// Whether a value may be printed as the name of an object, as a regclass is, or may hold one that
+// is.
+bool may_print_names(Oid type) {
+  const FormData_pg_type item = read_type(item_type(type));
+  if (item.typtype != TYPTYPE_BASE) return item.typtype != TYPTYPE_ENUM;
+  return OidIsValid(item.typelem) || std::string_view(NameStr(item.typname)).starts_with("reg");
+}
+
 // Whether a constant prints names of which pg_depend knows nothing, as '{orders}'::regclass[] does.
 bool has_unlisted_names(Node* node, void* context) {
   if (node == nullptr) return false;
   if (!IsA(node, Const)) return any_child(node, has_unlisted_names, context);
   const Oid type = castNode(Const, node)->consttype;
-  const Oid element = get_base_element_type(type);
-  const Oid item = OidIsValid(element) ? element : getBaseType(type);
-  if (item == REGCLASSOID || item == REGTYPEOID) return item != type;
-  return item == REGPROCEDUREOID || item == REGOPERATOROID ||
-         (get_typtype(item) != TYPTYPE_BASE && !type_is_enum(item));
+  return type != REGCLASSOID && type != REGTYPEOID && may_print_names(type);
 }
 
 // Nor does pg_depend list built-in types.
@@ -66,7 +76,7 @@ Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute*
   Column column{.name = pstrdup(NameStr(attribute->attname)),
                 .type_oid = attribute->atttypid,
                 .position = attribute->attnum,
-                .optional = !attribute->attnotnull,
+                .optional = !is_never_null(relation, attribute),
                 .generated = generation_of(attribute)};
   if (options_.format_version < 3) {
     set_classic_type(column, attribute);
@@ -100,6 +110,7 @@ void ColumnDescriber::set_classic_type(Column& column, const FormData_pg_attribu
 
 std::string_view ColumnDescriber::type_name(Oid type, int32 modifier) {
   dependencies_.on_name_of_type(type);
+  if (modifier >= 0) dependencies_.on_functions_of(type);
   if (options_.format_version >= 3) return format_type_with_typemod(type, modifier);
   if (options_.include_typmod) {
     return without_identifier_quotes(format_type_with_typemod(type, modifier));
@@ -123,7 +134,7 @@ std::optional<std::string_view> ColumnDescriber::default_expression(
   if (!std::exchange(has_defaults_, true)) depend_on_names_in_defaults(attribute->attrelid);
   if (can_hide_built_in_names() ||
       has_unlisted_names(static_cast<Node*>(stringToNode(found->adbin)), nullptr)) {
-    for (const int cache : {RELNAMENSP, TYPENAMENSP}) dependencies_.on_any_row_of(cache);
+    dependencies_.on_every_name();
   }
   // Given the table, the server would lock it. A default refers to no column, so it needs none.
   return TextDatumGetCString(DirectFunctionCall2(pg_get_expr, tree, ObjectIdGetDatum(InvalidOid)));
@@ -151,14 +162,18 @@ void ColumnDescriber::depend_on_names_in_defaults(Oid table) {
                follow_links);
 }
 
-std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute) {
+std::optional<Value> ColumnDescriber::missing_value(Oid table,
+                                                    const FormData_pg_attribute* attribute) {
   const AttrNumber number = same_attribute_in(table, attribute);
   Relation relation = open_without_lock(table);
   bool absent = true;
   Datum value = getmissingattr(RelationGetDescr(relation), number, &absent);
   if (!absent) value = datumCopy(value, attribute->attbyval, attribute->attlen);
   RelationClose(relation);
-  return absent ? std::nullopt : std::optional(value);
+  if (absent) return std::nullopt;
+  // Its text becomes part of the plan.
+  if (may_print_names(attribute->atttypid)) dependencies_.on_every_name();
+  return value;
 }
 
 }  // namespace wal2json

@@ -19,6 +19,9 @@ class ColumnDescriber {
 
   Column describe(Relation relation, const FormData_pg_attribute* attribute);
 
+  // What rows older than the column hold, if `table` stores such a value for it.
+  std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute);
+
  private:
   void set_classic_type(Column& column, const FormData_pg_attribute* attribute);
   std::string_view type_name(Oid type, int32 modifier);
@@ -33,8 +36,5 @@ class ColumnDescriber {
   Format3Writers format3_writers_;
   bool has_defaults_ = false;
 };
-
-// What rows older than the column hold, if `table` stores such a value for it.
-std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute);
 
 }  // namespace wal2json

@@ -10,8 +10,11 @@
 namespace wal2json {
 namespace {
 
-Run& run_of(LogicalDecodingContext* context) {
-  return *static_cast<Run*>(context->output_plugin_private);
+// The only way to the run, so that no callback can meet a missing one. While a slot is created
+// there is none, yet the server asks about origins and reports prepared transactions that abort.
+template <typename Work>
+void with_run(LogicalDecodingContext* context, Work work) {
+  if (auto* run = static_cast<Run*>(context->output_plugin_private)) work(*run);
 }
 
 void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool creating_slot) {
@@ -33,23 +36,23 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bo
 // Each makes a callback of a member function. Assigning it to a pointer supplies the Arguments.
 template <auto kMember, typename... Arguments>
 void to_run(LogicalDecodingContext* context, Arguments... arguments) {
-  Run& run = run_of(context);
-  run.perform([&] { (run.*kMember)(arguments...); });
+  with_run(context, [&](Run& run) { run.perform([&] { (run.*kMember)(arguments...); }); });
 }
 
 template <auto kMember, typename... Arguments>
 void to_transactions(LogicalDecodingContext* context, Arguments... arguments) {
-  Run& run = run_of(context);
-  run.perform([&] { (run.transactions().*kMember)(arguments...); });
+  with_run(context,
+           [&](Run& run) { run.perform([&] { (run.transactions().*kMember)(arguments...); }); });
 }
 
-// The server asks this while it creates a slot too, when there is no run.
 bool on_origin(LogicalDecodingContext* context, RepOriginId origin) {
-  return context->output_plugin_private != nullptr && run_of(context).filters_origin(origin);
+  bool skipped = false;
+  with_run(context, [&](Run& run) { skipped = run.skips_record(origin); });
+  return skipped;
 }
 
 void on_shutdown(LogicalDecodingContext* context) {
-  if (context->output_plugin_private != nullptr) run_of(context).shutdown();
+  with_run(context, [](Run& run) { run.shutdown(); });
 }
 
 void register_callbacks(OutputPluginCallbacks& callbacks) {

@@ -7,11 +7,6 @@
 namespace wal2json {
 namespace {
 
-// The server's callbacks cannot be removed, so they are registered once and find the runs here.
-// There can be several: one that failed lingers until the server frees its memory.
-Invalidations* listeners = nullptr;
-bool callbacks_registered = false;
-
 Plan* first_dependent(Watch& watch) {
   static_assert(offsetof(Dependency, among_dependents) == 0);
   if (dlist_is_empty(&watch.dependents)) return nullptr;
@@ -21,51 +16,26 @@ Plan* first_dependent(Watch& watch) {
 }  // namespace
 
 Invalidations::Invalidations(MemoryContext context) : watches_("wal2json watches", context) {
-  if (!std::exchange(callbacks_registered, true)) register_callbacks();
-  at_reset_of(context, stop_listening, this);
-  next_listener_ = std::exchange(listeners, this);
+  listen(context);
 }
 
-void Invalidations::register_callbacks() {
-  CacheRegisterRelcacheCallback(on_relation, 0);
-  for (const int cache : {TYPEOID, TYPENAMENSP, RELNAMENSP}) {
-    CacheRegisterSyscacheCallback(cache, on_cache_row, 0);
-  }
-  for (const int cache : kExpressionNameCaches)
-    CacheRegisterSyscacheCallback(cache, on_cache_row, 0);
-  for (const int cache : kPublicationCaches) CacheRegisterSyscacheCallback(cache, on_cache_row, 0);
-  for (const int cache : {NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM}) {
-    CacheRegisterSyscacheCallback(cache, on_name_resolution, 0);
-  }
-}
-
-void Invalidations::stop_listening(void* self) {
-  Invalidations** link = &listeners;
-  while (*link != self) link = &(*link)->next_listener_;
-  *link = (*link)->next_listener_;
-}
-
-void Invalidations::on_relation(Datum, Oid relation) {
-  mark_in_every_run({CatalogKey::kRelations, relation});
-}
-
-void Invalidations::on_cache_row(Datum, int cache, uint32 hash) {
-  mark_in_every_run({cache, hash});
+void Invalidations::on_relation(Oid relation) {
+  mark_row({CatalogKey::kRelations, relation});
 }
 
 // Schemas and roles rarely change, and can alter any name through the search path.
-void Invalidations::on_name_resolution(Datum, int cache, uint32) {
-  mark_in_every_run({cache, CatalogKey::kAnyRow});
+void Invalidations::on_cache_row(int cache, uint32 hash) {
+  const bool alters_names =
+      cache == NAMESPACEOID || std::ranges::find(kSharedCaches, cache) != kSharedCaches.end();
+  mark_row({cache, alters_names ? CatalogKey::kAnyRow : hash});
 }
 
-void Invalidations::mark_in_every_run(CatalogKey key) {
-  for (Invalidations* run = listeners; run != nullptr; run = run->next_listener_) {
-    if (key.row == CatalogKey::kAnyRow) {
-      run->everything_ = true;
-    } else {
-      run->mark(key);
-      run->mark({key.cache, CatalogKey::kAnyRow});
-    }
+void Invalidations::mark_row(CatalogKey key) {
+  if (key.row == CatalogKey::kAnyRow) {
+    everything_ = true;
+  } else {
+    mark(key);
+    mark({key.cache, CatalogKey::kAnyRow});
   }
 }
 
@@ -111,6 +81,17 @@ void Dependencies::on_type(Oid type) {
 
 void Dependencies::on_any_row_of(int cache) {
   add(cache, CatalogKey::kAnyRow);
+}
+
+// Those of an array, a range or a domain call others in turn, so all functions are watched.
+void Dependencies::on_functions_of(Oid type) {
+  if (type >= FirstNormalObjectId) on_any_row_of(PROCOID);
+}
+
+void Dependencies::on_every_name() {
+  for (const int cache : kExpressionNameCaches) on_any_row_of(cache);
+  for (const int cache : {RELNAMENSP, TYPENAMENSP}) on_any_row_of(cache);
+  on_any_row_of(CatalogKey::kRelations);
 }
 
 void Dependencies::on_name_of_relation(Oid relation) {

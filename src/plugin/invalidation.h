@@ -2,6 +2,7 @@
 
 #include "plugin/server.h"
 
+#include "plugin/catalog_listener.h"
 #include "plugin/memory.h"
 
 namespace wal2json {
@@ -37,7 +38,7 @@ struct Watch {
 //
 // The server reports a change at any time, even while a plan is being built or used. So a report
 // only marks, in constant time, and plans are dropped later, between two rows.
-class Invalidations {
+class Invalidations final : private CatalogListener {
  public:
   // Listens for as long as `context` lasts.
   explicit Invalidations(MemoryContext context);
@@ -54,19 +55,14 @@ class Invalidations {
   Plan* next_outdated();
 
  private:
-  static void register_callbacks();
-  static void on_relation(Datum, Oid relation);
-  static void on_cache_row(Datum, int cache, uint32 hash);
-  static void on_name_resolution(Datum, int cache, uint32 hash);
-  static void mark_in_every_run(CatalogKey key);
-  static void stop_listening(void* self);
-
+  void on_relation(Oid relation) override;
+  void on_cache_row(int cache, uint32 hash) override;
+  void mark_row(CatalogKey key);
   void mark(CatalogKey key);
 
   HashTable<Watch> watches_;
   Watch* fired_ = nullptr;
   bool everything_ = false;
-  Invalidations* next_listener_ = nullptr;
 };
 
 // Records what the plan that is being built depends on.
@@ -78,6 +74,12 @@ class Dependencies {
   void on_relation(Oid relation);
   void on_type(Oid type);
   void on_any_row_of(int cache);
+
+  // The functions that print a type and its modifier can be replaced, unless they are built in.
+  void on_functions_of(Oid type);
+
+  // For text that may hold the name of any object.
+  void on_every_name();
 
   // The name that the server prints for an object depends on what else is in the search path.
   void on_name_of_relation(Oid relation);
@@ -91,9 +93,5 @@ class Dependencies {
   Plan& plan_;
   Arena& arena_;
 };
-
-// The system caches, besides types and relations, that hold names which an expression can embed.
-inline constexpr std::array kExpressionNameCaches{PROCOID, OPEROID,     COLLOID,
-                                                  ENUMOID, TSCONFIGOID, TSDICTOID};
 
 }  // namespace wal2json

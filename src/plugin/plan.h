@@ -23,8 +23,6 @@ struct Plan {
   Identity identity = Identity::kNone;
   std::span<const ColumnIndex> key;  // in column order
   const char* why_no_identity = nullptr;
-  bool lost_identity_index = false;
-  Lsn good_from = 0;  // belongs to PlanCache
 
   TableName own_name;
   TableName sent_name;

@@ -54,8 +54,11 @@ class PlanBuilder {
     trace_lineage();
     choose_name_and_actions();
     if (plan_.actions.empty()) return;
-    tools_.writers.settings.enforce();
+    tools_.writers.settings.apply_to([this] { describe_rows(); });
+  }
 
+ private:
+  void describe_rows() {
     // In formats 1 and 2, partition-root changes only the name.
     Relation described =
         open_without_lock(options_.format_version >= 3 ? plan_.sent_as : published_.as);
@@ -65,7 +68,6 @@ class PlanBuilder {
     plan_.layout = &tools_.emitter.compile(table, arena_);
   }
 
- private:
   void trace_lineage() {
     const bool matters = options_.partition_root || tools_.publications != nullptr ||
                          !options_.filters.filtered_columns.empty();
@@ -154,8 +156,9 @@ class PlanBuilder {
       sources[count] = static_cast<uint16_t>(same_attribute_in(plan_.relation, attribute) - 1);
       Column& column = columns[count++] = describer.describe(described, attribute);
       if (!wants_missing) continue;
-      if (!oldest_filter.withholds(attribute)) column.missing = missing_value(oldest, attribute);
-      if (!column.missing) column.missing = missing_value(plan_.relation, attribute);
+      if (!oldest_filter.withholds(attribute))
+        column.missing = describer.missing_value(oldest, attribute);
+      if (!column.missing) column.missing = describer.missing_value(plan_.relation, attribute);
     }
     table.columns = columns.first(count);
     plan_.sources = sources.first(count);
@@ -175,19 +178,14 @@ class PlanBuilder {
   // The server logged what the table's own identity asked for, whatever an ancestor's says.
   void choose_identity(Relation described, const Keys& described_keys) {
     const Keys own_keys = described == relation_ ? described_keys : read_keys(relation_);
-    switch (replica_identity_of(relation_)) {
-      case ReplicaIdentity::kFull:
-        // Without its primary key, an old row could stand for others too.
-        if (withholds_any(relation_, own_keys.primary)) {
-          plan_.why_no_identity = kKeyIsWithheld;
-        } else {
-          plan_.identity = Identity::kWholeRow;
-        }
-        return;
-      case ReplicaIdentity::kIndex: plan_.lost_identity_index = own_keys.identity.empty(); break;
-      default: break;
+    if (replica_identity_of(relation_) != ReplicaIdentity::kFull) {
+      if (!own_keys.identity.empty()) choose_key(own_keys.identity, described, described_keys);
+    } else if (withholds_any(relation_, own_keys.primary)) {
+      // Without its primary key, an old row could stand for others too.
+      plan_.why_no_identity = kKeyIsWithheld;
+    } else {
+      plan_.identity = Identity::kWholeRow;
     }
-    if (!own_keys.identity.empty()) choose_key(own_keys.identity, described, described_keys);
   }
 
   void choose_key(std::span<const AttrNumber> own_key, Relation described,

@@ -1,6 +1,7 @@
 #include "plugin/plan_cache.h"
 
 #include "plugin/abort_check.h"
+#include "plugin/catalog.h"
 
 namespace wal2json {
 
@@ -10,21 +11,19 @@ PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
       invalidations_(context),
       plans_("wal2json plans", context) {}
 
-Plan& PlanCache::find_or_build(Relation relation, Lsn lsn) {
+Plan& PlanCache::find_or_build(Relation relation) {
   const Oid oid = RelationGetRelid(relation);
-  if (const Entry* entry = plans_.find(oid)) {
-    if (lsn >= entry->plan->good_from) return *entry->plan;
-    drop(*entry->plan);
-  }
+  if (const Entry* entry = plans_.find(oid)) return *entry->plan;
 
   ContextArena arena(AllocSetContextCreate(context_, "wal2json plan", ALLOCSET_SMALL_SIZES));
   Plan& plan = arena.make<Plan>(Plan{.relation = oid, .memory = arena.context()});
   unfinished_ = &plan;
   Dependencies dependencies(invalidations_, plan, arena);
-  between_abort_checks([&] { build_plan(plan, relation, tools_, arena, dependencies); });
-  // DROP INDEX CONCURRENTLY commits while writers are at work, and transactions are decoded in
-  // commit order. So changes that were made with the index may still come.
-  if (plan.lost_identity_index) plan.good_from = lsn;
+  between_abort_checks([&] {
+    Relation current = open_without_lock(oid);  // this reloads it, if it is outdated
+    build_plan(plan, current, tools_, arena, dependencies);
+    RelationClose(current);
+  });
   plans_.find_or_add(oid).plan = &plan;
   unfinished_ = nullptr;
   return plan;

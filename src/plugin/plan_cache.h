@@ -22,12 +22,10 @@ class PlanCache {
     }
   }
 
-  // The plan for a change at `lsn`.
-  Plan& plan_for(Relation relation, Lsn lsn) {
+  Plan& plan_for(Relation relation) {
     Plan*& recent = recent_slot(RelationGetRelid(relation));
-    if (recent == nullptr || recent->relation != RelationGetRelid(relation) ||
-        lsn < recent->good_from) [[unlikely]] {
-      recent = &find_or_build(relation, lsn);
+    if (recent == nullptr || recent->relation != RelationGetRelid(relation)) [[unlikely]] {
+      recent = &find_or_build(relation);
     }
     return *recent;
   }
@@ -39,7 +37,7 @@ class PlanCache {
   };
 
   Plan*& recent_slot(Oid relation) { return recent_[relation % recent_.size()]; }
-  Plan& find_or_build(Relation relation, Lsn lsn);
+  Plan& find_or_build(Relation relation);
   void sweep();
   void drop(Plan& plan);
 

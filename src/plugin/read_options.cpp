@@ -4,6 +4,7 @@
 #include "plugin/read_options.h"
 
 #include "plugin/memory.h"
+#include "plugin/setting_guard.h"
 #include "plugin/versions.h"
 
 namespace wal2json {
@@ -95,6 +96,7 @@ void define_setting() {
   DefineCustomStringVariable("wal2json.options", "Default options for the wal2json plugin.",
                              "Items of the form name=value, with spaces between them.", &setting,
                              "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  guard_against_stored_values("wal2json.options");
   reserve_setting_prefix("wal2json");
 }
 

@@ -1,6 +1,7 @@
 #include "plugin/run.h"
 
 #include "plugin/versions.h"
+#include "plugin/wal_record.h"
 #include "wal2json/format/format1.h"
 #include "wal2json/format/format2.h"
 #include "wal2json/format/format3.h"
@@ -43,7 +44,8 @@ TruncatedTable truncated_table(const Plan* plan) {
 }  // namespace
 
 Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext memory)
-    : options_(options),
+    : context_(context),
+      options_(options),
       arena_(memory),
       callback_memory_(AllocSetContextCreate(memory, "wal2json callback", ALLOCSET_DEFAULT_SIZES)),
       format_scratch_(makeStringInfo(), activity_),
@@ -53,7 +55,8 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       emitter_(make_emitter()),
       settings_(options.format_version >= 3),
       announcements_(memory),
-      transactions_({context, options, outbox_, emitter_, announcements_, settings_, timestamp_}),
+      timeline_(context, memory),
+      transactions_({context, options, outbox_, emitter_, announcements_, timeline_, timestamp_}),
       writers_{value_scratch_, settings_},
       plans_(memory, {options, emitter_, writers_, oldest_partitions_,
                       make_publications(options.filters, arena_)}),
@@ -70,8 +73,9 @@ Emitter& Run::make_emitter() {
 
 void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
+  timeline_.advance_to(logged->lsn);
   plans_.drop_outdated();
-  Plan& plan = plans_.plan_for(relation, logged->lsn);
+  Plan& plan = plans_.plan_for(relation);
   const Action action = action_of(logged);
   if (!plan.actions.contains(action)) return;
 
@@ -91,11 +95,12 @@ void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logg
 
 void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBufferChange* logged) {
   transactions_.count_change();
+  timeline_.advance_to(logged->lsn);
   plans_.drop_outdated();
   auto plans = temporary_array<Plan*>(static_cast<size_t>(count));
   size_t selected = 0;
   for (Relation relation : std::span(relations, plans.size())) {
-    Plan& plan = plans_.plan_for(relation, logged->lsn);
+    Plan& plan = plans_.plan_for(relation);
     if (plan.actions.contains(Action::kTruncate)) plans[selected++] = &plan;
   }
   plans = without_covered_partitions(plans.first(selected));
@@ -124,9 +129,14 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
                     .text = bytes.substr(0, valid_text_length(bytes))});
 }
 
-bool Run::filters_origin(RepOriginId origin) const {
-  return origin != InvalidRepOriginId &&
-         (options_.only_local || options_.filters.filtered_origins[origin]);
+bool Run::skips_record(RepOriginId origin) {
+  const bool filtered = origin != InvalidRepOriginId &&
+                        (options_.only_local || options_.filters.filtered_origins[origin]);
+  if (is_commit(context_->reader)) [[unlikely]] {
+    timeline_.note_commit();
+    if (filtered && options_.stream_changes) transactions_.abort_if_streamed();
+  }
+  return filtered;
 }
 
 const Transaction& Run::open_record(Maker maker) {

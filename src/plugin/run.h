@@ -40,7 +40,7 @@ class Run {
   void truncate(ReorderBufferTXN* txn, int count, Relation* relations, ReorderBufferChange* logged);
   void message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
                Size size, const char* content);
-  bool filters_origin(RepOriginId origin) const;
+  bool skips_record(RepOriginId origin);
   void shutdown() { wal_file_.dismiss(); }
 
   Transactions& transactions() { return transactions_; }
@@ -51,6 +51,7 @@ class Run {
   void announce(Plan& plan, const Transaction& transaction, Lsn lsn);
   void release_memory();
 
+  LogicalDecodingContext* context_;
   const Options& options_;
   ContextArena arena_;
   MemoryContext callback_memory_;
@@ -62,6 +63,7 @@ class Run {
   Emitter& emitter_;
   FixedSettings settings_;
   Announcements announcements_;
+  CatalogTimeline timeline_;
   Transactions transactions_;
   WriterEnvironment writers_;
   OldestPartitions oldest_partitions_;

@@ -6,6 +6,7 @@
 namespace wal2json {
 
 void Transactions::begin(ReorderBufferTXN* txn) {
+  parts_.timeline.start_at(txn->base_snapshot_lsn);
   enter(txn, false);
   start_is_owed_ = true;
   if (parts_.options.include_empty_transaction) send_start();
@@ -33,7 +34,6 @@ void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
   write_timestamp();
   start_is_owed_ = false;
   messages_before_ = parts_.outbox.messages_sent();
-  parts_.settings.start_transaction();
 }
 
 // A synchronous commit waits for the client, which has nothing to acknowledge if nothing was sent.
@@ -68,7 +68,7 @@ void Transactions::write_timestamp() {
   if (in_utc) {
     put_timestamptz(text, commit_time_of(txn_), 0, TimeStyle::kJson);
   } else {
-    local_time_.put(text, commit_time_of(txn_));
+    local_time_.put(text, commit_time_of(txn_), session_timezone);
   }
   text.put('"');
   current_.timestamp = text.view();

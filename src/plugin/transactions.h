@@ -3,7 +3,7 @@
 #include "plugin/server.h"
 
 #include "plugin/announcements.h"
-#include "plugin/fixed_settings.h"
+#include "plugin/catalog_timeline.h"
 #include "plugin/outbox.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/format/format3.h"
@@ -27,7 +27,7 @@ class Transactions {
     Outbox& outbox;
     Emitter& emitter;
     Announcements& announcements;
-    FixedSettings& settings;
+    CatalogTimeline& timeline;
     Buffer& timestamp;
   };
 
@@ -57,6 +57,9 @@ class Transactions {
   void prepare(ReorderBufferTXN* txn, XLogRecPtr);
   void commit_prepared(ReorderBufferTXN* txn, XLogRecPtr);
   void rollback_prepared(ReorderBufferTXN* txn, XLogRecPtr prepare_end_lsn, TimestampTz);
+
+  // Call it when the commit that is being decoded is filtered out.
+  void abort_if_streamed();
 
  private:
   void enter(ReorderBufferTXN* txn, bool in_progress);

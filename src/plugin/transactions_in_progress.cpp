@@ -3,7 +3,9 @@
 
 #include "plugin/transactions.h"
 
+#include "plugin/lists.h"
 #include "plugin/versions.h"
+#include "plugin/wal_record.h"
 
 namespace wal2json {
 
@@ -20,11 +22,8 @@ bool reader_has_seen(const ReorderBufferTXN* txn) {
 // those with changes in memory after a block. One that it read back from disk in several pieces has
 // none by then, so the reader would keep rows that were rolled back.
 void mark_subtransactions_as_streamed(ReorderBufferTXN* top) {
-  const dlist_node* end = &top->subtxns.head;  // the server's list macros are not valid C++
-  for (dlist_node* node = end->next; node != end; node = node->next) {
-    auto* subtransaction = reinterpret_cast<ReorderBufferTXN*>(reinterpret_cast<char*>(node) -
-                                                               offsetof(ReorderBufferTXN, node));
-    if (subtransaction->nentries > 0) subtransaction->txn_flags |= RBTXN_IS_STREAMED;
+  for (ReorderBufferTXN& subtransaction : transactions_in(top->subtxns)) {
+    if (subtransaction.nentries > 0) subtransaction.txn_flags |= RBTXN_IS_STREAMED;
   }
 }
 
@@ -62,6 +61,7 @@ void renew_snapshot(ReorderBufferTXN* top, const LogicalDecodingContext* context
 }  // namespace
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
+  parts_.timeline.start_at(parts_.context->write_location);
   repeat_invalidations(txn);
   mark_subtransactions_as_streamed(txn);
   enter(txn, true);
@@ -119,6 +119,7 @@ void Transactions::introduce_if_unseen(ReorderBufferTXN* txn) {
 }
 
 void Transactions::begin_prepare(ReorderBufferTXN* txn) {
+  parts_.timeline.start_at(txn->base_snapshot_lsn);
   enter(txn, false);
   format3().begin_prepare(current_, txn->gid);
   parts_.announcements.forget();
@@ -140,6 +141,20 @@ void Transactions::rollback_prepared(ReorderBufferTXN* txn, XLogRecPtr prepare_e
   leave();
 }
 
+// From 16 the server takes it for granted that a transaction which it skips was never streamed.
+void Transactions::abort_if_streamed() {
+  if (kServerAbortsSkippedStreams) return;
+  LogicalDecodingContext* context = parts_.context;
+  const TransactionId xid = committed_xid(context->reader);
+  for (ReorderBufferTXN& top : transactions_in(context->reorder->toplevel_by_lsn)) {
+    if (top.xid != xid || !rbtxn_is_streamed(&top)) continue;
+    context->reorder->stream_abort(context->reorder, &top, context->reader->ReadRecPtr);
+    top.txn_flags &= ~RBTXN_IS_STREAMED;
+    for (ReorderBufferTXN& each : transactions_in(top.subtxns))
+      each.txn_flags &= ~RBTXN_IS_STREAMED;
+  }
+}
+
 void Transactions::end_phase(std::string_view action, ReorderBufferTXN* txn) {
   enter(txn, false);
   format3().end_phase(action, current_, txn->gid);
@@ -148,6 +163,8 @@ void Transactions::end_phase(std::string_view action, ReorderBufferTXN* txn) {
 }
 
 #else
+
+void Transactions::abort_if_streamed() {}
 
 void Transactions::send_stream_start() {
   elog(ERROR, "this server cannot stream transactions");

@@ -18,6 +18,16 @@ extern "C" {
 #include "replication/snapbuild.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/procarray.h"
+#include "utils/guc_tables.h"
+#if PG_VERSION_NUM >= 160000
+#include "utils/guc_hooks.h"
+#endif
+
+// utils/pg_locale.h declares these, but needs the headers of ICU.
+extern char* locale_monetary;
+#if PG_VERSION_NUM < 160000
+void assign_locale_monetary(const char* newval, void* extra);
+#endif
 }
 
 // Streaming and two-phase decoding came together. Their callbacks have no types before that.
@@ -33,6 +43,9 @@ namespace wal2json {
 
 // From 16 the server reports progress through a long transaction by itself.
 inline constexpr bool kServerReportsProgress = PG_VERSION_NUM >= 160000;
+
+// Before 16 the server reports the abort of a streamed transaction whose commit is filtered out.
+inline constexpr bool kServerAbortsSkippedStreams = PG_VERSION_NUM < 160000;
 
 // Formats 1 and 2 list a deferrable primary key only where the original does.
 inline constexpr bool kDeferrableKeyIsListed = PG_VERSION_NUM >= 180000;
@@ -70,6 +83,16 @@ inline bool is_virtual([[maybe_unused]] const FormData_pg_attribute* attribute) 
 #else
   return false;
 #endif
+}
+
+// From 18 a NOT NULL constraint can be NOT VALID, and then older rows may hold nulls.
+inline bool is_never_null([[maybe_unused]] Relation relation,
+                          const FormData_pg_attribute* attribute) {
+#if PG_VERSION_NUM >= 180000
+  const auto* compact = TupleDescCompactAttr(RelationGetDescr(relation), attribute->attnum - 1);
+  if (compact->attnullability == ATTNULLABLE_INVALID) return false;
+#endif
+  return attribute->attnotnull;
 }
 
 inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation relation) {
@@ -112,6 +135,15 @@ inline void reserve_setting_prefix(const char* prefix) {
   MarkGUCPrefixReserved(prefix);
 #else
   EmitWarningsOnPlaceholders(prefix);
+#endif
+}
+
+inline config_generic* find_setting(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  return find_option(name, false, false, ERROR);
+#else
+  const std::span settings(get_guc_variables(), static_cast<size_t>(GetNumConfigOptions()));
+  return *std::ranges::find(settings, std::string_view(name), &config_generic::name);
 #endif
 }
 

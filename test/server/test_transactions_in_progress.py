@@ -1,6 +1,7 @@
 """stream-changes and two-phase: their records, their refusals, and aborts during decoding."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import psycopg2
@@ -9,6 +10,7 @@ import pytest
 from reassemble import reassemble
 from support.cluster import server_major
 from support.stream import Stream, flush_wal, parse_lsn
+from support.wait import wait_until
 
 since_14 = pytest.mark.since(14)
 with_and_without_batches = pytest.mark.parametrize("batch_size", ["off", "1MB"])
@@ -457,3 +459,45 @@ class TestAbortWhileDecoding:
         options = (STREAMED if streamed else TWO_PHASE) | {"batch_size": batch_size}
         assert slot.peek(**options)
         assert db.run(settings) == before
+
+
+@since_14
+@pytest.mark.parametrize("outcome", ["ROLLBACK", "COMMIT"])
+def test_a_prepared_transaction_may_end_while_a_slot_is_created(db, outcome):
+    def creation_waits_for(xid):
+        waiting = "SELECT FROM pg_locks WHERE NOT granted AND transactionid::text = %s"
+        wait_until("the creation to wait", lambda: db.run(waiting, str(xid)))
+
+    first, first_xid = begin(db)
+    create = "SELECT pg_create_logical_replication_slot(%s, 'wal2json', false, true)"
+    with ThreadPoolExecutor() as pool:
+        creation = pool.submit(db.connect().run, create, db.name)
+        creation_waits_for(first_xid)
+        second, second_xid = begin(db)
+        first.run("COMMIT")
+        creation_waits_for(second_xid)
+        db.run(f"BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION '{db.name}'")
+        db.run(f"{outcome} PREPARED '{db.name}'")
+        second.run("COMMIT")
+        creation.result()
+    assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = %s", db.name)
+
+
+@since_14
+@pytest.mark.parametrize("ending", ["commit", "prepare"])
+def test_blocks_are_withdrawn_if_an_origin_filter_drops_their_transaction(db, ending):
+    db.run("SELECT pg_replication_origin_create(%s)", db.name)
+    slot = db.create_slot(two_phase=True)
+    writer, xid = begin(db)
+    writer.run(f"INSERT INTO t VALUES (1); SAVEPOINT s; INSERT INTO t VALUES (2); {OVERFLOW}")
+    writer.run("SELECT pg_replication_origin_session_setup(%s)", db.name)
+    if ending == "commit":
+        writer.run("COMMIT")
+    else:
+        writer.run(f"PREPARE TRANSACTION '{db.name}'")
+        writer.run(f"COMMIT PREPARED '{db.name}'")
+
+    records = slot.peek(**BOTH, only_local=True)
+    assert outline(records).startswith("stream_start R I1 I2 stream_stop stream_abort")
+    assert records[-1] == {"action": "stream_abort", "xid": xid}
+    assert records.count(records[-1]) == 1

@@ -53,8 +53,9 @@ class ServerText final : public ViewedText<ServerText> {
   }
 
   std::string_view text_of(Value value) const {
-    settings_.enforce();
-    return OutputFunctionCall(&function_, value);
+    const char* text = nullptr;
+    settings_.apply_to([&] { text = OutputFunctionCall(&function_, value); });
+    return text;
   }
 
  private:
@@ -176,8 +177,7 @@ class LocalTimeText final : public TextForm {
   explicit LocalTimeText(FixedSettings& settings) : settings_(settings) {}
 
   void put_text(Buffer& out, Value value) const override {
-    settings_.enforce();
-    writer_.put(out, DatumGetTimestampTz(value));
+    writer_.put(out, DatumGetTimestampTz(value), settings_.time_zone());
   }
 
   void write(Buffer& out, Value value) const override {
@@ -256,6 +256,7 @@ const TextForm& TextForms::fastest(Oid type) {
 }
 
 const TextForm& TextForms::by_server(Oid type) {
+  dependencies_.on_functions_of(type);
   return arena_.make<ServerText>(read_type(type).typoutput, arena_.context(),
                                  environment_.settings);
 }

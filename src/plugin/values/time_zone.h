@@ -6,13 +6,13 @@
 
 namespace wal2json {
 
-// Writes moments as the server does under DateStyle ISO, in the session's time zone.
+// Writes moments as the server does under DateStyle ISO.
 class LocalTimeWriter {
  public:
-  void put(Buffer& out, TimestampTz moment);
+  void put(Buffer& out, TimestampTz moment, const pg_tz* zone);
 
  private:
-  void look_up(pg_time_t second);
+  void look_up(pg_time_t second, const pg_tz* zone);
 
   // A stretch of time with one offset. Rows that are written together tend to share it.
   const pg_tz* zone_ = nullptr;
