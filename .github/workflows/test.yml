@@ -42,12 +42,14 @@ jobs:
           apt-get install -y --no-install-recommends ca-certificates git
           git config --system safe.directory '*'
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the tests build the released commit
       - name: Install micromamba, for actionlint and the majors that Debian lacks
         uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: ${{ matrix.command }}
-      - name: The comparison with Debian's wal2json was not skipped
+      - name: The comparisons with Debian's wal2json and with our release were not skipped
         if: matrix.command == 'scripts/test --pg 15'
-        run: test -f build/pg15/wal2json_oracle.so
+        run: ls build/pg15/wal2json_oracle.so build/pg15/wal2json_release.so

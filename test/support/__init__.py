@@ -1,1 +1,1 @@
-"""What the Python tests share: throwaway clusters, their databases and slots, and waiting."""
+"""What the tests share: throwaway clusters, their slots and readers, and random workloads."""

@@ -122,6 +122,13 @@ class Cluster:
         self.stop()
         self.start()
 
+    def install(self, library):
+        """Replaces wal2json.so as dpkg does: processes that have loaded the old file keep it."""
+        staged = self.folder / "lib" / "wal2json.new"
+        shutil.copy(library, staged)
+        staged.chmod(0o755)
+        staged.replace(staged.with_suffix(".so"))
+
     def backend_pids(self):
         pid = self._server.pid
         return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

@@ -11,14 +11,30 @@ _numbers = itertools.count(1)
 
 def plugin_options(options):
     """Turns format_version=3, include_lsn=True into {"format-version": "3", "include-lsn": "1"}."""
-    return {
-        name.replace("_", "-"): str(int(value) if isinstance(value, bool) else value)
-        for name, value in options.items()
-    }
+    return dict(option_pairs(**options))
+
+
+def option_pairs(pairs=(), /, **options):
+    """Names and values as the plugin gets them: first the pairs, and then the keywords.
+
+    Pairs can repeat a name. A value of None is left out, as only the replication protocol allows.
+    """
+    keywords = [(name.replace("_", "-"), value) for name, value in options.items()]
+    return [
+        (name, None if value is None else str(int(value) if isinstance(value, bool) else value))
+        for name, value in [*pairs, *keywords]
+    ]
+
+
+def format_of(pairs):
+    return dict(pairs).get("format-version", "1")
 
 
 class Database:
-    """A new database. `run`, `column` and `value` are those of a Session of its own."""
+    """A new database. `run`, `column` and `value` are those of a Session of its own.
+
+    Replication origins whose names start with its own and an underscore are dropped with it.
+    """
 
     def __init__(self, cluster, clauses=""):
         self.cluster = cluster
@@ -39,10 +55,12 @@ class Database:
         session = self.connect()
         self.run, self.column, self.value = session.run, session.column, session.value
 
-    def create_slot(self, plugin="wal2json", two_phase=False):
+    def create_slot(self, plugin="wal2json", two_phase=False, session=None):
+        """The session that makes a slot loads its plugin, and can load only one build of ours."""
         name = f"slot_{next(_numbers)}"
         more = ", false, true" if two_phase else ""  # 13 has no such parameter
-        self.run(f"SELECT pg_create_logical_replication_slot(%s, %s{more})", name, plugin)
+        create = f"SELECT pg_create_logical_replication_slot(%s, %s{more})"
+        (session or self).run(create, name, plugin)
         return Slot(self, name)
 
     def drop(self):
@@ -56,6 +74,11 @@ class Database:
             end_all = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
             wait_until("the connections to end", lambda: not admin.run(end_all, self.name))
             admin.run(f"DROP DATABASE {self.name}")
+            admin.run(
+                "SELECT pg_replication_origin_drop(roname) FROM pg_replication_origin"
+                " WHERE starts_with(roname, %s)",
+                f"{self.name}_",
+            )
 
 
 class Slot:

@@ -1,16 +1,23 @@
 """A slot read over the replication protocol, a step at a time."""
 
+import contextlib
 import json
-import select
+import struct
 import time
 from typing import NamedTuple
 
-import psycopg2
-from psycopg2.extras import LogicalReplicationConnection
-
-from support.database import plugin_options
+from support.database import format_of, option_pairs
 from support.format3_schema import parse_records
+from support.quoting import identifier, plain_literal
 from support.wait import PATIENCE, wait_until
+from support.wire import Connection
+
+# From "Streaming Replication Protocol" in the server's manual.
+WAL_DATA = struct.Struct("!cQQQ")  # 'w', position, end of WAL, clock; the message follows
+KEEPALIVE = struct.Struct("!cQQ?")  # 'k', end of WAL, clock, whether a reply is due
+STATUS = struct.Struct("!cQQQQ?")  # 'r', written, flushed, applied, clock, whether a reply is due
+
+PING_INTERVAL = 0.02  # seconds
 
 
 class Message(NamedTuple):
@@ -18,50 +25,83 @@ class Message(NamedTuple):
     data: str
 
 
+class Keepalive(NamedTuple):
+    wal_end: int  # how far the server has decoded
+    reply_requested: bool
+
+
 def parse_lsn(text):
     high, low = text.split("/")
     return int(high, 16) << 32 | int(low, 16)
 
 
+def lsn_text(lsn):
+    return f"{lsn >> 32:X}/{lsn & 0xFFFFFFFF:X}"
+
+
 def flush_wal(database):
     """Makes all that was written so far decodable, open transactions too, and gives its end."""
     # A commit flushes only if its transaction has an id and wrote WAL. Decoding ignores this WAL.
-    return database.value("SELECT pg_create_restore_point('flush'), txid_current()")
+    return database.value(
+        "SELECT pg_create_restore_point('flush'), txid_current(),"
+        " set_config('synchronous_commit', 'local', true)"
+    )
+
+
+def walsender(database, **settings):
+    """A connection for a Stream, for a test that has something to do on it first or afterwards."""
+    return Connection(database.cluster, database.name, replication="database", **settings)
 
 
 class Stream:
-    """One run. Options are keywords, as for plugin_options."""
+    """One run, which acknowledges only what it is told to. Options are as for option_pairs.
 
-    def __init__(self, slot, **options):
+    It begins at the position `start`, if that is past the slot's. Without `decode`, messages are
+    bytes. The server opens a stream before it starts the plugin, so the error for a bad option
+    comes from the first read.
+    """
+
+    def __init__(self, slot, pairs=(), /, *, connection=None, start=0, decode=True, **options):
+        pairs = option_pairs(pairs, **options)
         self.slot = slot
-        self._is_format_3 = options.get("format_version") == 3
-        self._connection = psycopg2.connect(
-            slot.database.dsn, connection_factory=LogicalReplicationConnection
+        self.connection = connection or walsender(slot.database)
+        self.pid = self.connection.pid
+        self._is_format_3 = format_of(pairs) == "3"
+        self._decode = decode
+        self._acknowledged = 0
+        items = [
+            identifier(name) + ("" if value is None else f" {plain_literal(value)}")
+            for name, value in pairs
+        ]
+        self.connection.run(
+            f"START_REPLICATION SLOT {identifier(slot.name)} LOGICAL {lsn_text(start)}"
+            + (f" ({', '.join(items)})" if items else "")
         )
-        self.pid = self._connection.get_backend_pid()
-        self._cursor = self._connection.cursor()
-        self._cursor.start_replication(slot.name, options=plugin_options(options))
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._connection.close()
+        self.connection.close()
         self._wait_for_slot("NOT active")
 
     def __iter__(self):
         """All that is sent until the server has decoded what was written before this call."""
-        end = parse_lsn(flush_wal(self.slot.database))
+        return self.until(parse_lsn(flush_wal(self.slot.database)))
+
+    def until(self, end):
+        """All that is sent until the server has decoded up to that position."""
         deadline = time.monotonic() + PATIENCE
-        while True:
-            if message := self._cursor.read_message():
-                yield Message(message.data_start, message.payload.decode())
-            elif self._cursor.wal_end >= end:
-                return
-            elif time.monotonic() > deadline:
-                raise TimeoutError("gave up waiting for the walsender")
-            elif not select.select([self._cursor], [], [], 0.1)[0]:
-                self._cursor.send_feedback(reply=True)
+        while time.monotonic() < deadline:
+            match self.next_event(PING_INTERVAL):
+                case Message() as message:
+                    yield message
+                    deadline = time.monotonic() + PATIENCE
+                case Keepalive(wal_end) if wal_end >= end:
+                    return
+                case None:
+                    self._send_status(wants_reply=True)  # which says how far the server has come
+        raise TimeoutError("gave up waiting for the walsender")
 
     def messages(self):
         return list(self)
@@ -73,9 +113,52 @@ class Stream:
             return parse_records(texts)
         return [json.loads(line) for text in texts for line in text.split("\n")]
 
-    def acknowledge(self, lsn):
-        self._cursor.send_feedback(flush_lsn=lsn, force=True)
-        self._wait_for_slot(f"confirmed_flush_lsn - '0/0' >= {lsn:d}")
+    def next_message(self):
+        """Waits for one message, and sends nothing that the server did not ask for."""
+        return next(self.until_error())
+
+    def until_error(self):
+        """Every message, for as long as the stream lasts."""
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            if isinstance(event := self.next_event(), Message):
+                yield event
+                deadline = time.monotonic() + PATIENCE
+        raise TimeoutError("gave up waiting for a message")
+
+    def next_event(self, timeout=PATIENCE):
+        """A Message or a Keepalive, or None if neither comes in time. Pings are answered."""
+        while packet := self.connection.receive(timeout):
+            kind, body = packet
+            if kind == b"d" and body.startswith(b"w"):
+                data = body[WAL_DATA.size :]
+                return Message(
+                    WAL_DATA.unpack_from(body)[1], data.decode() if self._decode else data
+                )
+            if kind == b"d":
+                _, wal_end, _, reply_requested = KEEPALIVE.unpack(body)
+                if reply_requested:
+                    self._send_status()
+                return Keepalive(wal_end, reply_requested)
+            if kind != b"S":  # which reports a setting's new value
+                raise ConnectionError(f"the stream ended with the packet {packet}")
+        return None
+
+    def acknowledge(self, lsn, wait=True):
+        self._acknowledged = lsn
+        self._send_status()
+        if wait:
+            self._wait_for_slot(f"confirmed_flush_lsn - '0/0' >= {lsn:d}")
+
+    def stop(self):
+        """Ends the stream in order. The slot is then free, and the connection takes commands."""
+        self.connection.send(b"c")
+        self.connection.finish()
+
+    def _send_status(self, wants_reply=False):
+        # If the server has gone, the next read says why.
+        with contextlib.suppress(ConnectionError):
+            self.connection.send(b"d", STATUS.pack(b"r", *[self._acknowledged] * 3, 0, wants_reply))
 
     def _wait_for_slot(self, condition):
         query = f"SELECT {condition} FROM pg_replication_slots WHERE slot_name = %s"
