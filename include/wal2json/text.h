@@ -34,4 +34,9 @@ constexpr std::string_view trim(std::string_view text) {
   return trim_front(text);
 }
 
+// All that C code would see of `text`.
+constexpr std::string_view up_to_nul(std::string_view text) {
+  return text.substr(0, text.find('\0'));
+}
+
 }  // namespace wal2json

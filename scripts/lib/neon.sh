@@ -15,7 +15,8 @@ build_neon_tests() (
   compile -I"$googletest" "$googletest/src/gtest-all.cc" &
   local background=$! source
   compile "$googletest/src/gtest_main.cc"
-  for source in src/core/json/{buffer,escape}.cpp test/support/random.cpp test/unit/escape_test.cpp; do
+  for source in src/core/json/{buffer,escape,utf8}.cpp test/support/random.cpp \
+    test/unit/{escape,utf8}_test.cpp; do
     compile -O2 -Wall -Wextra -Werror "$ROOT/$source"
   done
   wait "$background"

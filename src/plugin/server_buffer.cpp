@@ -1,10 +1,23 @@
 #include "plugin/server_buffer.h"
 
+#include "plugin/versions.h"
+
 namespace wal2json {
 
 ServerBuffer::ServerBuffer(StringInfo string, const Activity& activity)
     : string_(string), activity_(activity) {
   resume();
+}
+
+size_t ServerBuffer::valid_length(std::string_view bytes) const {
+  return GetDatabaseEncoding() == PG_UTF8 ? valid_utf8_length(bytes) : valid_text_length(bytes);
+}
+
+// An error would stick the slot, since nothing can mend what is already in the WAL.
+void ServerBuffer::report_invalid_text() const {
+  ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+          errmsg("text is not valid in encoding \"%s\"", GetDatabaseEncodingName()),
+          errdetail("Each invalid byte was sent as U+FFFD."));
 }
 
 void ServerBuffer::grow(size_t count) {

@@ -35,6 +35,9 @@ class ServerBuffer final : public Buffer {
     }
   }
 
+  size_t valid_length(std::string_view bytes) const override;
+  void report_invalid_text() const override;
+
  private:
   static constexpr size_t kCancelInterval = size_t{1} << 20;
   static constexpr size_t kHuge = size_t{8} << 20;

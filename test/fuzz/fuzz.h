@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "wal2json/json/buffer.h"
+#include "wal2json/text.h"
 
 // Ends the run, and so has libFuzzer keep the input, unless the condition holds.
 #define REQUIRE(condition) \
@@ -22,11 +23,6 @@ namespace wal2json::fuzz {
 
 // Each target defines this. The input has no slack after it, so the sanitizer sees any overread.
 void check(std::string_view input);
-
-// The server hands text over as a C string.
-inline std::string_view up_to_nul(std::string_view input) {
-  return input.substr(0, input.find('\0'));
-}
 
 // Grants only the room that was asked for, so the sanitizer sees a write past any reservation.
 class TightBuffer final : public Buffer {

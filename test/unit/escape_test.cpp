@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -16,17 +18,18 @@
 namespace wal2json::test {
 namespace {
 
-using namespace std::string_view_literals;
-
 // Past four blocks, or two of AVX2's, so that every path of each kernel meets every alignment.
 constexpr size_t kLongest = 70;
 
 // Input and output are heap blocks of exactly the promised size, where the sanitizer sees a stray
 // access.
-std::string escaped(char* (*kernel)(char*, std::string_view), std::string_view text) {
+std::string escaped(Escaped (*kernel)(char*, std::string_view), std::string_view text) {
   const std::vector<char> in(text.begin(), text.end());
   std::vector<char> out(text.size() * kMaxEscapeLength + kOverrun);
-  return {out.data(), kernel(out.data(), {in.data(), in.size()})};
+  const auto [end, is_ascii] = kernel(out.data(), {in.data(), in.size()});
+  EXPECT_EQ(is_ascii,
+            std::ranges::all_of(text, [](uint8_t byte) { return byte > 0 && byte < 128; }));
+  return {out.data(), end};
 }
 
 testing::AssertionResult kernels_agree(const std::string& text) {
@@ -65,7 +68,7 @@ std::string random_utf8(Random& random, size_t size) {
     if (!random.one_in(rarity)) {
       text += random.between('#', '[');
     } else if (random.one_in(3)) {
-      text += static_cast<char>(random.below(' '));
+      text += random.between('\x01', '\x1f');
     } else {
       text += random.pick({"\"", "\\", "/", " ", "\x7f", "é", "€", "\u2028", "😀"});
     }
@@ -76,8 +79,19 @@ std::string random_utf8(Random& random, size_t size) {
 TEST(Escape, SpellsEscapesAsTheServerDoes) {
   EXPECT_EQ(written(put_string, ""), R"("")");
   EXPECT_EQ(written(put_string, "\b\f\n\r\t\"\\"), R"("\b\f\n\r\t\"\\")");
-  EXPECT_EQ(written(put_string, "\0\x01\x0b\x1f"sv), R"("\u0000\u0001\u000b\u001f")");
-  EXPECT_EQ(written(put_string, " /'\x7f\x80\xff"), "\" /'\x7f\x80\xff\"");
+  EXPECT_EQ(written(put_string, "\x01\x0b\x1f"), R"("\u0001\u000b\u001f")");
+  EXPECT_EQ(written(put_string, " /'\x7fé"), "\" /'\x7fé\"");
+}
+
+TEST(Escape, DamagedTextOfAnyLengthIsMended) {
+  for (const size_t size :
+       {size_t{0}, size_t{5}, kLongest, Buffer::kPiece - 1, 2 * Buffer::kPiece}) {
+    const std::string plain = plain_text(size);
+    EXPECT_EQ(written(put_string, plain + "é\n\xe2\x82\"\xff"),
+              '"' + plain + R"(é\n\ufffd\ufffd\"\ufffd")");
+    EXPECT_EQ(written(put_string, "\xc3" + plain), R"("\ufffd)" + plain + '"');
+    EXPECT_EQ(written(put_string, plain + '\0' + "\xff" + plain), '"' + plain + '"');
+  }
 }
 
 TEST(Escape, PlainTextOfEveryLengthIsCopied) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "wal2json/arena.h"
+#include "wal2json/json/utf8.h"
 
 namespace wal2json {
 
@@ -90,6 +91,12 @@ class Buffer {
   void drop(size_t count) { position_ -= count; }
   void truncate(size_t size) { position_ = start_ + size; }
   void clear() { position_ = start_; }
+
+  // The length of the longest start of `bytes` that is text in this buffer's encoding, with no NUL.
+  virtual size_t valid_length(std::string_view bytes) const { return valid_utf8_length(bytes); }
+
+  // Called once for each string in which invalid bytes were replaced.
+  virtual void report_invalid_text() const {}
 
  protected:
   ~Buffer() = default;

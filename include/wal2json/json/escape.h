@@ -10,14 +10,21 @@ namespace wal2json {
 // The longest escape of one byte: \u001f.
 inline constexpr size_t kMaxEscapeLength = 6;
 
-// Each kernel copies `text` to `out` with the server's JSON escapes, and returns the new end.
+struct Escaped {
+  char* end;
+  bool is_ascii;  // and has no NUL, so it is valid in every encoding
+};
+
+// Each kernel copies `text` to `out` with the server's JSON escapes.
 // `out` has room for the worst case and kOverrun more; nothing is read outside `text`.
 // Bytes above 127 pass through, which is right in every encoding that a database can have.
-char* escape_scalar(char* out, std::string_view text);
-char* escape_vector(char* out, std::string_view text);  // SSE2 or NEON; scalar elsewhere
-char* escape_widest(char* out, std::string_view text);  // AVX2 if this processor has it
+Escaped escape_scalar(char* out, std::string_view text);
+Escaped escape_vector(char* out, std::string_view text);  // SSE2 or NEON; scalar elsewhere
+Escaped escape_widest(char* out, std::string_view text);  // AVX2 if this processor has it
 
-// Writes `text` as a JSON string, quotes included.
+// Writes `text` as a JSON string, quotes included. Stored text can be damaged, so it is not
+// trusted: it ends at a NUL, as it does when the server prints it, and each byte that is not valid
+// in the buffer's encoding becomes U+FFFD.
 void put_string(Buffer& out, std::string_view text);
 
 }  // namespace wal2json

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "wal2json/bytes.h"
+#include "wal2json/text.h"
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -50,9 +51,11 @@ char* write_escape(char* out, unsigned char byte) {
 
 constexpr int kMaskBitsPerByte = 1;
 
-// A mask of the bytes that need an escape among the 16 at `bytes`.
-uint64_t find_escapes(const void* bytes) {
+// A mask of the bytes that need an escape among the 16 at `bytes`. It also sets bits of `not_ascii`
+// if one of them is NUL or above 127, which as signed bytes are those below 1.
+uint64_t find_escapes(const void* bytes, uint32_t& not_ascii) {
   const __m128i block = _mm_loadu_si128(static_cast<const __m128i*>(bytes));
+  not_ascii |= static_cast<uint32_t>(_mm_movemask_epi8(_mm_cmplt_epi8(block, _mm_set1_epi8(1))));
   const __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(block, _mm_set1_epi8(0x1f)), block);
   const __m128i quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8('"'));
   const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
@@ -65,8 +68,9 @@ uint64_t find_escapes(const void* bytes) {
 // NEON cannot gather one bit from each byte, but a narrowing shift gathers four. One is kept.
 constexpr int kMaskBitsPerByte = 4;
 
-uint64_t find_escapes(const void* bytes) {
+uint64_t find_escapes(const void* bytes, uint32_t& not_ascii) {
   const uint8x16_t block = vld1q_u8(static_cast<const uint8_t*>(bytes));
+  not_ascii |= vmaxvq_u32(vreinterpretq_u32_u8(vclezq_s8(vreinterpretq_s8_u8(block))));
   const uint8x16_t controls = vcltq_u8(block, vdupq_n_u8(' '));
   const uint8x16_t quotes = vceqq_u8(block, vdupq_n_u8('"'));
   const uint8x16_t backslashes = vceqq_u8(block, vdupq_n_u8('\\'));
@@ -83,25 +87,28 @@ constexpr size_t kBlock = 16;
 
 // Text shorter than a block is covered by two words that overlap, so nothing past it is read.
 template <typename Word>
-char* escape_two_words(char* out, std::string_view text) {
+Escaped escape_two_words(char* out, std::string_view text) {
   using Block [[gnu::vector_size(kBlock)]] = Word;
   const size_t last = text.size() - sizeof(Word);
   const auto head = load<Word>(text.data());
   const auto tail = load<Word>(text.data() + last);
   Block block = Block{} + head;
   block[1] = tail;
-  if (find_escapes(&block) != 0) return escape_scalar(out, text);
+  uint32_t not_ascii = 0;
+  if (find_escapes(&block, not_ascii) != 0) return escape_scalar(out, text);
   store(out, head);
   store(out + last, tail);
-  return out + text.size();
+  return {out + text.size(), not_ascii == 0};
 }
 
 // Takes whole blocks off `text` while another follows, since each plain run is copied as a block.
-template <size_t kWidth, uint64_t (*kFindEscapes)(const void*)>
-[[gnu::always_inline]] inline char* escape_leading_blocks(char* out, std::string_view& text) {
+template <size_t kWidth, uint64_t (*kFindEscapes)(const void*, uint32_t&)>
+[[gnu::always_inline]] inline char* escape_leading_blocks(char* out, std::string_view& text,
+                                                          uint32_t& not_ascii) {
   for (; text.size() >= 2 * kWidth; text.remove_prefix(kWidth)) {
     size_t done = 0;
-    for (uint64_t escapes = kFindEscapes(text.data()); escapes != 0; escapes &= escapes - 1) {
+    uint64_t escapes = kFindEscapes(text.data(), not_ascii);
+    for (; escapes != 0; escapes &= escapes - 1) {
       const auto next = static_cast<size_t>(std::countr_zero(escapes) / kMaskBitsPerByte);
       std::memcpy(out, &text[done], kWidth);
       out = write_escape(out + next - done, static_cast<unsigned char>(text[next]));
@@ -120,11 +127,12 @@ void copy_two_blocks(char* out, std::string_view text) {
   std::memcpy(out + last, text.data() + last, kBlock);
 }
 
-char* escape_blocks(char* out, std::string_view text) {
-  out = escape_leading_blocks<kBlock, find_escapes>(out, text);
-  if ((find_escapes(text.data()) | find_escapes(&text[text.size() - kBlock])) == 0) {
+Escaped escape_blocks(char* out, std::string_view text, uint32_t not_ascii = 0) {
+  out = escape_leading_blocks<kBlock, find_escapes>(out, text, not_ascii);
+  const char* last = &text[text.size() - kBlock];
+  if ((find_escapes(text.data(), not_ascii) | find_escapes(last, not_ascii)) == 0) {
     copy_two_blocks(out, text);
-    return out + text.size();
+    return {out + text.size(), not_ascii == 0};
   }
   // Padding makes leading blocks of the last two. What it adds falls within the overrun.
   static_assert(kOverrun >= 2 * kBlock);
@@ -132,7 +140,8 @@ char* escape_blocks(char* out, std::string_view text) {
   padded.fill(' ');
   copy_two_blocks(padded.data(), text);
   std::string_view rest(padded.data(), padded.size());
-  return escape_leading_blocks<kBlock, find_escapes>(out, rest) - (2 * kBlock - text.size());
+  out = escape_leading_blocks<kBlock, find_escapes>(out, rest, not_ascii);
+  return {out - (2 * kBlock - text.size()), not_ascii == 0};
 }
 
 #endif
@@ -141,8 +150,10 @@ char* escape_blocks(char* out, std::string_view text) {
 
 constexpr size_t kWideBlock = 32;
 
-[[gnu::target("avx2")]] uint64_t find_escapes_avx2(const void* bytes) {
+[[gnu::target("avx2")]] uint64_t find_escapes_avx2(const void* bytes, uint32_t& not_ascii) {
   const __m256i block = _mm256_loadu_si256(static_cast<const __m256i*>(bytes));
+  not_ascii |=
+      static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block)));
   const __m256i controls = _mm256_cmpeq_epi8(_mm256_min_epu8(block, _mm256_set1_epi8(0x1f)), block);
   const __m256i quotes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('"'));
   const __m256i backslashes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
@@ -150,36 +161,67 @@ constexpr size_t kWideBlock = 32;
       _mm256_movemask_epi8(_mm256_or_si256(controls, _mm256_or_si256(quotes, backslashes))));
 }
 
-[[gnu::target("avx2"), gnu::flatten]] char* escape_avx2(char* out, std::string_view text) {
-  out = escape_leading_blocks<kWideBlock, find_escapes_avx2>(out, text);
-  return escape_blocks(out, text);
+[[gnu::target("avx2"), gnu::flatten]] Escaped escape_avx2(char* out, std::string_view text) {
+  uint32_t not_ascii = 0;
+  out = escape_leading_blocks<kWideBlock, find_escapes_avx2>(out, text, not_ascii);
+  return escape_blocks(out, text, not_ascii);
 }
 
 #endif
 
-[[gnu::noinline]] void put_long_string(Buffer& out, std::string_view text) {
-  out.put('"');
+// Returns whether the text was ASCII.
+bool put_escaped(Buffer& out, std::string_view text) {
+  bool all_ascii = true;
   for (size_t done = 0; done < text.size(); done += Buffer::kPiece) {
     const std::string_view piece = text.substr(done, Buffer::kPiece);
-    out.advance_to(escape_widest(out.reserve(piece.size() * kMaxEscapeLength), piece));
+    const auto [end, is_ascii] = escape_widest(out.reserve(piece.size() * kMaxEscapeLength), piece);
+    out.advance_to(end);
+    all_ascii &= is_ascii;
   }
+  return all_ascii;
+}
+
+[[gnu::cold, gnu::noinline]] void put_damaged_string(Buffer& out, std::string_view text) {
+  text = up_to_nul(text);
+  size_t valid = out.valid_length(text);
+  if (valid < text.size()) out.report_invalid_text();
   out.put('"');
+  for (; valid < text.size(); valid = out.valid_length(text)) {
+    put_escaped(out, text.substr(0, valid));
+    out.put("\\ufffd");  // as an escape, since not every encoding has this character
+    text.remove_prefix(valid + 1);
+  }
+  put_escaped(out, text);
+  out.put('"');
+}
+
+[[gnu::noinline]] void put_long_string(Buffer& out, std::string_view text) {
+  const size_t start = out.size();
+  out.put('"');
+  if (put_escaped(out, text) || out.valid_length(text) == text.size()) {
+    out.put('"');
+  } else {
+    out.truncate(start);
+    put_damaged_string(out, text);
+  }
 }
 
 }  // namespace
 
-char* escape_scalar(char* out, std::string_view text) {
+Escaped escape_scalar(char* out, std::string_view text) {
+  bool is_ascii = true;
   for (const char byte : text) {
+    is_ascii &= static_cast<signed char>(byte) > 0;
     if (kEscapeLetters[static_cast<unsigned char>(byte)] == 0) {
       *out++ = byte;
     } else {
       out = write_escape(out, static_cast<unsigned char>(byte));
     }
   }
-  return out;
+  return {out, is_ascii};
 }
 
-char* escape_vector(char* out, std::string_view text) {
+Escaped escape_vector(char* out, std::string_view text) {
 #if defined(WAL2JSON_VECTORS)
   if (text.size() >= kBlock) return escape_blocks(out, text);
   if (text.size() >= sizeof(uint64_t)) return escape_two_words<uint64_t>(out, text);
@@ -188,7 +230,7 @@ char* escape_vector(char* out, std::string_view text) {
   return escape_scalar(out, text);
 }
 
-char* escape_widest(char* out, std::string_view text) {
+Escaped escape_widest(char* out, std::string_view text) {
 #if defined(__SSE2__)
   if (text.size() >= 2 * kWideBlock && __builtin_cpu_supports("avx2"))
     return escape_avx2(out, text);
@@ -201,11 +243,15 @@ void put_string(Buffer& out, std::string_view text) {
     put_long_string(out, text);
     return;
   }
-  char* end = out.reserve(text.size() * kMaxEscapeLength + 2);
-  *end++ = '"';
-  end = escape_widest(end, text);
-  *end++ = '"';
-  out.advance_to(end);
+  char* start = out.reserve(text.size() * kMaxEscapeLength + 2);
+  *start = '"';
+  const auto [end, is_ascii] = escape_widest(start + 1, text);
+  if (is_ascii || out.valid_length(text) == text.size()) [[likely]] {
+    *end = '"';
+    out.advance_to(end + 1);
+  } else {
+    put_damaged_string(out, text);
+  }
 }
 
 }  // namespace wal2json

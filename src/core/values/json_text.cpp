@@ -82,6 +82,10 @@ bool put_on_one_line(Buffer& out, std::string_view piece) {
 }  // namespace
 
 bool put_nested_json(Buffer& out, std::string_view json) {
+  if (out.valid_length(json) < json.size()) {
+    out.put("null");
+    return false;
+  }
   const std::string_view value = trim(json);
   const size_t start = out.size();
   Inspector inspector(value);

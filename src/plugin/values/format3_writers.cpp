@@ -127,12 +127,11 @@ void put_utc_timestamp(Buffer& out, Value value) {
   put_timestamptz(out, DatumGetTimestampTz(value), 0, TimeStyle::kJson);
 }
 
-Fragment label_of(std::string_view name, Arena& arena) {
-  std::array<char, NAMEDATALEN * kMaxEscapeLength + kOverrun> text{'"'};
-  char* end = escape_vector(text.data() + 1, name);
-  *end++ = '"';
-  *end++ = ':';
-  return {arena.copy({text.data(), end})};
+Fragment label_of(std::string_view name, Buffer& scratch, Arena& arena) {
+  scratch.clear();
+  put_string(scratch, name);
+  scratch.put(':');
+  return scratch.take(arena);
 }
 
 bool is_array(Oid type) {
@@ -188,7 +187,8 @@ const Part* Format3Writers::composite(TupleDesc descriptor) {
   for (size_t index = 0; index < fields.size(); ++index) {
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, static_cast<int>(index));
     if (attribute->attisdropped) continue;
-    fields[index] = {label_of(NameStr(attribute->attname), arena_), part(attribute->atttypid)};
+    fields[index] = {label_of(NameStr(attribute->attname), forms_.scratch(), arena_),
+                     part(attribute->atttypid)};
     if (fields[index].part == nullptr) return nullptr;
   }
   return &arena_.make<CompositePart>(descriptor, fields);

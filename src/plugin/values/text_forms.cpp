@@ -4,6 +4,7 @@
 #include "plugin/values/array_reader.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/json/escape.h"
+#include "wal2json/text.h"
 #include "wal2json/values/datetime.h"
 #include "wal2json/values/jsonb.h"
 #include "wal2json/values/literal_quoting.h"
@@ -20,7 +21,7 @@ namespace {
 template <typename Source>
 class ViewedText : public TextForm {
  public:
-  void put_text(Buffer& out, Value value) const final { out.put(view(value)); }
+  void put_text(Buffer& out, Value value) const final { out.put(up_to_nul(view(value))); }
   void write(Buffer& out, Value value) const final { put_string(out, view(value)); }
 
  private:

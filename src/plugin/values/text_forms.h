@@ -57,6 +57,8 @@ class TextForms {
   const TextForm& fastest(Oid type);
   const TextForm& by_server(Oid type);
 
+  Buffer& scratch() { return environment_.scratch; }
+
  private:
   const TextForm* direct(Oid type);
   const TextForm* direct_array(Oid element);
