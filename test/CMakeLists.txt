@@ -33,7 +33,6 @@ function(add_test_binary kind)
 endfunction()
 
 add_test_binary(unit wal2json_core test_support)
-add_test_binary(server test_support)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 
 add_test(NAME regress WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

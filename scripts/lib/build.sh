@@ -12,8 +12,8 @@ configure() {
 build() {
   local folder=$1
   shift
-  cmake --build "$ROOT/build/$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-    --target "$@" >&2
+  quietly cmake --build "$ROOT/build/$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    --target "$@"
 }
 
 # build_plugin FOLDER [CMAKE_OPTION...]

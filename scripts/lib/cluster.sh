@@ -38,10 +38,25 @@ cluster_fill() (
   install -D -t "$folder/lib" "$@" &&
     cd "$folder" &&
     { ((EUID != 0)) || chown -R nobody: .; } &&
-    quietly "${as_server_user[@]}" env TZ=UTC "$PG_BIN/initdb" --pgdata=data --username=postgres \
-      --auth=trust --encoding=UTF8 --no-locale --no-sync &&
+    cluster_init &&
     cluster_settings "$folder" >>data/postgresql.conf
 )
+
+run_initdb() {
+  quietly "${as_server_user[@]}" env TZ=UTC "$PG_BIN/initdb" --pgdata=data --username=postgres \
+    --auth=trust --encoding=UTF8 --no-locale --no-sync
+}
+
+# Makes ./data. Copying is far quicker than initdb, so if WAL2JSON_INITDB_CACHE names a folder, the
+# first result for each server is kept there.
+cluster_init() {
+  [[ -n ${WAL2JSON_INITDB_CACHE:-} ]] || { run_initdb; return; }
+  local kept=$WAL2JSON_INITDB_CACHE/initdb${PG_BIN//\//-}
+  (
+    flock 9 # tests that run side by side wait for the first
+    [[ -d $kept ]] || { run_initdb && cp -a data "$kept.part" && mv "$kept.part" "$kept"; }
+  ) 9>"$kept.lock" && { [[ -d data ]] || cp -a "$kept" data; }
+}
 
 cluster_settings() {
   local folder=${1//\'/\'\'} library plugins="pgoutput, test_decoding"

@@ -1,13 +1,14 @@
 # shellcheck shell=bash
-# What scripts/test does to its servers for --sanitize and --assertions.
+# What scripts/test does to its servers for --sanitize and --assertions. Each mode adds its name
+# to WAL2JSON_HARDENING, which the pytest mark not_under reads.
 
-# Tests whose subject these modes change, as --gtest_filter patterns.
-left_out=()
-
-leave_out() {
-  say "Leaving out $1: $2"
-  left_out+=("$1")
-}
+# The server tests that --quick runs, as pytest's -k expressions. Between them they reach every
+# writer of values, every path that an error unwinds, and every way in which a plan is let go.
+# shellcheck disable=SC2034 # scripts/test reads it
+QUICK_SET=(
+  test_faults test_format3_values test_random_changes test_concurrent_ddl test_split_size
+  test_filters_in_walsender test_reassembly test_transactions_in_progress
+)
 
 # The server is not built with the sanitizer, whose library must be loaded before all others.
 preload_sanitizer() {
@@ -20,8 +21,7 @@ preload_sanitizer() {
   WAL2JSON_SERVER_PRELOAD+=" $starter"
   # The server never frees at exit, and measures its stack by the addresses of local variables.
   export WAL2JSON_SERVER_PRELOAD ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0
-  leave_out 'Library.*' "the library links to the sanitizers"
-  leave_out 'RepeatedFaults.*' "the sanitizer holds on to freed memory"
+  export WAL2JSON_HARDENING+=" sanitizers"
 }
 
 # See test/modules/discard_caches.cpp.
@@ -29,5 +29,5 @@ discard_caches_while_decoding() {
   export WAL2JSON_SERVER_SETTINGS="shared_preload_libraries = 'discard_caches'
 discard_caches.per_run = $((100 * ${WAL2JSON_EFFORT:-1}))
 log_replication_commands = on"
-  leave_out 'RepeatedFaults.*' "10,000 runs would take too long"
+  export WAL2JSON_HARDENING+=" assertions"
 }

@@ -6,7 +6,8 @@ PYTHON=/usr/bin/python3
 require_python_libraries() {
   local modules=/usr/lib/python3/dist-packages
   require_packages "python3=$PYTHON" "python3-psycopg2=$modules/psycopg2" \
-    "python3-pytest=$modules/pytest" "python3-fastjsonschema=$modules/fastjsonschema"
+    "python3-pytest=$modules/pytest" "python3-fastjsonschema=$modules/fastjsonschema" \
+    "python3-pytest-xdist=$modules/xdist"
 }
 
 # require_venv FOLDER REQUIREMENTS_FILE

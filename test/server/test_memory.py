@@ -1,12 +1,11 @@
 """A walsender's memory, in bytes as the server counts them."""
 
 import itertools
-import re
 
 import pytest
 
+from support.memory import plugin_memory, process_memory
 from support.stream import Stream
-from support.wait import wait_until
 
 pytestmark = pytest.mark.since(14)  # for pg_log_backend_memory_contexts
 
@@ -17,30 +16,6 @@ each_format = pytest.mark.parametrize("options", FORMATS, ids=["format_1", "form
 TYPES = ["int", "bigint", "text", "varchar(40)", "numeric(12, 2)", "timestamptz", "boolean"]
 TYPES += ["jsonb", "text[]", "interval"]
 COLUMNS = ", ".join(f"a_column_{number} {kind}" for number, kind in enumerate((TYPES * 2)[1:]))
-
-# Past its hundredth child, a context has one line for the rest, at its own level.
-CONTEXT = re.compile(r"level: (\d+); (.*?):? (\d+) total in")
-
-
-def report(stream):
-    cluster = stream.slot.database.cluster
-    start = len(cluster.log())
-    stream.slot.database.run("SELECT pg_log_backend_memory_contexts(%s)", stream.pid)
-    wait_until("the list of memory contexts", lambda: "Grand total" in cluster.log()[start:])
-    return cluster.log()[start:]
-
-
-def plugin_memory(stream):
-    contexts = [
-        (int(level) + ("more child contexts" in name), name, int(size))
-        for level, name, size in CONTEXT.findall(report(stream))
-    ]
-    (root, _, own), *rest = itertools.dropwhile(lambda each: each[1] != "wal2json", contexts)
-    return own + sum(each[2] for each in itertools.takewhile(lambda each: each[0] > root, rest))
-
-
-def process_memory(stream):
-    return int(re.search(r"Grand total: (\d+) bytes", report(stream))[1])
 
 
 def add_tables(db, numbers):

@@ -1,34 +1,21 @@
 """A half-read slot goes from Debian's wal2json to ours and back, as docs/migrating.md says."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import psycopg2
 import pytest
 
 from support.cluster import ROOT
 from support.database import Database
+from support.libraries import ORACLE, library_file
 from support.pages import examples
 from support.stream import Stream, parse_lsn
 from support.wait import wait_until
 
-LIBRARIES = Path(os.environ["WAL2JSON_LIBRARY_DIR"])
-OURS = LIBRARIES / "wal2json.so"
-DEBIANS = LIBRARIES / "wal2json_oracle.so"
+OURS = library_file("wal2json")
+DEBIANS = library_file(ORACLE)
 
-needs_debians = pytest.mark.skipif(
-    not DEBIANS.exists(), reason="there is no Debian wal2json for this server"
-)
-
-
-def install(library, cluster):
-    """Replaces the file as dpkg does: processes that have loaded the old one keep it."""
-    staged = cluster.folder / "lib" / "wal2json.new"
-    shutil.copy(library, staged)
-    staged.chmod(0o755)
-    staged.replace(staged.with_suffix(".so"))
+needs_debians = pytest.mark.usefixtures("oracle")
 
 
 def loaded(session):
@@ -73,7 +60,7 @@ def db(cluster):
     """A database in the shared cluster, which gets our library back afterwards."""
     database = Database(cluster)
     yield database
-    install(OURS, cluster)
+    cluster.install(OURS)
     database.drop()
 
 
@@ -81,7 +68,7 @@ def db(cluster):
 @pytest.mark.parametrize("version", ["1", "2"])
 @pytest.mark.parametrize("read", [read_with_sql, read_by_streaming])
 def test_a_slot_carries_on_with_no_gap_or_repeat(db, read, version):
-    install(DEBIANS, db.cluster)
+    db.cluster.install(DEBIANS)
     db.run("CREATE TABLE t (id int PRIMARY KEY, note text); CREATE TABLE late (id int)")
     slot, witness = db.create_slot(), db.create_slot()
 
@@ -103,7 +90,7 @@ def test_a_slot_carries_on_with_no_gap_or_repeat(db, read, version):
 
     parts = []
     for library, end in zip([DEBIANS, OURS, DEBIANS], ends, strict=True):
-        install(library, db.cluster)
+        db.cluster.install(library)
         assert loaded(db.connect()) == library
         parts.append(read(slot, end, version))
 
@@ -117,10 +104,10 @@ def test_a_slot_carries_on_with_no_gap_or_repeat(db, read, version):
 
 @needs_debians
 def test_a_connection_keeps_the_library_that_it_loaded(db):
-    install(DEBIANS, db.cluster)
+    db.cluster.install(DEBIANS)
     db.run("CREATE TABLE t (id int PRIMARY KEY)")
     slot = db.create_slot()
-    install(OURS, db.cluster)
+    db.cluster.install(OURS)
     db.run("INSERT INTO t VALUES (1)")
 
     assert loaded(db) == DEBIANS

@@ -25,8 +25,3 @@ class Transaction:
     end: int | None  # None for a message that is sent outside its transaction
     changes: list[Change]
     records: list[dict] = field(default_factory=list)  # in format 3: as sent, without R records
-
-
-def parse_lsn(text):
-    high, low = text.split("/")
-    return int(high, 16) << 32 | int(low, 16)

@@ -3,7 +3,8 @@
 import json
 
 from reassemble import reassemble
-from soak.changes import Change, SoakError, Transaction, parse_lsn, require
+from soak.changes import Change, SoakError, Transaction, require
+from support.lsn import parse_lsn
 
 
 def refuse_constant(name):

@@ -91,8 +91,14 @@ class Cluster:
     def connect(self, database="postgres"):
         return Session(self.dsn(database))
 
-    def log(self):
-        return (self.folder / "server.log").read_text(errors="replace")
+    def log(self, start=0):
+        """What the server has logged, or the part that follows an earlier log_size()."""
+        with (self.folder / "server.log").open("rb") as file:
+            file.seek(start)
+            return file.read().decode(errors="replace")
+
+    def log_size(self):
+        return (self.folder / "server.log").stat().st_size
 
     def start(self):
         assert self._server is None, "the server is already running"

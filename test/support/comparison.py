@@ -7,8 +7,9 @@ from typing import NamedTuple
 import psycopg2
 
 from support.libraries import OURS
+from support.lsn import lsn_text, parse_lsn
 from support.quoting import literal
-from support.stream import Message, Stream, flush_wal, lsn_text, parse_lsn, walsender
+from support.stream import Message, Stream, flush_wal, walsender
 from support.wire import Connection, Diagnostic
 
 SQL, REPLICATION = "SQL", "replication"

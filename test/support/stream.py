@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from support.database import format_of, option_pairs
 from support.format3_schema import parse_records
+from support.lsn import lsn_text, parse_lsn
 from support.quoting import identifier, plain_literal
-from support.wait import PATIENCE, wait_until
+from support.session import error_of
+from support.wait import PATIENCE
 from support.wire import Connection
 
 # From "Streaming Replication Protocol" in the server's manual.
@@ -30,15 +32,6 @@ class Keepalive(NamedTuple):
     reply_requested: bool
 
 
-def parse_lsn(text):
-    high, low = text.split("/")
-    return int(high, 16) << 32 | int(low, 16)
-
-
-def lsn_text(lsn):
-    return f"{lsn >> 32:X}/{lsn & 0xFFFFFFFF:X}"
-
-
 def flush_wal(database):
     """Makes all that was written so far decodable, open transactions too, and gives its end."""
     # A commit flushes only if its transaction has an id and wrote WAL. Decoding ignores this WAL.
@@ -57,8 +50,7 @@ class Stream:
     """One run, which acknowledges only what it is told to. Options are as for option_pairs.
 
     It begins at the position `start`, if that is past the slot's. Without `decode`, messages are
-    bytes. The server opens a stream before it starts the plugin, so the error for a bad option
-    comes from the first read.
+    bytes.
     """
 
     def __init__(self, slot, pairs=(), /, *, connection=None, start=0, decode=True, **options):
@@ -83,7 +75,7 @@ class Stream:
 
     def __exit__(self, *_):
         self.connection.close()
-        self._wait_for_slot("NOT active")
+        self.slot.wait_until("NOT active")
 
     def __iter__(self):
         """All that is sent until the server has decoded what was written before this call."""
@@ -103,12 +95,19 @@ class Stream:
                     self._send_status(wants_reply=True)  # which says how far the server has come
         raise TimeoutError("gave up waiting for the walsender")
 
-    def messages(self):
-        return list(self)
+    def messages(self, end=None):
+        """Those messages as a list, or those up to a position. Format 3's must fit their schema."""
+        messages = list(self.until(end) if end else self)
+        if self._is_format_3 and self._decode:
+            parse_records(message.data for message in messages)
+        return messages
+
+    def texts(self, end=None):
+        return [message.data for message in self.messages(end)]
 
     def records(self):
         """Each line of those messages, parsed."""
-        texts = [message.data for message in self.messages()]
+        texts = [message.data for message in self]
         if self._is_format_3:
             return parse_records(texts)
         return [json.loads(line) for text in texts for line in text.split("\n")]
@@ -148,7 +147,7 @@ class Stream:
         self._acknowledged = lsn
         self._send_status()
         if wait:
-            self._wait_for_slot(f"confirmed_flush_lsn - '0/0' >= {lsn:d}")
+            self.slot.wait_until(f"confirmed_flush_lsn - '0/0' >= {lsn:d}")
 
     def stop(self):
         """Ends the stream in order. The slot is then free, and the connection takes commands."""
@@ -160,6 +159,12 @@ class Stream:
         with contextlib.suppress(ConnectionError):
             self.connection.send(b"d", STATUS.pack(b"r", *[self._acknowledged] * 3, 0, wants_reply))
 
-    def _wait_for_slot(self, condition):
-        query = f"SELECT {condition} FROM pg_replication_slots WHERE slot_name = %s"
-        wait_until(condition, lambda: self.slot.database.value(query, self.slot.name))
+
+def error_in_stream(slot, **options):
+    """The fields of the error that must end a run, as it starts or later."""
+
+    def read_all():
+        with walsender(slot.database) as connection:
+            Stream(slot, connection=connection, **options).messages()
+
+    return error_of(read_all)  # the server has let go of the slot by then

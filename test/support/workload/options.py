@@ -116,7 +116,8 @@ def some_lists(chance, lists, vocabulary):
 
 
 def escaped(name):
-    return backslashed(name, " \t\n\v\f\r,.*'\"\\")
+    """Brackets and semicolons need no backslash, but without one they are warned of as mistakes."""
+    return backslashed(name, " \t\n\v\f\r,.*'\"\\;()[]{}")
 
 
 def original_lists(chance, vocabulary):

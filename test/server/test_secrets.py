@@ -1,0 +1,149 @@
+"""Neither the name nor a value of a withheld column leaves the server."""
+
+import psycopg2
+import pytest
+
+from support.chance import EFFORT
+from support.memory import process_status
+from support.stream import flush_wal
+from support.workload.options import RELEASED_SWITCHES
+
+SECRET = "hush"  # it is in the column's name, its type's name, its default and each of its values
+
+# The column under every kind of identity, as a part of the key or not, and in partitions.
+TABLES = """
+CREATE DOMAIN hush_text AS text;
+CREATE TABLE model (id int NOT NULL, note text, hush hush_text NOT NULL DEFAULT 'hush default');
+ALTER TABLE model ALTER hush SET STORAGE EXTERNAL;
+CREATE TABLE t_beside_key (LIKE model INCLUDING ALL, PRIMARY KEY (id));
+CREATE TABLE t_included (LIKE model INCLUDING ALL, PRIMARY KEY (id) INCLUDE (hush));
+CREATE TABLE t_in_key (LIKE model INCLUDING ALL, PRIMARY KEY (id, hush));
+CREATE TABLE t_in_index (LIKE model INCLUDING ALL, PRIMARY KEY (id),
+                         CONSTRAINT i UNIQUE (hush, id));
+CREATE TABLE t_beside_index (LIKE model INCLUDING ALL, PRIMARY KEY (hush, id),
+                             CONSTRAINT j UNIQUE (id));
+CREATE TABLE t_full (LIKE model INCLUDING ALL, PRIMARY KEY (hush, id));
+CREATE TABLE t_nothing (LIKE model INCLUDING ALL, PRIMARY KEY (id));
+CREATE TABLE t_keyless (LIKE model INCLUDING ALL);
+CREATE TABLE t_added (id int PRIMARY KEY, note text);
+CREATE TABLE t_root (LIKE model INCLUDING ALL, PRIMARY KEY (id)) PARTITION BY RANGE (id);
+CREATE TABLE low PARTITION OF t_root FOR VALUES FROM (0) TO (2);
+CREATE TABLE high (hush hush_text NOT NULL DEFAULT 'hush', note text, id int NOT NULL);
+ALTER TABLE t_root ATTACH PARTITION high DEFAULT;
+ALTER TABLE t_in_index REPLICA IDENTITY USING INDEX i;
+ALTER TABLE t_beside_index REPLICA IDENTITY USING INDEX j;
+ALTER TABLE t_full REPLICA IDENTITY FULL;
+ALTER TABLE high REPLICA IDENTITY FULL;
+ALTER TABLE t_nothing REPLICA IDENTITY NOTHING;
+INSERT INTO t_added VALUES (0);
+ALTER TABLE t_added ADD hush text DEFAULT 'hush missing';
+"""
+
+CHANGES = """
+DO $$ DECLARE t name; BEGIN
+  FOR t IN SELECT tablename FROM pg_tables WHERE tablename ~ '^t_' ORDER BY 1 LOOP
+    EXECUTE replace($sql$
+      INSERT INTO @ (id, note) VALUES (1, 'visible');
+      INSERT INTO @ (id, note, hush) VALUES (2, 'visible', repeat('hush', 520));
+      UPDATE @ SET note = 'still visible';
+      UPDATE @ SET hush = 'hush again' WHERE id = 1;
+      UPDATE @ SET id = id + 10;
+      DELETE FROM @;
+      TRUNCATE @;
+    $sql$, '@', t);
+  END LOOP;
+END $$
+"""
+
+
+def everything_from(slot, **options):
+    """Messages, the error if there is one, and warnings."""
+    notices = slot.database.session.connection.notices
+    notices.clear()
+    try:
+        texts = slot.messages(**options)
+    except psycopg2.Error as error:
+        assert error.pgcode, "the connection was lost"
+        texts = [error.pgerror]
+    return "\n".join([*texts, *notices])
+
+
+def assert_kept(slot, chance, **filter_):
+    for version in [1, 2, 3] * 30 * EFFORT:
+        options = {name: not chance.one_in(3) for name in RELEASED_SWITCHES[version]}
+        options["format_version"] = version
+        options["missing_identity"] = chance.pick("emit", "emit", "warn", "error")
+        output = everything_from(slot, **options, **filter_)
+        assert SECRET not in output, options
+        if options["missing_identity"] != "error":
+            assert "visible" in output, options
+            assert SECRET in everything_from(slot, **options), options
+
+
+def test_are_kept_by_filter_columns(db, chance):
+    db.run(TABLES)
+    slot = db.create_slot()
+    db.run(CHANGES)
+    assert_kept(slot, chance, filter_columns="public.t_*.hush")
+
+
+@pytest.mark.since(15)
+def test_are_kept_by_column_lists(db, chance):
+    db.run(TABLES)
+    # The server refuses updates where a column list leaves out a part of the identity.
+    db.run("""
+        CREATE PUBLICATION every_action FOR TABLE t_beside_key (id, note), t_included (id, note),
+          t_beside_index (id, note), t_added (id, note);
+        CREATE PUBLICATION some_actions FOR TABLE t_in_key (id, note), t_in_index (id, note),
+          t_full (id, note), t_nothing (id, note), t_keyless (id, note), t_root (id, note)
+          WITH (publish = 'insert, truncate', publish_via_partition_root);
+        CREATE PUBLICATION no_lists FOR TABLE t_in_key, t_in_index, t_full, low, high""")
+    slot = db.create_slot()
+    db.run(CHANGES)
+    assert_kept(slot, chance, publication_names="every_action, some_actions, no_lists")
+
+
+@pytest.mark.since(14)
+def test_are_kept_in_streamed_and_prepared_transactions(db):
+    db.run(TABLES)
+    slot = db.create_slot(two_phase=True)
+    db.run(f"BEGIN; {CHANGES}; PREPARE TRANSACTION 'secrets'")
+    db.run("COMMIT PREPARED 'secrets'")
+    db.run("SET logical_decoding_work_mem = '64kB'")
+    in_progress = {"format_version": 3, "stream_changes": True, "two_phase": True}
+    output = everything_from(slot, filter_columns="public.t_*.hush", **in_progress)
+    assert "stream_prepare" in output
+    assert "visible" in output
+    assert SECRET not in output
+
+
+def test_are_never_detoasted(db):
+    """The value is small in the WAL and huge once detoasted, as the reader's peak memory shows.
+
+    The server itself sets aside that much for a new value, so the measure is a run that skips the
+    table.
+    """
+    size = 16 * 2**20
+    db.run("CREATE TABLE t (id int, hush text); ALTER TABLE t REPLICA IDENTITY FULL")
+    slot = db.create_slot()
+
+    def peak(options):
+        with db.cluster.connect(db.name) as reader:
+            reader.run("SET wal2json.options = %s", options)
+            reader.run(
+                "SELECT count(*) FROM pg_logical_slot_peek_changes(%s, NULL, NULL)", slot.name
+            )
+            return process_status(reader.pid, "VmHWM")
+
+    for change in [
+        f"INSERT INTO t VALUES (1, repeat('a', {size}))",
+        "UPDATE t SET id = 2",
+        "UPDATE t SET hush = repeat('b', length(hush))",
+        "DELETE FROM t",
+    ]:
+        db.run(change)
+        limit = peak("filter-tables=public.t") + size / 2
+        assert peak("format-version=3") > limit, change
+        for format_ in ("1", "2 fill-unchanged-toast=on", "3"):
+            assert peak(f"filter-columns=public.t.hush format-version={format_}") < limit, change
+        slot.advance(flush_wal(db))
