@@ -1,4 +1,4 @@
--- Workloads for the sections that look at growth. They build on workloads.sql and take its form.
+-- Workloads for the sections that look at growth and at filters. They build on workloads.sql and take its form.
 -- A procedure prepare_NAME(n) runs before the slots are made.
 
 -- toast: one transaction of updates that leave an out-of-line value unchanged.
@@ -16,12 +16,15 @@ CREATE PROCEDURE prepare_churn(n int) LANGUAGE plpgsql AS $$
 BEGIN
   CALL load_wide(2 * n);
 END $$;
+CREATE PROCEDURE ship_through_temporary_table(low int, n int) LANGUAGE plpgsql AS $$
+BEGIN
+  CREATE TEMPORARY TABLE picked ON COMMIT DROP AS SELECT generate_series(low, low + n - 1) AS id;
+  UPDATE orders SET status = 'shipped' WHERE id = ANY (ARRAY(TABLE picked));
+END $$;
 CREATE PROCEDURE load_churn(n int) LANGUAGE plpgsql AS $$
 BEGIN
   FOR batch IN 0 .. n / 50 - 1 LOOP
-    CREATE TEMPORARY TABLE picked ON COMMIT DROP AS
-      SELECT generate_series(batch * 50 + 1, batch * 50 + 50) AS id;
-    UPDATE orders SET status = 'shipped' WHERE id = ANY (ARRAY(TABLE picked));
+    CALL ship_through_temporary_table(batch * 50 + 1, 50);
     COMMIT;
   END LOOP;
 END $$;
@@ -45,4 +48,28 @@ END $$;
 CREATE PROCEDURE load_tables(n int) LANGUAGE plpgsql AS $$
 BEGIN
   CALL for_each_table(n, 'INSERT INTO %I SELECT generate_series(1, 20)');
+END $$;
+
+-- poll and many-tables: the same tables, and a transaction of one row into each.
+CREATE PROCEDURE load_row_each(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR t IN 1 .. n LOOP
+    EXECUTE format('INSERT INTO %I VALUES (1)', 'tenant_' || t);
+    COMMIT;
+  END LOOP;
+END $$;
+
+-- ignored: narrow rows, of which 10 in every 1,000 go to the one table that the readers select.
+CREATE PROCEDURE prepare_ignored() LANGUAGE plpgsql AS $$
+BEGIN
+  CREATE TABLE watched (LIKE accounts INCLUDING ALL);
+  CREATE PUBLICATION selected FOR TABLE watched;
+END $$;
+CREATE PROCEDURE load_ignored(n int, in_one_transaction bool) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR low IN 1 .. n BY 1000 LOOP
+    INSERT INTO accounts SELECT g, g % 97, g * 7 % 100000, '' FROM generate_series(low, low + 989) g;
+    INSERT INTO watched SELECT g, g % 97, g * 7 % 100000, '' FROM generate_series(low + 990, low + 999) g;
+    IF NOT in_one_transaction THEN COMMIT; END IF;
+  END LOOP;
 END $$;

@@ -1,0 +1,1 @@
+"""The benchmark, which scripts/bench builds for and runs. docs/performance.md has its method."""
