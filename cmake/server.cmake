@@ -14,7 +14,7 @@ if(NOT EXISTS "${server_includedir-server}/postgres.h")
                       "package, or set PG_CONFIG")
 endif()
 
-# src/plugin/versions.h refuses these too, but the compiler may bury that among other errors.
+# src/plugin/server/versions.h refuses these too, but the compiler may bury that among other errors.
 string(REGEX MATCH "[0-9]+" server_major "${server_version}")
 if(server_major LESS 13 OR server_major GREATER 18)
   message(FATAL_ERROR "wal2json supports PostgreSQL 13 to 18, not ${server_major}: "

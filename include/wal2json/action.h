@@ -1,5 +1,8 @@
 #pragma once
 
+// The four things that can happen to a table's rows, and sets of them. Their order is fixed, since
+// tables of names and letters follow it.
+
 #include <array>
 #include <cstdint>
 #include <string_view>

@@ -1,5 +1,8 @@
 #pragma once
 
+// Memory that is released all at once. An error in the server is a longjmp that runs no destructor,
+// so an arena takes only types that need none.
+
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -14,7 +17,7 @@ namespace wal2json {
 // reservation. Whole vector moves are much cheaper than copies of an exact length.
 inline constexpr size_t kOverrun = 32;
 
-// Memory that is released all at once, with no destructor run. Running out of it may longjmp.
+// Running out of memory may longjmp.
 class Arena {
  public:
   // The result is aligned for a pointer, and followed by at least kOverrun readable bytes.

@@ -1,10 +1,12 @@
 #pragma once
 
+// Reads and writes numbers at any address. The server does not align a value behind a one-byte
+// header, so all access goes through memcpy.
+
 #include <cstring>
 
 namespace wal2json {
 
-// Values behind a one-byte header are not aligned, so all access goes through memcpy.
 template <typename T>
 T load(const char* bytes) {
   T value;

@@ -1,9 +1,11 @@
 #pragma once
 
+// Tests and conversions of characters. They know only ASCII, since the C library's versions would
+// follow the database's locale.
+
 #include <algorithm>
 #include <string_view>
 
-// ASCII only: the C library's versions would follow the database's locale.
 namespace wal2json {
 
 inline constexpr std::string_view kSpaces = " \t\n\r\f\v";

@@ -3,7 +3,7 @@
 // discards, enough for its first tables and rows. It also makes the warnings of assertion builds
 // fatal.
 
-#include "plugin/server.h"
+#include "plugin/server/server.h"
 
 extern "C" {
 #include "executor/executor.h"

@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "plugin/server.h"
+#include "plugin/server/server.h"
 
 namespace {
 

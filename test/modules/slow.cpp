@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "plugin/server.h"
+#include "plugin/server/server.h"
 
 namespace {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// What the reader chose to receive. Exclusion always wins over inclusion.
+
 #include <array>
 #include <bitset>
 #include <cstdint>
@@ -13,7 +15,6 @@
 
 namespace wal2json {
 
-// What the reader chose to receive. Exclusion wins over inclusion.
 struct Filters {
   ActionSet actions = ActionSet::all();
   std::optional<PatternSet> added_tables;  // unset selects all; empty selects none

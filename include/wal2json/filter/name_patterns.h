@@ -1,5 +1,8 @@
 #pragma once
 
+// Matches the names of tables and columns against lists with wildcards. Matching neither allocates
+// nor throws, so it is safe among the server's calls.
+
 #include <algorithm>
 #include <cstddef>
 #include <functional>
@@ -34,8 +37,8 @@ struct NamePattern {
 // schema.table, or schema.table.column.
 using QualifiedPattern = std::vector<NamePattern>;
 
-// Patterns of one length. Matching allocates nothing, and its time grows only with the number of
-// patterns that have a wildcard inside a name.
+// Patterns that all have the same number of names. The time to match grows only with the number of
+// them that have a wildcard inside a name.
 class PatternSet {
  public:
   struct Entry {

@@ -1,5 +1,8 @@
 #pragma once
 
+// The interfaces between a format and the code around it. Any call may longjmp, and decoding can go
+// on afterwards, so a record that was left unfinished must do no harm.
+
 #include <cstddef>
 
 #include "wal2json/arena.h"
@@ -27,9 +30,40 @@ class Sink {
   ~Sink() = default;
 };
 
-// One output format. Any call may longjmp.
+// The records of a format that describes each table apart from its rows.
+class RelationEmitter {
+ public:
+  // What the record says besides the table's name. Two records mean the same if these are equal.
+  virtual std::string_view description(const Layout& layout) const = 0;
+  virtual void relation(const Transaction& transaction, const Layout& layout, Lsn lsn) = 0;
+
+ protected:
+  ~RelationEmitter() = default;
+};
+
+// The records of a format that can send a transaction before it has committed.
+class InProgressEmitter {
+ public:
+  virtual void stream_start(const Transaction& transaction, bool first) = 0;
+  virtual void stream_stop(const Transaction& transaction) = 0;
+  virtual void stream_abort(const Transaction& transaction) = 0;
+  virtual void stream_commit(const Transaction& transaction) = 0;
+
+  virtual void begin_prepare(const Transaction& transaction, std::string_view gid) = 0;
+  // `action` is prepare, stream_prepare or commit_prepared.
+  virtual void end_phase(std::string_view action, const Transaction& transaction,
+                         std::string_view gid) = 0;
+  virtual void rollback_prepared(const Transaction& transaction, std::string_view gid,
+                                 Lsn prepare_end_lsn) = 0;
+
+ protected:
+  ~InProgressEmitter() = default;
+};
+
+// One output format.
 class Emitter {
  public:
+  // Does all the work that is the same for every row of the table. The result lives in `arena`.
   virtual const Layout& compile(const Table& table, Arena& arena) = 0;
 
   virtual void begin(const Transaction& transaction) = 0;
@@ -39,6 +73,10 @@ class Emitter {
 
   // `transaction` is null for a message that is not transactional.
   virtual void message(const Transaction* transaction, const Message& message) = 0;
+
+  // Each is null unless the format, under the reader's options, has such records.
+  virtual RelationEmitter* relations() { return nullptr; }
+  virtual InProgressEmitter* in_progress() { return nullptr; }
 
  protected:
   ~Emitter() = default;

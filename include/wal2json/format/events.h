@@ -1,5 +1,7 @@
 #pragma once
 
+// What emitters are given. All filtering is done by now: whatever is here is sent.
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,7 +10,6 @@
 #include "wal2json/action.h"
 #include "wal2json/format/table.h"
 
-// What emitters are given. All filtering is done by now: whatever is here is sent.
 namespace wal2json {
 
 using Lsn = uint64_t;

@@ -1,5 +1,8 @@
 #pragma once
 
+// Pieces of records that more than one format writes. Any text that comes from a user is escaped
+// here.
+
 #include <optional>
 #include <string_view>
 
@@ -7,7 +10,6 @@
 #include "wal2json/json/buffer.h"
 #include "wal2json/options/options.h"
 
-// Pieces of records that more than one format writes.
 namespace wal2json {
 
 void put_optional_string(Buffer& out, std::optional<std::string_view> text);
@@ -25,9 +27,9 @@ inline void open_action(Buffer& out, char letter) {
 
 // The fields that include-xids, include-timestamp, include-origin and include-lsn add to a record
 // in formats 2 and 3, each with a comma before it.
-class Stamp {
+class TransactionFields {
  public:
-  explicit Stamp(const Options& options);
+  explicit TransactionFields(const Options& options);
 
   void put(Buffer& out, const Transaction* transaction, Lsn lsn) const {
     if (any_) put_fields(out, transaction, lsn);
@@ -43,8 +45,8 @@ class Stamp {
 };
 
 // The parts of an M record before and after its content, in formats 2 and 3.
-void open_message(Buffer& out, const Stamp& stamp, const Transaction* transaction,
-                  const Message& message);
+void open_message(Buffer& out, const TransactionFields& transaction_fields,
+                  const Transaction* transaction, const Message& message);
 void close_message(Buffer& out, Sink& sink, const Message& message);
 
 }  // namespace wal2json

@@ -1,12 +1,14 @@
 #pragma once
 
+// Format 1: a document for each transaction, with a row's names, types and values in parallel
+// arrays. Under the original's options, its bytes are the original's.
+
 #include "wal2json/format/emitter.h"
 #include "wal2json/format/format1_documents.h"
 #include "wal2json/options/options.h"
 
 namespace wal2json {
 
-// A document for each transaction, with a row's names, types and values in parallel arrays.
 class Format1 final : public Emitter {
  public:
   Format1(const Options& options, Sink& sink, Buffer& scratch);

@@ -1,5 +1,9 @@
 #pragma once
 
+// Wraps format 1's changes in documents and cuts those into messages: a message for each
+// transaction, for each change (write-in-chunks), or for each part (split-size). The commit itself
+// writes only one message, since any written there carries the end position.
+
 #include <cstddef>
 #include <cstdint>
 
@@ -9,8 +13,6 @@
 
 namespace wal2json {
 
-// Wraps format 1's changes in documents and cuts those into messages: a message for each
-// transaction, for each change (write-in-chunks), or for each part (split-size).
 class Format1Documents {
  public:
   Format1Documents(const Options& options, Sink& sink, Buffer& scratch);

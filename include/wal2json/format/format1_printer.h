@@ -1,5 +1,8 @@
 #pragma once
 
+// Format 1's punctuation, compact or pretty. It is the only code that knows the difference between
+// the two.
+
 #include <cstdint>
 #include <string_view>
 
@@ -10,7 +13,6 @@ namespace wal2json {
 // How deep a line of format 1 is indented under pretty-print.
 enum Depth : uint8_t { kOutside, kInDocument, kInChangeList, kInChange, kInKeys };
 
-// Format 1's punctuation, compact or pretty.
 class Format1Printer {
  public:
   Format1Printer(Buffer& out, bool pretty) : out_(out), pretty_(pretty) {}

@@ -1,12 +1,14 @@
 #pragma once
 
+// Format 2: a record for each change, with every column's name and type beside its value. Under the
+// original's options, its bytes are the original's.
+
 #include "wal2json/format/emitter.h"
 #include "wal2json/format/fields.h"
 #include "wal2json/options/options.h"
 
 namespace wal2json {
 
-// A record for each change, with every column's name and type beside its value.
 class Format2 final : public Emitter {
  public:
   Format2(const Options& options, Sink& sink, Buffer& scratch);
@@ -28,7 +30,7 @@ class Format2 final : public Emitter {
   const Options& options_;
   Sink& sink_;
   Buffer& scratch_;
-  Stamp stamp_;
+  TransactionFields transaction_fields_;
 };
 
 }  // namespace wal2json

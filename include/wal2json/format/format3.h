@@ -1,5 +1,8 @@
 #pragma once
 
+// Format 3: rows as objects, with each table described once, in an R record. Every record is one
+// line, and fits docs/format-3.schema.json.
+
 #include <string_view>
 
 #include "wal2json/format/emitter.h"
@@ -8,8 +11,7 @@
 
 namespace wal2json {
 
-// Rows as objects, with each table described once, in an R record.
-class Format3 final : public Emitter {
+class Format3 final : public Emitter, private RelationEmitter, private InProgressEmitter {
  public:
   Format3(const Options& options, Sink& sink, Buffer& scratch);
 
@@ -19,23 +21,24 @@ class Format3 final : public Emitter {
   void truncate(const Transaction& transaction, const Truncate& truncate) override;
   void commit(const Transaction& transaction) override;
   void message(const Transaction* transaction, const Message& message) override;
-
-  // What a table's R record says. Two R records mean the same if these are equal.
-  static std::string_view description(const Layout& layout);
-  void relation(const Transaction& transaction, const Layout& layout, Lsn lsn);
-
-  void stream_start(const Transaction& transaction, bool first);
-  void stream_stop(const Transaction& transaction);
-  void stream_abort(const Transaction& transaction);
-  void stream_commit(const Transaction& transaction);
-
-  void begin_prepare(const Transaction& transaction, std::string_view gid);
-  // `action` is prepare, stream_prepare or commit_prepared.
-  void end_phase(std::string_view action, const Transaction& transaction, std::string_view gid);
-  void rollback_prepared(const Transaction& transaction, std::string_view gid, Lsn prepare_end_lsn);
+  RelationEmitter* relations() override { return options_.include_relations ? this : nullptr; }
+  InProgressEmitter* in_progress() override { return this; }
 
  private:
   enum class Side : bool { kStart, kEnd };
+
+  std::string_view description(const Layout& layout) const override;
+  void relation(const Transaction& transaction, const Layout& layout, Lsn lsn) override;
+
+  void stream_start(const Transaction& transaction, bool first) override;
+  void stream_stop(const Transaction& transaction) override;
+  void stream_abort(const Transaction& transaction) override;
+  void stream_commit(const Transaction& transaction) override;
+  void begin_prepare(const Transaction& transaction, std::string_view gid) override;
+  void end_phase(std::string_view action, const Transaction& transaction,
+                 std::string_view gid) override;
+  void rollback_prepared(const Transaction& transaction, std::string_view gid,
+                         Lsn prepare_end_lsn) override;
 
   Buffer& open_with_xid(std::string_view action, const Transaction& transaction);
   Buffer& open_boundary(std::string_view action, const Transaction& transaction, Side side);
@@ -44,7 +47,7 @@ class Format3 final : public Emitter {
   const Options& options_;
   Sink& sink_;
   Buffer& scratch_;
-  Stamp stamp_;
+  TransactionFields transaction_fields_;
 };
 
 }  // namespace wal2json

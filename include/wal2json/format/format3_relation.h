@@ -1,5 +1,8 @@
 #pragma once
 
+// The body of format 3's R record. It depends on the table alone, so that equal bodies mean that
+// nothing has changed.
+
 #include "wal2json/format/table.h"
 #include "wal2json/json/buffer.h"
 

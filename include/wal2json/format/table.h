@@ -1,5 +1,8 @@
 #pragma once
 
+// A table as a format is to show it, and the writers of its values. It holds nothing that the
+// reader must not see.
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>

@@ -1,5 +1,9 @@
 #pragma once
 
+// Where JSON is written. Every reservation has kOverrun spare bytes behind it, so that short text
+// can be copied with fixed-width moves.
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -10,13 +14,26 @@
 
 namespace wal2json {
 
-// Ready-made JSON. It lives in an arena, so it can be copied in whole vectors.
-struct Fragment {
-  std::string_view text;
+// Ready-made JSON. It is copied in whole vectors, which read past its end, so it can only be made
+// in an arena, where that is safe.
+class Fragment {
+ public:
+  Fragment() : text_(kNothing.data(), 0) {}
+  Fragment(std::string_view text, Arena& arena) : text_(arena.copy(text)) {}
 
-  Fragment between(uint32_t start, uint32_t end) const {
-    return {{text.data() + start, end - start}};
+  std::string_view text() const { return text_; }
+
+  // `start` and `end` are offsets within this fragment.
+  Fragment between(size_t start, size_t end) const {
+    Fragment part;
+    part.text_ = {text_.data() + start, end - start};
+    return part;
   }
+
+ private:
+  static constexpr std::array<char, kOverrun> kNothing{};
+
+  std::string_view text_;
 };
 
 // Where text is written. A subclass owns the memory, and may longjmp when asked for more, so a
@@ -50,7 +67,7 @@ class Buffer {
   }
 
   void put(Fragment fragment) {
-    const auto [size, from] = std::pair(fragment.text.size(), fragment.text.data());
+    const auto [size, from] = std::pair(fragment.text().size(), fragment.text().data());
     char* out = reserve(size);
     size_t done = 0;
     do {
@@ -77,7 +94,7 @@ class Buffer {
 
   // Moves the contents into `arena`.
   Fragment take(Arena& arena) {
-    const Fragment fragment{arena.copy(view())};
+    const Fragment fragment(view(), arena);
     clear();
     return fragment;
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+// Escapes text for a JSON string, as the server does. Every kernel gives the same bytes, and reads
+// nothing outside its input.
+
 #include <cstddef>
 #include <string_view>
 

@@ -1,12 +1,13 @@
 #pragma once
 
+// Reads the options that are lists. Each parser throws OptionError for an entry that it cannot
+// read, and adds to `warnings` for one that it can read but that cannot be what the user meant.
+
 #include <string>
 #include <vector>
 
 #include "wal2json/options/options.h"
 
-// Each parser reads one argument's list. It throws OptionError for an entry that it cannot read,
-// and adds to `warnings` for one that it can read but that cannot be what the user meant.
 namespace wal2json {
 
 ActionSet parse_actions(const Argument& argument);

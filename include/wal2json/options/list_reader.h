@@ -1,5 +1,8 @@
 #pragma once
 
+// The syntax that all lists share: commas, white space, quotes and backslashes. A list is read
+// once, from left to right, so the time is linear in its length.
+
 #include <cstddef>
 #include <optional>
 #include <string>

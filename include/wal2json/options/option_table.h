@@ -1,5 +1,8 @@
 #pragma once
 
+// The table of options. Each is one row there, which says how its value is read and which formats
+// accept it.
+
 #include <cstdint>
 #include <span>
 #include <string_view>

@@ -1,5 +1,8 @@
 #pragma once
 
+// The syntax of wal2json.options. Whatever a client may send as an option can also be written
+// there.
+
 #include <string_view>
 #include <vector>
 

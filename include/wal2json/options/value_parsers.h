@@ -1,12 +1,13 @@
 #pragma once
 
+// Reads the options that have a single value. Each parser throws OptionError if it cannot.
+
 #include <cstddef>
 #include <string>
 #include <string_view>
 
 #include "wal2json/options/options.h"
 
-// Each parser reads one argument's value, and throws OptionError if it cannot.
 namespace wal2json {
 
 inline constexpr size_t kLargestSize = size_t{1} << 30;

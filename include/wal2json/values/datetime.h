@@ -1,11 +1,13 @@
 #pragma once
 
+// Writes dates and times with the same bytes as the server. As there, dates count days, and
+// timestamps microseconds, from 2000-01-01.
+
 #include <cstdint>
 #include <limits>
 
 #include "wal2json/json/buffer.h"
 
-// Dates count days, and timestamps microseconds, from 2000-01-01, as in the server.
 namespace wal2json {
 
 inline constexpr int64_t kMicrosPerSecond = 1'000'000;

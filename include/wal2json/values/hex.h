@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes bytes, UUIDs and WAL positions in hexadecimal, with the same digits as the server.
+
 #include <cstdint>
 #include <string_view>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes integers in decimal, with the same bytes as the server and with no call of printf.
+
 #include <array>
 #include <bit>
 #include <charconv>

@@ -1,5 +1,8 @@
 #pragma once
 
+// Nests a `json` value in a record. Whatever the value holds, the record stays one line that any
+// parser can read.
+
 #include <string_view>
 
 #include "wal2json/json/buffer.h"

@@ -1,11 +1,13 @@
 #pragma once
 
+// Writes a jsonb value with the same bytes as the server, and with no copy in between. `stored` is
+// the value as it lies on disk, after its length header; pg_upgrade keeps that layout the same in
+// every server version.
+
 #include <string_view>
 
 #include "wal2json/json/buffer.h"
 
-// `stored` is a jsonb value as it lies on disk, after its length header; pg_upgrade keeps that
-// layout the same in every server version.
 namespace wal2json {
 
 // Many JSON parsers refuse to go deeper than this.

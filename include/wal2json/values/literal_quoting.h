@@ -1,11 +1,12 @@
 #pragma once
 
+// Quotes an item of an array or composite literal in place, exactly when the server would. The item
+// is the text from `start` to the end of `out`.
+
 #include <cstddef>
 
 #include "wal2json/json/buffer.h"
 
-// The text from `start` to the end of `out` is one item of a literal. These quote it in place, if
-// the server would.
 namespace wal2json {
 
 // As array_out does where the delimiter is a comma.

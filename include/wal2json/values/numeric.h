@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes a numeric with the same bytes as the server, straight from its stored digits.
+
 #include <string_view>
 
 #include "wal2json/json/buffer.h"

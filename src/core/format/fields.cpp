@@ -33,12 +33,12 @@ void put_table_name(Buffer& out, const TableName& name) {
   put_string(out, name.table);
 }
 
-Stamp::Stamp(const Options& options)
+TransactionFields::TransactionFields(const Options& options)
     : options_(options),
       any_(options.include_xids || options.include_timestamp || options.include_origin ||
            options.include_lsn || options.stream_changes) {}
 
-void Stamp::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const {
+void TransactionFields::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const {
   if (transaction != nullptr) {
     put_transaction(out, *transaction);
   } else {
@@ -50,7 +50,7 @@ void Stamp::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) con
   }
 }
 
-void Stamp::put_transaction(Buffer& out, const Transaction& transaction) const {
+void TransactionFields::put_transaction(Buffer& out, const Transaction& transaction) const {
   if (options_.include_xids || transaction.in_progress) {
     out.put(R"(,"xid":)");
     put_integer(out, transaction.xid);
@@ -69,16 +69,16 @@ void Stamp::put_transaction(Buffer& out, const Transaction& transaction) const {
   }
 }
 
-void Stamp::put_no_transaction(Buffer& out) const {
+void TransactionFields::put_no_transaction(Buffer& out) const {
   if (options_.include_xids) out.put(R"(,"xid":null)");
   if (options_.include_timestamp) out.put(R"(,"timestamp":null)");
   if (options_.include_origin) out.put(R"(,"origin":null)");
 }
 
-void open_message(Buffer& out, const Stamp& stamp, const Transaction* transaction,
-                  const Message& message) {
+void open_message(Buffer& out, const TransactionFields& transaction_fields,
+                  const Transaction* transaction, const Message& message) {
   open_action(out, 'M');
-  stamp.put(out, transaction, message.lsn);
+  transaction_fields.put(out, transaction, message.lsn);
   out.put(R"(,"transactional":)");
   out.put_bool(message.transactional);
   out.put(R"(,"prefix":)");

@@ -57,7 +57,7 @@ void put_identity(Buffer& out, const CompiledTable& table, const Change& change)
 }  // namespace
 
 Format2::Format2(const Options& options, Sink& sink, Buffer& scratch)
-    : options_(options), sink_(sink), scratch_(scratch), stamp_(options) {}
+    : options_(options), sink_(sink), scratch_(scratch), transaction_fields_(options) {}
 
 const Layout& Format2::compile(const Table& table, Arena& arena) {
   auto& compiled = arena.make<CompiledTable>();
@@ -102,7 +102,7 @@ void Format2::change(const Transaction& transaction, const Change& change) {
   const auto& table = static_cast<const CompiledTable&>(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
-  stamp_.put(out, &transaction, change.lsn);
+  transaction_fields_.put(out, &transaction, change.lsn);
   out.put(table.name);
   if (change.has_new_row()) put_new_row(out, table, change);
   if (change.identity != Identity::kNone) put_identity(out, table, change);
@@ -114,7 +114,7 @@ void Format2::truncate(const Transaction& transaction, const Truncate& truncate)
   for (const TruncatedTable& table : truncate.tables) {
     Buffer& out = sink_.open();
     open_action(out, letter_of(Action::kTruncate));
-    stamp_.put(out, &transaction, truncate.lsn);
+    transaction_fields_.put(out, &transaction, truncate.lsn);
     put_name(out, table.name);
     out.put('}');
     sink_.close();
@@ -123,7 +123,7 @@ void Format2::truncate(const Transaction& transaction, const Truncate& truncate)
 
 void Format2::message(const Transaction* transaction, const Message& message) {
   Buffer& out = sink_.open();
-  open_message(out, stamp_, transaction, message);
+  open_message(out, transaction_fields_, transaction, message);
   out.put(R"(,"content":)");
   put_string(out, message.text);
   if (!message.is_text()) {
@@ -136,7 +136,7 @@ void Format2::message(const Transaction* transaction, const Message& message) {
 void Format2::put_boundary(char letter, const Transaction& transaction) {
   Buffer& out = sink_.open();
   open_action(out, letter);
-  stamp_.put(out, &transaction, transaction.commit_lsn);
+  transaction_fields_.put(out, &transaction, transaction.commit_lsn);
   if (options_.include_lsn) {
     out.put(R"(,"nextlsn":)");
     put_lsn_string(out, transaction.end_lsn);

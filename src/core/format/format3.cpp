@@ -15,7 +15,7 @@ struct CompiledColumn {
   Fragment label;  // "id":
   ColumnWriter writer;
 
-  Fragment name() const { return {label.text.substr(0, label.text.size() - 1)}; }
+  Fragment name() const { return label.between(0, label.text().size() - 1); }
 };
 
 struct CompiledTable : Layout {
@@ -94,7 +94,7 @@ void put_gid(Buffer& out, std::string_view gid) {
 }  // namespace
 
 Format3::Format3(const Options& options, Sink& sink, Buffer& scratch)
-    : options_(options), sink_(sink), scratch_(scratch), stamp_(options) {}
+    : options_(options), sink_(sink), scratch_(scratch), transaction_fields_(options) {}
 
 const Layout& Format3::compile(const Table& table, Arena& arena) {
   auto& compiled = arena.make<CompiledTable>();
@@ -115,14 +115,14 @@ const Layout& Format3::compile(const Table& table, Arena& arena) {
   return compiled;
 }
 
-std::string_view Format3::description(const Layout& layout) {
-  return compiled_table(layout).relation_fields.text;
+std::string_view Format3::description(const Layout& layout) const {
+  return compiled_table(layout).relation_fields.text();
 }
 
 void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn lsn) {
   Buffer& out = sink_.open();
   open_action(out, 'R');
-  stamp_.put(out, &transaction, lsn);
+  transaction_fields_.put(out, &transaction, lsn);
   out.put(compiled_table(layout).name);
   out.put(compiled_table(layout).relation_fields);
   out.put('}');
@@ -133,7 +133,7 @@ void Format3::change(const Transaction& transaction, const Change& change) {
   const CompiledTable& table = compiled_table(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
-  stamp_.put(out, &transaction, change.lsn);
+  transaction_fields_.put(out, &transaction, change.lsn);
   out.put(table.name);
   if (change.identity == Identity::kKey) put_row(out, change, "key", change.old_row);
   if (change.identity == Identity::kWholeRow) put_row(out, change, "old", change.old_row);
@@ -153,7 +153,7 @@ void Format3::change(const Transaction& transaction, const Change& change) {
 void Format3::truncate(const Transaction& transaction, const Truncate& truncate) {
   Buffer& out = sink_.open();
   open_action(out, letter_of(Action::kTruncate));
-  stamp_.put(out, &transaction, truncate.lsn);
+  transaction_fields_.put(out, &transaction, truncate.lsn);
   out.put(R"(,"tables":[)");
   for (const TruncatedTable& table : truncate.tables) {
     put_truncated_table(out, table);
@@ -170,7 +170,7 @@ void Format3::truncate(const Transaction& transaction, const Truncate& truncate)
 
 void Format3::message(const Transaction* transaction, const Message& message) {
   Buffer& out = sink_.open();
-  open_message(out, stamp_, transaction, message);
+  open_message(out, transaction_fields_, transaction, message);
   if (message.is_text()) {
     out.put(R"(,"content":)");
     put_string(out, message.text);

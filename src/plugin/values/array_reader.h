@@ -1,6 +1,9 @@
 #pragma once
 
-#include "plugin/server.h"
+// Walks one array value, element by element, for both its literal and its JSON form. It reads the
+// elements where they lie, and looks nothing up.
+
+#include "plugin/server/server.h"
 
 #include "wal2json/format/table.h"
 
@@ -21,7 +24,6 @@ struct ArraySyntax {
   std::string_view null;
 };
 
-// Walks one array value, for both its literal and its JSON form.
 class ArrayReader {
  public:
   ArrayReader(Value value, ElementStorage storage)

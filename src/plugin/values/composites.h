@@ -1,14 +1,15 @@
 #pragma once
 
-#include "plugin/server.h"
+// Reads composite values with no lock. The server's record_out locks the type, or the table whose
+// row type it is, and so can deadlock with a commit that waits for the reader.
 
-#include "plugin/catalog.h"
-#include "plugin/invalidation.h"
-#include "plugin/memory.h"
+#include "plugin/server/server.h"
+
+#include "plugin/server/catalog.h"
+#include "plugin/server/dependencies.h"
+#include "plugin/server/memory.h"
 #include "wal2json/format/table.h"
 
-// Composite values, read with no lock. The server's record_out locks the type, or the table whose
-// row type it is, and so can deadlock with a commit that waits for the reader.
 namespace wal2json {
 
 // Calls `visit` with the place and the value of each field that is not dropped; a NULL has none.

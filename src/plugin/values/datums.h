@@ -1,6 +1,9 @@
 #pragma once
 
-#include "plugin/server.h"
+// Leads from a Datum of a simple type to the core's writer for it. Each gives the same bytes as the
+// type's output function.
+
+#include "plugin/server/server.h"
 
 #include "wal2json/format/table.h"
 #include "wal2json/values/hex.h"
@@ -11,7 +14,6 @@ extern "C" {
 #include "common/shortest_dec.h"
 }
 
-// The simple types, from a Datum to the core's writers.
 namespace wal2json {
 
 static_assert(std::is_same_v<Value, Datum>);

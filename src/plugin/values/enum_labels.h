@@ -1,10 +1,12 @@
 #pragma once
 
-#include "plugin/server.h"
+// Keeps the labels of the enum values seen lately, for all tables. Its owner clears it whenever a
+// label may have changed.
+
+#include "plugin/server/server.h"
 
 namespace wal2json {
 
-// The labels of the enum values seen lately, for all tables.
 class EnumLabels {
  public:
   // The result lasts until the next call.

@@ -1,6 +1,6 @@
 #include "plugin/values/format3_writers.h"
 
-#include "plugin/catalog.h"
+#include "plugin/server/catalog.h"
 #include "plugin/values/array_reader.h"
 #include "plugin/values/numbers.h"
 #include "wal2json/json/escape.h"

@@ -1,12 +1,13 @@
 #pragma once
 
+// Chooses how format 3 writes a type: as the server's row_to_json does, except where
+// json_populate_record would not read that back. Use it only while the fixed settings are in force.
+
 #include "plugin/values/text_forms.h"
 #include "wal2json/options/options.h"
 
 namespace wal2json {
 
-// How format 3 writes a type: as the server's row_to_json does, except where json_populate_record
-// would not read that back. The fixed settings are in force while it is used.
 class Format3Writers {
  public:
   Format3Writers(const Options& options, TextForms& forms, ContextArena& arena,

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes numbers as JSON numbers. The result is always valid JSON, for NaN and the infinities too.
+
 #include "plugin/values/datums.h"
 #include "wal2json/text.h"
 

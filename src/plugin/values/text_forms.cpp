@@ -1,6 +1,6 @@
 #include "plugin/values/text_forms.h"
 
-#include "plugin/catalog.h"
+#include "plugin/server/catalog.h"
 #include "plugin/values/array_reader.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/json/escape.h"

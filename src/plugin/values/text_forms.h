@@ -1,10 +1,13 @@
 #pragma once
 
-#include "plugin/server.h"
+// Gives each type's text, byte for byte as its output function does. A direct writer is chosen only
+// under settings that it covers; anything else goes to the server's function.
 
-#include "plugin/fixed_settings.h"
-#include "plugin/invalidation.h"
-#include "plugin/memory.h"
+#include "plugin/server/server.h"
+
+#include "plugin/server/dependencies.h"
+#include "plugin/server/memory.h"
+#include "plugin/server/workarounds/fixed_settings.h"
 #include "plugin/values/composites.h"
 #include "plugin/values/datums.h"
 #include "plugin/values/enum_labels.h"

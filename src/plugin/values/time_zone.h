@@ -1,12 +1,14 @@
 #pragma once
 
-#include "plugin/server.h"
+// Writes moments as the server does under DateStyle ISO. It looks a zone's offset up only when a
+// moment falls outside the stretch of time that it looked up last.
+
+#include "plugin/server/server.h"
 
 #include "wal2json/json/buffer.h"
 
 namespace wal2json {
 
-// Writes moments as the server does under DateStyle ISO.
 class LocalTimeWriter {
  public:
   void put(Buffer& out, TimestampTz moment, const pg_tz* zone);

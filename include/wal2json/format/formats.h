@@ -1,0 +1,62 @@
+#pragma once
+
+// The one place that knows which formats there are. All that differs between them leaves the core
+// either as a trait below or through an emitter's interface, so no caller asks for a version.
+
+#include <cstdint>
+
+#include "wal2json/arena.h"
+#include "wal2json/format/emitter.h"
+#include "wal2json/options/options.h"
+
+namespace wal2json {
+
+// How a column's type is named.
+enum class TypeNaming : uint8_t {
+  kNone,
+  kExact,            // as format_type gives it
+  kUnquoted,         // likewise, but a name that is one quoted identifier loses its quotes
+  kWithoutModifier,  // likewise, and with no length or precision
+  kInternal,         // as it stands in pg_type: int4, _text
+};
+
+// How much of a domain is replaced by the type that it is based on.
+enum class DomainUnwrapping : uint8_t { kNone, kName, kNameAndValue };
+
+// What a format, under the reader's options, needs of those who feed it.
+struct FormatTraits {
+  TypeNaming type_naming = TypeNaming::kNone;
+  DomainUnwrapping domain_unwrapping = DomainUnwrapping::kNone;
+  bool shows_defaults = false;
+  bool shows_missing_values = false;
+  bool shows_timestamps = false;
+  bool lists_changed_columns = false;
+
+  // Otherwise such a key is listed only on the servers where the original lists it.
+  bool lists_deferrable_keys = false;
+
+  // Otherwise partition-root changes only the name, and a partition keeps its own columns.
+  bool root_describes_partitions = false;
+
+  // Arrays, composites and json become JSON structures. Otherwise they are strings of their text.
+  bool nests_values = false;
+
+  // Text is written under fixed settings, such as UTC. Otherwise it follows the reader's.
+  bool fixes_settings = false;
+
+  // Otherwise a stream is in the database's encoding, whatever the client asked for.
+  bool follows_client_encoding = false;
+
+  // Chooses between the original's two warnings about a missing identity.
+  bool warns_by_table_alone = false;
+
+  // Otherwise a two-phase slot is read as if it were an ordinary one.
+  bool supports_two_phase = false;
+};
+
+FormatTraits traits_of(const Options& options);
+
+// The emitter lives in `arena`. It uses `scratch` only within a call, or within one change.
+Emitter& make_emitter(const Options& options, Sink& sink, Buffer& scratch, Arena& arena);
+
+}  // namespace wal2json

@@ -1,0 +1,85 @@
+#include "plugin/decoding/run.h"
+
+#include "plugin/server/versions.h"
+#include "plugin/server/wal_record.h"
+#include "plugin/server/workarounds/streamed_transactions.h"
+
+extern "C" {
+#include "replication/origin.h"
+}
+
+namespace wal2json {
+namespace {
+
+Action action_of(const ReorderBufferChange* logged) {
+  switch (logged->action) {
+    case REORDER_BUFFER_CHANGE_INSERT: return Action::kInsert;
+    case REORDER_BUFFER_CHANGE_UPDATE: return Action::kUpdate;
+    default: return Action::kDelete;
+  }
+}
+
+ChangeSource source_of(const ReorderBufferChange* logged) {
+  return {logged->txn->xid, logged->origin_id};
+}
+
+}  // namespace
+
+Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext memory)
+    : context_(context),
+      options_(options),
+      messages_(context, options, errors_),
+      pipeline_(options, messages_, errors_, memory),
+      timeline_(context, memory),
+      transactions_({context, options, messages_, pipeline_, timeline_}, errors_),
+      wal_file_(context->reader, memory) {}
+
+void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
+  transactions_.count_change();
+  timeline_.advance_to(logged->lsn);
+  const RowChange row{relation, action_of(logged), heap_tuple_of(logged->data.tp.oldtuple),
+                      heap_tuple_of(logged->data.tp.newtuple), logged->lsn};
+  pipeline_.send(row, [&]() -> auto& { return open_transaction(source_of(logged)); });
+}
+
+void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBufferChange* logged) {
+  transactions_.count_change();
+  timeline_.advance_to(logged->lsn);
+  const Truncation truncation{.relations = {relations, static_cast<size_t>(count)},
+                              .cascade = logged->data.truncate.cascade,
+                              .restart_identity = logged->data.truncate.restart_seqs,
+                              .position = logged->lsn};
+  pipeline_.send(truncation, [&]() -> auto& { return open_transaction(source_of(logged)); });
+}
+
+void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
+                  Size size, const char* content) {
+  if (transactional) transactions_.count_change();
+  if (!options_.filters.selects_prefix(prefix)) return;
+  const std::string_view bytes(content, size);
+  const Transaction* transaction =
+      transactional ? &open_transaction({sender_of_message(txn)}) : nullptr;
+  pipeline_.emitter().message(transaction, {.lsn = lsn,
+                                            .transactional = transactional,
+                                            .prefix = prefix,
+                                            .content = bytes,
+                                            .text = bytes.substr(0, valid_text_length(bytes))});
+}
+
+bool Run::skips_record(RepOriginId origin) {
+  const bool filtered = origin != InvalidRepOriginId &&
+                        (options_.only_local || options_.filters.filtered_origins[origin]);
+  if (is_commit(context_->reader)) [[unlikely]] {
+    timeline_.note_commit();
+    if (filtered && options_.stream_changes) abort_if_streamed(context_);
+  }
+  return filtered;
+}
+
+const Transaction& Run::open_transaction(ChangeSource source) {
+  const Transaction& transaction = transactions_.open(source);
+  if (options_.split_size == 0) errors_.earlier_bytes = messages_.open_message_size();
+  return transaction;
+}
+
+}  // namespace wal2json

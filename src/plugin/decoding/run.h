@@ -1,0 +1,55 @@
+#pragma once
+
+// The state of one START_REPLICATION or one SQL call, which leads each decoded change into the row
+// pipeline.
+//
+// A run owns all state, and needs no destructor: it goes with the decoding context's memory. That
+// matters because the server skips the shutdown callback after an error.
+
+#include "plugin/server/server.h"
+
+#include "plugin/decoding/message_writer.h"
+#include "plugin/decoding/transactions.h"
+#include "plugin/rows/row_pipeline.h"
+#include "plugin/server/workarounds/catalog_timeline.h"
+#include "plugin/server/workarounds/wal_file_guard.h"
+
+namespace wal2json {
+
+class Run {
+ public:
+  // `memory` is the current memory context.
+  Run(LogicalDecodingContext* context, const Options& options, MemoryContext memory);
+
+  // Runs the body of a callback that may send something.
+  template <typename Work>
+  void perform(Work work) {
+    pipeline_.step(work);
+  }
+
+  // These take the arguments of the server's callbacks.
+  void change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged);
+  void truncate(ReorderBufferTXN* txn, int count, Relation* relations, ReorderBufferChange* logged);
+  void message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
+               Size size, const char* content);
+  void shutdown() { wal_file_.dismiss(); }
+
+  // Whether the server is to pass over the WAL record that it is reading, which has this origin.
+  bool skips_record(RepOriginId origin);
+
+  Transactions& transactions() { return transactions_; }
+
+ private:
+  const Transaction& open_transaction(ChangeSource source);
+
+  LogicalDecodingContext* context_;
+  const Options& options_;
+  ErrorDetails errors_;
+  MessageWriter messages_;
+  RowPipeline pipeline_;
+  CatalogTimeline timeline_;
+  Transactions transactions_;
+  WalFileGuard wal_file_;
+};
+
+}  // namespace wal2json

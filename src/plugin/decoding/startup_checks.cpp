@@ -1,0 +1,79 @@
+#include "plugin/decoding/startup_checks.h"
+
+#include "plugin/plan/column_entries.h"
+#include "plugin/server/versions.h"
+#include "wal2json/format/formats.h"
+
+extern "C" {
+#include "utils/resowner.h"
+}
+
+namespace wal2json {
+namespace {
+
+void check_server_version(const Options& options) {
+  if (WAL2JSON_HAS_STREAMING || (!options.stream_changes && !options.two_phase)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("option \"%s\" needs PostgreSQL 14 or later",
+                 options.stream_changes ? "stream-changes" : "two-phase"));
+}
+
+// Switching between a PREPARE and its COMMIT PREPARED would lose or repeat that transaction's rows.
+void check_two_phase(const LogicalDecodingContext* context, const Options& options) {
+  if (!traits_of(options).supports_two_phase || options.two_phase == is_two_phase_slot(context))
+    return;
+  const char* slot = NameStr(context->slot->data.name);
+  if (options.two_phase) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("option \"two-phase\" is on, but slot \"%s\" is not a two-phase slot", slot),
+            errhint("Leave the option out, or use a slot that was created with two_phase."));
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("slot \"%s\" is a two-phase slot, but option \"two-phase\" is off", slot),
+          errhint("Turn the option on, or use a slot that was created without two_phase."));
+}
+
+void check_publications(const Filters& filters) {
+  if (!filters.publications) return;
+  for (const std::string& name : *filters.publications) {
+    if (OidIsValid(get_publication_oid(name.c_str(), true))) continue;
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("publication \"%s\" does not exist", name.c_str()),
+            errhint("Check \"publication-names\". As in SQL, a name with capitals needs double "
+                    "quotes."));
+  }
+}
+
+void check_columns(const Filters& filters) {
+  const auto matched = entries_with_columns(filters.filtered_columns, filters.character_length);
+  for (size_t place = 0; place < matched.size(); ++place) {
+    if (matched[place]) continue;
+    ereport(WARNING,
+            errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column",
+                   filters.filtered_columns.entries()[place].text.c_str()),
+            errhint("Names are case-sensitive, and are matched as they were at each change."));
+  }
+}
+
+void check_catalog(const Filters& filters) {
+  if (!filters.publications && filters.filtered_columns.empty()) return;
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  const bool in_walsender = !IsTransactionState();
+  if (in_walsender) StartTransactionCommand();
+  check_publications(filters);
+  check_columns(filters);
+  if (in_walsender) CommitTransactionCommand();
+  MemoryContextSwitchTo(memory);
+  CurrentResourceOwner = owner;
+}
+
+}  // namespace
+
+void check_at_startup(const LogicalDecodingContext* context, const Options& options) {
+  check_server_version(options);
+  check_two_phase(context, options);
+  check_catalog(options.filters);
+}
+
+}  // namespace wal2json

@@ -1,0 +1,76 @@
+#include "plugin/decoding/transactions.h"
+
+#include "plugin/server/versions.h"
+#include "wal2json/values/datetime.h"
+
+namespace wal2json {
+
+void Transactions::begin(ReorderBufferTXN* txn) {
+  parts_.timeline.start_at(txn->base_snapshot_lsn);
+  enter(txn, false);
+  start_is_owed_ = true;
+  if (parts_.options.include_empty_transaction) send_start();
+}
+
+void Transactions::commit(ReorderBufferTXN* txn, XLogRecPtr) {
+  if (!start_is_owed_) parts_.pipeline.emitter().commit(open({txn->xid}));
+  leave();
+}
+
+void Transactions::count_change() {
+  constexpr int kChangesBetweenReports = 100;
+  if (kServerReportsProgress || ++changes_since_report_ < kChangesBetweenReports) return;
+  changes_since_report_ = 0;
+  report_progress(parts_.context, false);
+}
+
+void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
+  txn_ = txn;
+  current_ = {.xid = txn->xid,
+              .origin = txn->origin_id,
+              .in_progress = in_progress,
+              .commit_lsn = txn->final_lsn,
+              .end_lsn = txn->end_lsn};
+  write_timestamp();
+  start_is_owed_ = false;
+  messages_before_ = parts_.messages.messages_sent();
+}
+
+// A synchronous commit waits for the client, which has nothing to acknowledge if nothing was sent.
+void Transactions::leave() {
+  report_progress(parts_.context, parts_.messages.messages_sent() == messages_before_);
+}
+
+void Transactions::bring_up_to_date(ChangeSource source) {
+  if (start_is_owed_) send_start();
+  if (!timestamp_is_current()) write_timestamp();
+  if (!current_.in_progress) return;
+  current_.subxid = source.xid != current_.xid ? source.xid : 0;
+  if (source.origin) current_.origin = *source.origin;
+}
+
+void Transactions::send_start() {
+  start_is_owed_ = false;
+  if (current_.in_progress) {
+    send_stream_start();
+  } else {
+    parts_.pipeline.emitter().begin(current_);
+  }
+}
+
+void Transactions::write_timestamp() {
+  timestamp_configuration_ = parts_.pipeline.configuration_number();
+  const FormatTraits& traits = parts_.pipeline.traits();
+  if (!traits.shows_timestamps) return;
+  timestamp_.clear();
+  timestamp_.put('"');
+  if (traits.fixes_settings) {
+    put_timestamptz(timestamp_, commit_time_of(txn_), 0, TimeStyle::kJson);
+  } else {
+    local_time_.put(timestamp_, commit_time_of(txn_), session_timezone);
+  }
+  timestamp_.put('"');
+  current_.timestamp = timestamp_.view();
+}
+
+}  // namespace wal2json

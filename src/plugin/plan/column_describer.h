@@ -1,0 +1,41 @@
+#pragma once
+
+// Finds what the format shows of a column, such as its type's name and its default, and picks its
+// writer. It is asked only about columns that are sent, and watches every name that it prints.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/plan_tools.h"
+#include "plugin/server/dependencies.h"
+#include "plugin/values/format3_writers.h"
+#include "plugin/values/text_forms.h"
+#include "wal2json/format/table.h"
+
+namespace wal2json {
+
+class ColumnDescriber {
+ public:
+  ColumnDescriber(const PlanTools& tools, ContextArena& arena, Dependencies& dependencies);
+
+  Column describe(Relation relation, const FormData_pg_attribute* attribute);
+
+  // What rows older than the column hold, if `table` stores such a value for it.
+  std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute);
+
+ private:
+  void name_type(Column& column, const FormData_pg_attribute* attribute);
+  std::string_view type_name(Oid type, int32 modifier);
+  std::optional<std::string_view> default_expression(Relation relation,
+                                                     const FormData_pg_attribute* attribute);
+  void depend_on_names_in_defaults(Oid table);
+
+  const Options& options_;
+  const FormatTraits& traits_;
+  ContextArena& arena_;
+  Dependencies& dependencies_;
+  TextForms forms_;
+  Format3Writers format3_writers_;
+  bool has_defaults_ = false;
+};
+
+}  // namespace wal2json

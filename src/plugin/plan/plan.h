@@ -1,0 +1,51 @@
+#pragma once
+
+// All that is decided once for a table, so that a row needs no catalog look-up.
+//
+// Only build_plan() writes a plan; everyone else is given it as const. It lies in one arena with
+// all that it points to, and its names end in a NUL.
+
+#include "plugin/server/server.h"
+
+#include "wal2json/action.h"
+#include "wal2json/format/events.h"
+
+namespace wal2json {
+
+class RowFilter;
+
+// What becomes of a column. All that could show its name or a value of it goes by this.
+enum class Treatment : uint8_t {
+  kAbsent,  // it is dropped or virtual, so there is nothing to send
+  kSend,
+  kUnpublished,  // a publication leaves it out
+  kWithhold,     // filter-columns leaves it out
+};
+
+// How an update or a delete says which row it was.
+struct RowIdentity {
+  Identity kind = Identity::kNone;
+  std::span<const ColumnIndex> key;  // in column order
+  const char* why_none = nullptr;    // set if the table has an identity that cannot be used
+};
+
+struct Plan {
+  Oid relation = InvalidOid;
+  ActionSet actions;  // as they are in the WAL; if there are none, nothing below is set
+
+  Oid sent_as = InvalidOid;  // an ancestor, if the rows go under its name
+  TableName own_name;
+  TableName sent_name;
+
+  std::span<const Treatment> treatments;  // for each place in a tuple
+  std::span<const uint16_t> sources;      // for each column that is sent, its place in a tuple
+  RowIdentity identity;
+  const RowFilter* row_filter = nullptr;
+  const Layout* layout = nullptr;
+
+  // Where tables are described apart from their rows, these tell one description from another.
+  uint64 name_digest = 0;
+  uint64 description_digest = 0;  // covers the name too
+};
+
+}  // namespace wal2json

@@ -1,0 +1,143 @@
+#include "plugin/plan/plan_builder.h"
+
+#include "plugin/plan/column_describer.h"
+#include "plugin/plan/column_policy.h"
+#include "plugin/plan/identity.h"
+#include "plugin/plan/selection.h"
+#include "plugin/server/catalog.h"
+#include "plugin/server/digest.h"
+
+namespace wal2json {
+namespace {
+
+// Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
+// the one whose name they go under, and the one whose columns describe them.
+class PlanBuilder {
+ public:
+  PlanBuilder(Relation relation, const PlanTools& tools, ContextArena& arena,
+              Dependencies& dependencies)
+      : relation_(relation),
+        tools_(tools),
+        arena_(arena),
+        dependencies_(dependencies),
+        selection_(select_table(relation, tools, dependencies)),
+        plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {}
+
+  const Plan& build() {
+    if (plan_.actions.empty()) return plan_;
+    choose_names();
+    tools_.writers.settings.apply_to([this] {
+      const Table table = describe();
+      if (selection_.published.has_row_filter()) add_row_filter();
+      plan_.layout = &tools_.emitter.compile(table, arena_);
+    });
+    if (const RelationEmitter* relations = tools_.emitter.relations()) {
+      plan_.name_digest = Digest().add(plan_.sent_name.schema).add(plan_.sent_name.table).value();
+      plan_.description_digest =
+          Digest(plan_.name_digest).add(relations->description(*plan_.layout)).value();
+    }
+    return plan_;
+  }
+
+ private:
+  void choose_names() {
+    plan_.sent_as = selection_.sent_as;
+    plan_.sent_name = copy(selection_.sent_name);
+    plan_.own_name =
+        plan_.sent_as == plan_.relation ? plan_.sent_name : copy(read_table_name(plan_.relation));
+  }
+
+  Table describe() {
+    Relation described = open_without_lock(
+        tools_.traits.root_describes_partitions ? plan_.sent_as : selection_.published.as);
+    Table table{
+        .schema = plan_.sent_name.schema, .name = plan_.sent_name.table, .oid = plan_.sent_as};
+    choose_columns(described, table);
+    const TableIdentity identity =
+        decide_identity(plan_, {relation_, described, selection_.fitting_ancestry}, tools_.traits,
+                        arena_, dependencies_);
+    RelationClose(described);
+
+    plan_.identity = identity.of_rows;
+    table.identity = identity.declared;
+    table.key = identity.key;
+    table.primary_key = identity.primary_key;
+    return table;
+  }
+
+  void choose_columns(Relation described, Table& table) {
+    const auto most = static_cast<size_t>(RelationGetNumberOfAttributes(described));
+    const auto treatments = arena_.make_array<Treatment>(RelationGetNumberOfAttributes(relation_));
+    const auto sources = arena_.make_array<uint16_t>(most);
+    const auto columns = temporary_array<Column>(most);
+    const ColumnPolicy policy(tools_.options.filters, selection_.ancestry, selection_.published);
+    ColumnDescriber describer(tools_, arena_, dependencies_);
+    size_t count = 0;
+    for (size_t index = 0; index < most; ++index) {
+      const FormData_pg_attribute* attribute =
+          TupleDescAttr(RelationGetDescr(described), static_cast<int>(index));
+      const Treatment treatment = policy.treatment_of(attribute);
+      if (treatment == Treatment::kAbsent) continue;
+      const auto source = static_cast<uint16_t>(same_attribute_in(plan_.relation, attribute) - 1);
+      treatments[source] = treatment;
+      if (treatment == Treatment::kSend) {
+        sources[count] = source;
+        columns[count++] = describer.describe(described, attribute);
+      } else {
+        table.partial = true;
+      }
+    }
+    plan_.treatments = treatments;
+    plan_.sources = sources.first(count);
+    table.columns = columns.first(count);
+    if (tools_.traits.shows_missing_values) {
+      add_missing_values(columns.first(count), described, describer);
+    }
+  }
+
+  // A partitioned table stores none, so it shows those of its oldest partition. That partition's
+  // columns can have another treatment than this one's, which then counts too.
+  void add_missing_values(std::span<Column> columns, Relation described,
+                          ColumnDescriber& describer) {
+    const Oid oldest = described->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+                           ? tools_.oldest_partitions.under(RelationGetRelid(described))
+                           : plan_.relation;
+    dependencies_.on_relation(oldest);
+    const ColumnPolicy policy(tools_.options.filters, read_ancestry(oldest), selection_.published);
+    for (Column& column : columns) {
+      const FormData_pg_attribute* attribute =
+          TupleDescAttr(RelationGetDescr(described), column.position - 1);
+      if (oldest != plan_.relation && policy.treatment_of(attribute) == Treatment::kSend) {
+        column.missing = describer.missing_value(oldest, attribute);
+      }
+      if (!column.missing) column.missing = describer.missing_value(plan_.relation, attribute);
+    }
+  }
+
+  void add_row_filter() {
+    Relation published = open_without_lock(selection_.published.as);
+    plan_.row_filter =
+        &arena_.make<RowFilter>(selection_.published.conditions, published, plan_, arena_);
+    RelationClose(published);
+  }
+
+  TableName copy(const TableName& name) const {
+    return {arena_.copy(name.schema), arena_.copy(name.table)};
+  }
+
+  Relation relation_;
+  const PlanTools& tools_;
+  ContextArena& arena_;
+  Dependencies& dependencies_;
+  const Selection selection_;
+  Plan& plan_;
+};
+
+}  // namespace
+
+const Plan& build_plan(Relation relation, const PlanTools& tools, ContextArena& arena,
+                       Dependencies& dependencies) {
+  return PlanBuilder(relation, tools, arena, dependencies).build();
+}
+
+}  // namespace wal2json

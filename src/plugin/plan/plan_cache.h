@@ -1,0 +1,66 @@
+#pragma once
+
+// Keeps the plans of the tables seen so far, each built on first use.
+//
+// A change to the catalog only marks a plan. So every plan that was handed out stays in place until
+// the next call of drop_outdated(), whatever happens meanwhile.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/plan.h"
+#include "plugin/plan/plan_tools.h"
+#include "plugin/server/dependencies.h"
+#include "plugin/server/memory.h"
+
+namespace wal2json {
+
+class PlanCache {
+ public:
+  PlanCache(MemoryContext context, const PlanTools& tools);
+
+  // Call it before each change.
+  void drop_outdated() {
+    if (watches_.any_pending() || unfinished_ != nullptr) [[unlikely]] {
+      drop_marked();
+    }
+  }
+
+  void mark_all_outdated() { watches_.mark_everything(); }
+
+  const Plan& plan_for(Oid table) {
+    const Plan*& recent = recent_slot(table);
+    if (recent == nullptr || recent->relation != table) [[unlikely]] {
+      recent = &find_or_build(table);
+    }
+    return *recent;
+  }
+
+ private:
+  // It lies in `memory`, with its plan.
+  struct CachedPlan : Dependent {
+    Oid table;
+    MemoryContext memory;
+    const Plan* plan;
+  };
+
+  struct Entry {
+    Oid key;
+    CachedPlan* cached;
+  };
+
+  const Plan*& recent_slot(Oid table) { return recent_[table % recent_.size()]; }
+  const Plan& find_or_build(Oid table);
+  void drop_marked();
+  void drop(CachedPlan& cached);
+
+  MemoryContext context_;
+  PlanTools tools_;
+  Watches watches_;
+  HashTable<Entry> plans_;
+  std::array<const Plan*, 251> recent_{};  // spares most rows the hash table
+
+  // Set while a plan is being built. Decoding goes on after a concurrent abort cuts that short.
+  CachedPlan* unfinished_ = nullptr;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,50 @@
+#include "plugin/plan/selection.h"
+
+#include "plugin/server/catalog.h"
+
+namespace wal2json {
+namespace {
+
+std::span<const Oid> ancestry_that_matters(Oid table, const PlanTools& tools) {
+  if (tools.options.partition_root || tools.publications != nullptr ||
+      !tools.options.filters.filtered_columns.empty()) {
+    return read_ancestry(table);
+  }
+  const auto alone = temporary_array<Oid>(1);
+  alone[0] = table;
+  return alone;
+}
+
+ActionSet wanted_actions(const Options& options, const Published& published) {
+  ActionSet wanted = options.filters.actions;
+  if (!options.include_truncate) wanted.remove(Action::kTruncate);
+  // A row filter can turn an update into an insert or a delete, which is known only for each row.
+  if (published.has_row_filter()) wanted.add(Action::kUpdate);
+  wanted.keep_only(published.actions);
+  return wanted;
+}
+
+}  // namespace
+
+Selection select_table(Relation relation, const PlanTools& tools, Dependencies& dependencies) {
+  const Oid table = RelationGetRelid(relation);
+  const auto ancestry = ancestry_that_matters(table, tools);
+  for (const Oid each : ancestry) dependencies.on_relation(each);
+  const auto fits = [&](Oid ancestor) { return has_columns_of(table, ancestor); };
+  const std::span fitting(ancestry.begin(), std::ranges::find_if_not(ancestry.subspan(1), fits));
+
+  const Published published = tools.publications != nullptr
+                                  ? tools.publications->resolve(relation, fitting, dependencies)
+                                  : Published{.actions = ActionSet::all(), .as = table};
+  const Oid sent_as = tools.options.partition_root ? fitting.back() : published.as;
+  const TableName name = read_table_name(sent_as);
+  const bool listed = tools.options.filters.selects_table(name.schema, name.table);
+  return {.actions = listed ? wanted_actions(tools.options, published) : ActionSet(),
+          .sent_as = sent_as,
+          .sent_name = name,
+          .published = published,
+          .ancestry = ancestry,
+          .fitting_ancestry = fitting};
+}
+
+}  // namespace wal2json

@@ -1,0 +1,55 @@
+#pragma once
+
+// Remembers which descriptions of tables the reader has, so that each is sent once and then again
+// only when it changes.
+//
+// Readers may track tables by name or by OID, so a description counts as known only while it is the
+// last one sent under both. What is remembered outlives plans, since a plan is also rebuilt after
+// events that change nothing in it, such as ANALYZE.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/plan.h"
+#include "plugin/server/memory.h"
+
+namespace wal2json {
+
+class DescribedTables {
+ public:
+  explicit DescribedTables(MemoryContext context) : sent_("wal2json described tables", context) {}
+
+  // Whether the reader lacks the plan's description. The caller then sends it.
+  bool is_new(const Plan& plan) {
+    const Known& known = recent_slot(plan);
+    return (known.digest != plan.description_digest || known.version != version_) && look_up(plan);
+  }
+
+  void forget() { remembered_since_ = ++version_; }
+
+ private:
+  // The last description under one name, or for one OID.
+  struct Entry {
+    uint64 key;
+    uint64 digest;
+    uint64 version;
+    Oid relation;
+  };
+
+  struct Known {
+    uint64 digest;
+    uint64 version;
+  };
+
+  Known& recent_slot(const Plan& plan) { return recent_[plan.description_digest % recent_.size()]; }
+  bool look_up(const Plan& plan);
+  bool remember(uint64 key, const Plan& plan);
+  void remove_dropped_tables();
+
+  HashTable<Entry> sent_;
+  uint64 version_ = 1;  // goes up whenever something that the reader had stops being true
+  uint64 remembered_since_ = 1;
+  size_t next_cleanup_size_ = 0;
+  std::array<Known, 1024> recent_{};  // spares most rows the hash table
+};
+
+}  // namespace wal2json

@@ -1,0 +1,73 @@
+#include "plugin/rows/row_pipeline.h"
+
+namespace wal2json {
+namespace {
+
+Publications* make_publications(const Filters& filters, Arena& arena) {
+  return filters.publications ? &arena.make<Publications>(*filters.publications, arena) : nullptr;
+}
+
+// Drops the partitions of a root that is there too, since the root's name stands for them.
+std::span<const Plan*> without_covered_partitions(std::span<const Plan*> plans) {
+  const auto tables = temporary_array<Oid>(plans.size());
+  std::ranges::transform(plans, tables.begin(), &Plan::relation);
+  std::ranges::sort(tables);
+  return {plans.begin(), std::remove_if(plans.begin(), plans.end(), [&](const Plan* plan) {
+            return plan->sent_as != plan->relation &&
+                   std::ranges::binary_search(tables, plan->sent_as);
+          })};
+}
+
+TruncatedTable truncated_table(const Plan* plan) {
+  if (plan->sent_as == plan->relation) return {plan->own_name};
+  return {plan->own_name, plan->sent_name};
+}
+
+}  // namespace
+
+RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors,
+                         MemoryContext memory)
+    : errors_(errors),
+      traits_(traits_of(options)),
+      arena_(memory),
+      step_memory_(AllocSetContextCreate(memory, "wal2json step", ALLOCSET_DEFAULT_SIZES)),
+      format_scratch_(makeStringInfo(), errors),
+      value_scratch_(makeStringInfo(), errors),
+      emitter_(make_emitter(options, sink, format_scratch_, arena_)),
+      relations_(emitter_.relations()),
+      settings_(traits_.fixes_settings),
+      writers_{value_scratch_, settings_},
+      plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_,
+                      make_publications(options.filters, arena_)}),
+      described_(memory),
+      selector_(options, traits_) {}
+
+std::span<const Plan*> RowPipeline::plans_to_truncate(std::span<const Relation> relations) {
+  plans_.drop_outdated();
+  const auto plans = temporary_array<const Plan*>(relations.size());
+  size_t count = 0;
+  for (Relation relation : relations) {
+    const Plan& plan = plans_.plan_for(RelationGetRelid(relation));
+    if (plan.actions.contains(Action::kTruncate)) plans[count++] = &plan;
+  }
+  return without_covered_partitions(plans.first(count));
+}
+
+void RowPipeline::emit(const Transaction& transaction, std::span<const Plan*> plans,
+                       const Truncation& truncation) {
+  for (const Plan* plan : plans) describe_if_new(transaction, *plan, truncation.position);
+  const auto tables = temporary_array<TruncatedTable>(plans.size());
+  std::ranges::transform(plans, tables.begin(), truncated_table);
+  emitter_.truncate(transaction, {.lsn = truncation.position,
+                                  .tables = tables,
+                                  .cascade = truncation.cascade,
+                                  .restart_identity = truncation.restart_identity});
+}
+
+// A plan's names, and its choice of writers, follow the settings that it was built under.
+void RowPipeline::follow_new_configuration() {
+  ++configuration_number_;
+  plans_.mark_all_outdated();
+}
+
+}  // namespace wal2json

@@ -1,0 +1,134 @@
+#pragma once
+
+// The way of a row from a tuple to a record: find its table's plan, select its cells, describe the
+// table if the reader lacks that, and hand the cells to the format.
+//
+// It knows neither where tuples come from nor which format it feeds, so the same row gives the same
+// bytes from any source. It needs no destructor: all of it goes with its memory context.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/plan_cache.h"
+#include "plugin/rows/described_tables.h"
+#include "plugin/rows/error_details.h"
+#include "plugin/rows/row_selector.h"
+#include "plugin/rows/server_buffer.h"
+#include "plugin/server/configuration.h"
+
+namespace wal2json {
+
+// Either tuple may be null. Both stay as they are until the row has been sent.
+struct RowChange {
+  Relation relation;
+  Action action;
+  HeapTuple old_tuple;
+  HeapTuple new_tuple;
+  Lsn position;
+};
+
+struct Truncation {
+  std::span<const Relation> relations;
+  bool cascade;
+  bool restart_identity;
+  Lsn position;
+};
+
+class RowPipeline {
+ public:
+  // The sink's buffers report to `errors` too. `memory` is the current memory context.
+  RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors, MemoryContext memory);
+
+  // All use of the pipeline and its emitter happens inside a step. What `work` allocates is freed
+  // afterwards, and an error in it says where the trouble is.
+  template <typename Work>
+  void step(Work work) {
+    errors_ = {};
+    if (configuration_.was_reloaded()) [[unlikely]] {
+      follow_new_configuration();
+    }
+    ErrorContextCallback note{error_context_stack, ErrorDetails::add_context, &errors_};
+    error_context_stack = &note;
+    MemoryContext caller = MemoryContextSwitchTo(step_memory_);
+    work();
+    MemoryContextSwitchTo(caller);
+    error_context_stack = note.previous;
+    release_memory();
+  }
+
+  // These call `open_transaction` only once it is certain that a record is sent, so that a source
+  // can put off a transaction's start until then. It returns the Transaction of the record.
+  template <typename OpenTransaction>
+  void send(const RowChange& row, OpenTransaction open_transaction) {
+    plans_.drop_outdated();
+    const Plan& plan = plans_.plan_for(RelationGetRelid(row.relation));
+    if (!plan.actions.contains(row.action)) return;
+    Change change{.action = row.action, .lsn = row.position, .layout = plan.layout};
+    TupleDesc descriptor = RelationGetDescr(row.relation);
+    if (selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change)) {
+      emit(open_transaction(), plan, descriptor, change);
+    }
+  }
+
+  template <typename OpenTransaction>
+  void send(const Truncation& truncation, OpenTransaction open_transaction) {
+    const auto plans = plans_to_truncate(truncation.relations);
+    if (!plans.empty()) emit(open_transaction(), plans, truncation);
+  }
+
+  const FormatTraits& traits() const { return traits_; }
+  Emitter& emitter() const { return emitter_; }
+
+  // From now on, every table is described afresh.
+  void forget_descriptions() { described_.forget(); }
+
+  // Goes up with each reload of the server's configuration, which outdates any text kept from
+  // before.
+  uint64_t configuration_number() const { return configuration_number_; }
+
+ private:
+  void emit(const Transaction& transaction, const Plan& plan, TupleDesc descriptor,
+            const Change& change) {
+    describe_if_new(transaction, plan, change.lsn);
+    errors_.descriptor = descriptor;
+    errors_.plan = &plan;
+    errors_.change = &change;
+    emitter_.change(transaction, change);
+    errors_.change = nullptr;
+  }
+
+  void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
+    if (relations_ != nullptr && described_.is_new(plan)) {
+      relations_->relation(transaction, *plan.layout, position);
+    }
+  }
+
+  void release_memory() {
+    MemoryContextReset(step_memory_);
+    format_scratch_.shrink_if_huge();
+    value_scratch_.shrink_if_huge();
+  }
+
+  std::span<const Plan*> plans_to_truncate(std::span<const Relation> relations);
+  void emit(const Transaction& transaction, std::span<const Plan*> plans,
+            const Truncation& truncation);
+  void follow_new_configuration();
+
+  ErrorDetails& errors_;
+  const FormatTraits traits_;
+  ContextArena arena_;
+  MemoryContext step_memory_;
+  ServerBuffer format_scratch_;
+  ServerBuffer value_scratch_;
+  Emitter& emitter_;
+  RelationEmitter* relations_;
+  ConfigurationWatch configuration_;
+  uint64_t configuration_number_ = 0;
+  FixedSettings settings_;
+  WriterEnvironment writers_;
+  OldestPartitions oldest_partitions_;
+  PlanCache plans_;
+  DescribedTables described_;
+  RowSelector selector_;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,48 @@
+#include "plugin/rows/server_buffer.h"
+
+#include "plugin/server/versions.h"
+
+namespace wal2json {
+
+ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors)
+    : string_(string), errors_(errors) {
+  resume();
+}
+
+size_t ServerBuffer::valid_length(std::string_view bytes) const {
+  return GetDatabaseEncoding() == PG_UTF8 ? valid_utf8_length(bytes) : valid_text_length(bytes);
+}
+
+// An error would stick the slot, since nothing can mend what is already in the WAL.
+void ServerBuffer::report_invalid_text() const {
+  ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+          errmsg("text is not valid in encoding \"%s\"", GetDatabaseEncodingName()),
+          errdetail("Each invalid byte was sent as U+FFFD."));
+}
+
+void ServerBuffer::grow(size_t count) {
+  CHECK_FOR_INTERRUPTS();
+  const size_t used = size();
+  const size_t needed = used + count;
+  const size_t most = record_start_ + kMaxRecordSize;
+  if (needed > most) errors_.refuse_too_large();
+  if (needed > capacity()) {
+    // Doubling a large buffer would claim far more than split-size leads the user to expect.
+    const size_t allocated =
+        std::min(needed + (needed < kHuge ? needed : needed / 4), most) + kSpare;
+    string_->data = static_cast<char*>(repalloc_huge(string_->data, allocated));
+    string_->maxlen = static_cast<int>(allocated);
+  }
+  expose(used, count);
+}
+
+void ServerBuffer::shrink() {
+  constexpr int kModest = 64 * 1024;
+  void* smaller = MemoryContextAlloc(GetMemoryChunkContext(string_->data), kModest);
+  pfree(std::exchange(string_->data, static_cast<char*>(smaller)));
+  string_->maxlen = kModest;
+  resetStringInfo(string_);
+  resume();
+}
+
+}  // namespace wal2json

@@ -1,0 +1,64 @@
+#pragma once
+
+// A Buffer that writes straight into one of the server's strings. It refuses a record that the
+// server could not send, and gives the user a chance to cancel at least once a megabyte.
+
+#include "plugin/server/server.h"
+
+#include "plugin/rows/error_details.h"
+#include "wal2json/format/emitter.h"
+#include "wal2json/json/buffer.h"
+
+namespace wal2json {
+
+class ServerBuffer final : public Buffer {
+ public:
+  ServerBuffer(StringInfo string, const ErrorDetails& errors);
+
+  // Takes over after the server has written to the string.
+  void resume() { start_record_at(static_cast<size_t>(string_->len)); }
+
+  // Drops what lies past `size`, and counts the size limit from there.
+  void start_record_at(size_t size) {
+    record_start_ = size;
+    expose(size, 0);
+  }
+
+  // Makes the string ready for the server to read.
+  void finish() {
+    string_->len = static_cast<int>(size());
+    string_->data[size()] = '\0';
+  }
+
+  // Gives back the memory that one huge message took, and with it the contents.
+  void shrink_if_huge() {
+    if (capacity() > kHuge) [[unlikely]] {
+      shrink();
+    }
+  }
+
+  size_t valid_length(std::string_view bytes) const override;
+  void report_invalid_text() const override;
+
+ private:
+  static constexpr size_t kCancelInterval = size_t{1} << 20;
+  static constexpr size_t kHuge = size_t{8} << 20;
+  static constexpr size_t kSpare = kOverrun + 1;  // with the final NUL
+
+  void grow(size_t count) override;
+  void shrink();
+  void expose(size_t size, size_t count);
+  size_t capacity() const { return static_cast<size_t>(string_->maxlen) - kSpare; }
+
+  StringInfo string_;
+  const ErrorDetails& errors_;
+  size_t record_start_ = 0;
+};
+
+inline void ServerBuffer::expose(size_t size, size_t count) {
+  const size_t end = std::min(
+      {capacity(), record_start_ + kMaxRecordSize, size + std::max(count, kCancelInterval)});
+  attach(string_->data, size, end);
+}
+
+}  // namespace wal2json

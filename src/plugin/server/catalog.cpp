@@ -1,0 +1,167 @@
+#include "plugin/server/catalog.h"
+
+#include "plugin/server/memory.h"
+
+extern "C" {
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_partitioned_table.h"
+}
+
+namespace wal2json {
+namespace {
+
+std::span<const AttrNumber> copy_columns(const int2vector& numbers, int count) {
+  const auto columns = temporary_array<AttrNumber>(static_cast<size_t>(count));
+  std::copy_n(&numbers.values[0], columns.size(), columns.begin());
+  return columns;
+}
+
+bool is_decoded(const FormData_pg_class& row) {
+  return row.oid >= FirstNormalObjectId && row.relpersistence == RELPERSISTENCE_PERMANENT &&
+         (row.relkind == RELKIND_RELATION || row.relkind == RELKIND_PARTITIONED_TABLE ||
+          row.relkind == RELKIND_MATVIEW);
+}
+
+std::span<Oid> to_array(const List* oids) {
+  const auto array = temporary_array<Oid>(static_cast<size_t>(list_length(oids)));
+  for (size_t index = 0; index < array.size(); ++index) {
+    array[index] = list_nth_oid(oids, static_cast<int>(index));
+  }
+  return array;
+}
+
+}  // namespace
+
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values) {
+  std::array<ScanKeyData, INDEX_MAX_KEYS> keys;
+  int count = 0;
+  for (const auto& [column, value] : values) {
+    ScanKeyInit(&keys[count++], column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+  }
+  Relation table = table_open(catalog, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, count, keys.data());
+  List* rows = NIL;
+  while (HeapTuple row = systable_getnext(scan)) rows = lappend(rows, heap_copytuple(row));
+  systable_endscan(scan);
+  table_close(table, AccessShareLock);
+  return rows;
+}
+
+Relation open_without_lock(Oid relation) {
+  Relation opened = RelationIdGetRelation(relation);
+  if (!RelationIsValid(opened)) elog(ERROR, "could not open relation with OID %u", relation);
+  return opened;
+}
+
+FormData_pg_type read_type(Oid type) {
+  HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for type %u", type);
+  const auto fields = fields_of<FormData_pg_type>(row);
+  ReleaseSysCache(row);
+  return fields;
+}
+
+TableName read_table_name(Oid relation) {
+  const char* schema = get_namespace_name(get_rel_namespace(relation));
+  const char* table = get_rel_name(relation);
+  if (schema == nullptr || table == nullptr) {
+    elog(ERROR, "cache lookup failed for relation %u", relation);
+  }
+  return {schema, table};
+}
+
+// The system cache would remember each absent OID for the life of the process.
+bool relation_exists(Oid relation) {
+  bool found = false;
+  scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}},
+               [&](HeapTuple) { found = true; });
+  return found;
+}
+
+bool is_decoded_table(Oid relation) {
+  HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+  return HeapTupleIsValid(row) && is_decoded(fields_of<FormData_pg_class>(row));
+}
+
+std::span<const Oid> read_decoded_tables() {
+  List* tables = NIL;
+  scan_catalog(RelationRelationId, ClassOidIndexId, {}, [&](HeapTuple row) {
+    const auto& relation = fields_of<FormData_pg_class>(row);
+    if (is_decoded(relation)) tables = lappend_oid(tables, relation.oid);
+  });
+  return to_array(tables);
+}
+
+// The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
+// though transactions that are open by then still write to it through its parent.
+std::span<const Oid> read_ancestry(Oid table) {
+  List* found = lappend_oid(NIL, table);
+  for (int level = 0; level < list_length(found); ++level) {
+    const Oid child = list_nth_oid(found, level);
+    if (!get_rel_relispartition(child)) break;
+    scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
+                 {{Anum_pg_inherits_inhrelid, child}}, [&](HeapTuple row) {
+                   found = lappend_oid(found, fields_of<FormData_pg_inherits>(row).inhparent);
+                 });
+  }
+  return to_array(found);
+}
+
+bool has_columns_of(Oid table, Oid ancestor) {
+  Relation opened = open_without_lock(ancestor);
+  bool has_all = true;
+  for (int index = 0; has_all && index < RelationGetNumberOfAttributes(opened); ++index) {
+    const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(opened), index);
+    has_all =
+        attribute->attisdropped ||
+        get_atttype(table, get_attnum(table, NameStr(attribute->attname))) == attribute->atttypid;
+  }
+  RelationClose(opened);
+  return has_all;
+}
+
+AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute) {
+  if (relation == attribute->attrelid) return attribute->attnum;
+  const AttrNumber number = get_attnum(relation, NameStr(attribute->attname));
+  if (number == InvalidAttrNumber) {
+    elog(ERROR, "relation %u lacks attribute %d of relation %u", relation, attribute->attnum,
+         attribute->attrelid);
+  }
+  return number;
+}
+
+// The relation cache would open, and lock, every index of the table to say the same.
+Keys read_keys(Relation relation) {
+  const char identity = relation->rd_rel->relreplident;
+  Keys keys;
+  List* unfinished = NIL;
+  const auto consider = [&](HeapTuple row) {
+    const auto& index = fields_of<FormData_pg_index>(row);
+    if (!index.indislive || !(index.indisunique || index.indisprimary)) return;
+    if (!index.indisvalid) {
+      unfinished = lappend_oid(unfinished, index.indexrelid);
+      return;
+    }
+    if (index.indisprimary) {
+      keys.primary = copy_columns(index.indkey, index.indnkeyatts);
+      keys.primary_is_deferrable = !index.indimmediate;
+    }
+    const bool chosen = identity == REPLICA_IDENTITY_DEFAULT
+                            ? index.indisprimary
+                            : identity == REPLICA_IDENTITY_INDEX && index.indisreplident;
+    if (chosen && index.indimmediate) keys.identity = copy_columns(index.indkey, index.indnkeyatts);
+  };
+  scan_catalog(IndexRelationId, IndexIndrelidIndexId,
+               {{Anum_pg_index_indrelid, RelationGetRelid(relation)}}, consider);
+  if (unfinished != NIL) keys.unfinished = to_array(unfinished);
+  return keys;
+}
+
+std::span<const AttrNumber> read_partition_key(Oid table) {
+  HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for partition key of %u", table);
+  const auto& key = fields_of<FormData_pg_partitioned_table>(row);
+  return copy_columns(key.partattrs, key.partnatts);
+}
+
+}  // namespace wal2json

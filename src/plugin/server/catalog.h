@@ -1,0 +1,78 @@
+#pragma once
+
+// Reads the catalog, which during decoding is that of the change in hand. Results are in the
+// current memory context.
+//
+// Nothing here locks a user's table or index: a reader that waits for a lock can deadlock with a
+// commit that waits for the reader.
+
+#include "plugin/server/server.h"
+
+#include "wal2json/format/events.h"
+
+namespace wal2json {
+
+// Close it with RelationClose.
+Relation open_without_lock(Oid relation);
+
+FormData_pg_type read_type(Oid type);
+TableName read_table_name(Oid relation);
+bool relation_exists(Oid relation);
+
+// Whether the WAL has the rows of a relation, or of its partitions, for decoding.
+bool is_decoded_table(Oid relation);
+std::span<const Oid> read_decoded_tables();
+
+// The table, then each partitioned table above it. A partition counts until its detach is complete.
+std::span<const Oid> read_ancestry(Oid table);
+
+// Only a partition that is being detached can lack one: its ancestors are altered without it.
+bool has_columns_of(Oid table, Oid ancestor);
+
+// The number that `attribute` has in `relation`, which is in the same partition tree.
+AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute);
+
+// Attribute numbers in index order, without INCLUDE columns.
+struct Keys {
+  std::span<const AttrNumber> identity;
+  std::span<const AttrNumber> primary;
+  bool primary_is_deferrable = false;
+  std::span<const Oid> unfinished;  // the unique indexes that are not valid yet
+};
+Keys read_keys(Relation relation);
+
+// The columns that a partitioned table is split by, with 0 for an expression.
+std::span<const AttrNumber> read_partition_key(Oid table);
+
+// Copies of the rows of a system catalog that have these leading values in `index`.
+using IndexValues = std::initializer_list<std::pair<AttrNumber, Oid>>;
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values);
+
+// Calls `visit` with each of those rows. The scan is over by then, since `visit` may read the
+// catalog too: for a transaction in progress the server allows no scan inside another.
+template <typename Visit>
+void scan_catalog(Oid catalog, Oid index, IndexValues values, Visit visit) {
+  List* rows = copy_catalog_rows(catalog, index, values);
+  for (int each = 0; each < list_length(rows); ++each) {
+    visit(static_cast<HeapTuple>(list_nth(rows, each)));
+  }
+  list_free_deep(rows);
+}
+
+// The fixed-width columns of a catalog row.
+template <typename Form>
+const Form& fields_of(HeapTuple row) {
+  return *reinterpret_cast<const Form*>(GETSTRUCT(row));
+}
+
+// Calls `visit` with each column of a table that is not dropped, in order.
+template <typename Visit>
+void scan_columns(Oid table, Visit visit) {
+  scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, table}},
+               [&](HeapTuple row) {
+                 const auto& attribute = fields_of<FormData_pg_attribute>(row);
+                 if (attribute.attnum > 0 && !attribute.attisdropped) visit(attribute);
+               });
+}
+
+}  // namespace wal2json

@@ -1,0 +1,107 @@
+#pragma once
+
+// Knows which plans each change to the catalog outdates, so that churn elsewhere costs the rest
+// nothing.
+//
+// The server reports a change at any time, even while a plan is being built or used. So a report
+// only marks, in constant time, and the mark stays until the plan is dropped, between two rows.
+
+#include "plugin/server/server.h"
+
+#include "plugin/server/catalog_listener.h"
+#include "plugin/server/memory.h"
+
+namespace wal2json {
+
+struct Dependency;
+struct Watch;
+
+// Something that was made from the catalog, and must go when a part that it was made from changes.
+struct Dependent {
+  Dependency* dependencies = nullptr;
+};
+
+// Says that one dependent was made from one part of the catalog.
+struct Dependency {
+  dlist_node among_dependents;
+  Watch* watch;
+  Dependent* dependent;
+  Dependency* next_of_dependent;
+};
+
+// A relation, a row of a system cache, or a whole system cache.
+struct CatalogKey {
+  static constexpr int kRelations = -1;
+  static constexpr uint32 kAnyRow = 0;
+
+  int cache;
+  uint32 row;  // an OID for a relation, and otherwise the cache's hash value
+};
+
+// One part of the catalog, and all that was made from it.
+struct Watch {
+  CatalogKey key;
+  dlist_head dependents;
+  bool fired;
+  Watch* next_fired;
+};
+
+// Hears of changes to the catalog, and hands out the dependents that they have outdated.
+class Watches final : private CatalogListener {
+ public:
+  // Listens for as long as `context` lasts.
+  explicit Watches(MemoryContext context);
+
+  void add(Dependent& dependent, Arena& arena, CatalogKey key);
+  void remove_all_of(Dependent& dependent);
+
+  void mark_everything() { everything_ = true; }
+  bool any_pending() const { return everything_ || fired_ != nullptr; }
+
+  // Whether every dependent is outdated. Clears the mark.
+  bool take_everything() { return std::exchange(everything_, false); }
+
+  // Some outdated dependent, or null. The caller removes it before asking again.
+  Dependent* next_outdated();
+
+ private:
+  void on_relation(Oid relation) override;
+  void on_cache_row(int cache, uint32 hash) override;
+  void mark_row(CatalogKey key);
+  void mark(CatalogKey key);
+
+  HashTable<Watch> table_;
+  Watch* fired_ = nullptr;
+  bool everything_ = false;
+};
+
+// Records what a dependent is made from, while it is being made.
+class Dependencies {
+ public:
+  Dependencies(Watches& watches, Dependent& dependent, Arena& arena)
+      : watches_(watches), dependent_(dependent), arena_(arena) {}
+
+  void on_relation(Oid relation);
+  void on_type(Oid type);
+  void on_any_row_of(int cache);
+
+  // The functions that print a type and its modifier can be replaced, unless they are built in.
+  void on_functions_of(Oid type);
+
+  // For text that may hold the name of any object.
+  void on_every_name();
+
+  // The name that the server prints for an object depends on what else is in the search path.
+  void on_name_of_relation(Oid relation);
+  void on_name_of_type(Oid type);
+
+ private:
+  void on_namesakes(int cache, const char* name, Oid schema);
+  void add(int cache, uint32 row) { watches_.add(dependent_, arena_, {cache, row}); }
+
+  Watches& watches_;
+  Dependent& dependent_;
+  Arena& arena_;
+};
+
+}  // namespace wal2json

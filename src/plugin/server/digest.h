@@ -1,0 +1,30 @@
+#pragma once
+
+// A 64-bit digest, which stands in for a description when all that matters is whether it changed.
+// It is never stored or sent, so it may differ between servers.
+
+#include "plugin/server/server.h"
+
+extern "C" {
+#include "common/hashfn.h"
+}
+
+namespace wal2json {
+
+class Digest {
+ public:
+  explicit Digest(uint64 seed = 0) : value_(seed) {}
+
+  Digest& add(std::string_view bytes) {
+    value_ = hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()),
+                                 static_cast<int>(bytes.size()), value_);
+    return *this;
+  }
+
+  uint64 value() const { return value_; }
+
+ private:
+  uint64 value_;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,214 @@
+#pragma once
+
+// Evens out what differs between PostgreSQL 13 and 18. Outside this file, only the workarounds look
+// at the server's version.
+
+#include "plugin/server/server.h"
+
+// A later major may compile and still be misread: 19's publications can except tables, which this
+// code would send.
+#if PG_VERSION_NUM < 130000 || PG_VERSION_NUM >= 190000
+#error "wal2json supports PostgreSQL 13 to 18"
+#endif
+
+extern "C" {
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_rel.h"
+#include "nodes/nodeFuncs.h"
+#include "replication/slot.h"
+#include "replication/snapbuild.h"
+#include "rewrite/rewriteHandler.h"
+#if PG_VERSION_NUM >= 160000
+#include "utils/guc_hooks.h"
+#endif
+
+// utils/pg_locale.h declares these, but needs the headers of ICU.
+extern char* locale_monetary;
+#if PG_VERSION_NUM < 160000
+void assign_locale_monetary(const char* newval, void* extra);
+#endif
+}
+
+// Streaming and two-phase decoding came together. Their callbacks have no types before that.
+#define WAL2JSON_HAS_STREAMING (PG_VERSION_NUM >= 140000)
+
+#if PG_VERSION_NUM >= 180000
+#define WAL2JSON_MODULE_MAGIC PG_MODULE_MAGIC_EXT(.name = "wal2json", .version = WAL2JSON_VERSION)
+#else
+#define WAL2JSON_MODULE_MAGIC PG_MODULE_MAGIC
+#endif
+
+namespace wal2json {
+
+// From 16 the server reports progress through a long transaction by itself.
+inline constexpr bool kServerReportsProgress = PG_VERSION_NUM >= 160000;
+
+// Formats 1 and 2 list a deferrable primary key only where the original does.
+inline constexpr bool kDeferrableKeyIsListed = PG_VERSION_NUM >= 180000;
+
+inline void report_progress(LogicalDecodingContext* context, [[maybe_unused]] bool skipped) {
+#if PG_VERSION_NUM >= 150000
+  OutputPluginUpdateProgress(context, skipped);
+#else
+  OutputPluginUpdateProgress(context);
+#endif
+}
+
+inline TimestampTz commit_time_of(const ReorderBufferTXN* txn) {
+#if PG_VERSION_NUM >= 150000
+  return txn->xact_time.commit_time;
+#else
+  return txn->commit_time;
+#endif
+}
+
+#if PG_VERSION_NUM >= 170000
+inline HeapTuple heap_tuple_of(HeapTuple tuple) {
+  return tuple;
+}
+#else
+inline HeapTuple heap_tuple_of(ReorderBufferTupleBuf* buffer) {
+  return buffer != nullptr ? &buffer->tuple : nullptr;
+}
+#endif
+
+// A virtual column is computed when it is read, so the WAL does not have it.
+inline bool is_virtual([[maybe_unused]] const FormData_pg_attribute* attribute) {
+#if PG_VERSION_NUM >= 180000
+  return attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+  return false;
+#endif
+}
+
+// From 18 a NOT NULL constraint can be NOT VALID, and then older rows may hold nulls.
+inline bool is_never_null([[maybe_unused]] Relation relation,
+                          const FormData_pg_attribute* attribute) {
+#if PG_VERSION_NUM >= 180000
+  const auto* compact = TupleDescCompactAttr(RelationGetDescr(relation), attribute->attnum - 1);
+  if (compact->attnullability == ATTNULLABLE_INVALID) return false;
+#endif
+  return attribute->attnotnull;
+}
+
+inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation relation) {
+#if PG_VERSION_NUM >= 180000
+  return expand_generated_columns_in_expr(expression, relation, 1);
+#else
+  return expression;
+#endif
+}
+
+// Whether `holds` is true of any child of an expression.
+inline bool any_child(Node* expression, bool (*holds)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker(expression, holds, context);
+#else
+  // Its parameter is a C function with no prototype.
+  const auto untyped = reinterpret_cast<void (*)()>(holds);
+  return expression_tree_walker(expression, reinterpret_cast<bool (*)()>(untyped), context);
+#endif
+}
+
+// The length of the longest start of `bytes` that is text in the database's encoding.
+inline size_t valid_text_length(std::string_view bytes) {
+  const int size = static_cast<int>(bytes.size());
+#if PG_VERSION_NUM >= 140000
+  return static_cast<size_t>(pg_encoding_verifymbstr(GetDatabaseEncoding(), bytes.data(), size));
+#else
+  int valid = 0;
+  while (valid < size && bytes[valid] != '\0') {
+    const int length = pg_encoding_verifymb(GetDatabaseEncoding(), &bytes[valid], size - valid);
+    if (length < 0) break;
+    valid += length;
+  }
+  return static_cast<size_t>(valid);
+#endif
+}
+
+inline void reserve_setting_prefix(const char* prefix) {
+#if PG_VERSION_NUM >= 150000
+  MarkGUCPrefixReserved(prefix);
+#else
+  EmitWarningsOnPlaceholders(prefix);
+#endif
+}
+
+// Having the callbacks turns these features on, whatever the client asked for.
+inline void limit_features([[maybe_unused]] LogicalDecodingContext* context,
+                           [[maybe_unused]] bool streaming, [[maybe_unused]] bool two_phase) {
+#if WAL2JSON_HAS_STREAMING
+  context->streaming = context->streaming && streaming;
+  context->twophase = context->twophase && two_phase;
+#endif
+}
+
+// The catalog as of the WAL that has been read. The server owns it.
+inline Snapshot newest_snapshot(const LogicalDecodingContext* context) {
+#if PG_VERSION_NUM >= 160000
+  return SnapBuildGetOrBuildSnapshot(context->snapshot_builder);
+#else
+  return SnapBuildGetOrBuildSnapshot(context->snapshot_builder, InvalidTransactionId);
+#endif
+}
+
+inline bool is_two_phase_slot([[maybe_unused]] const LogicalDecodingContext* context) {
+#if WAL2JSON_HAS_STREAMING
+  return context->slot->data.two_phase;
+#else
+  return false;
+#endif
+}
+
+#if PG_VERSION_NUM >= 150000
+
+inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONRELMAP,
+                                               PUBLICATIONNAMESPACEMAP};
+
+inline bool publishes_schema(Oid publication, Oid schema) {
+  return SearchSysCacheExists2(PUBLICATIONNAMESPACEMAP, ObjectIdGetDatum(schema),
+                               ObjectIdGetDatum(publication));
+}
+
+// These two read a row of pg_publication_rel, and return a copy or null.
+inline Node* row_filter_in(HeapTuple membership) {
+  bool absent = false;
+  const Datum tree =
+      SysCacheGetAttr(PUBLICATIONRELMAP, membership, Anum_pg_publication_rel_prqual, &absent);
+  return absent ? nullptr : static_cast<Node*>(stringToNode(TextDatumGetCString(tree)));
+}
+
+inline Bitmapset* column_list_in(HeapTuple membership) {
+  bool absent = false;
+  const Datum list =
+      SysCacheGetAttr(PUBLICATIONRELMAP, membership, Anum_pg_publication_rel_prattrs, &absent);
+  return absent ? nullptr : pub_collist_to_bitmapset(nullptr, list, CurrentMemoryContext);
+}
+
+#else
+
+inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONRELMAP};
+
+inline bool publishes_schema(Oid, Oid) {
+  return false;
+}
+
+inline Node* row_filter_in(HeapTuple) {
+  return nullptr;
+}
+
+inline Bitmapset* column_list_in(HeapTuple) {
+  return nullptr;
+}
+
+#endif
+
+inline bool publishes_stored_columns([[maybe_unused]] const Publication* publication) {
+#if PG_VERSION_NUM >= 180000
+  return publication->pubgencols_type == PUBLISH_GENCOLS_STORED;
+#else
+  return false;
+#endif
+}
+
+}  // namespace wal2json

@@ -1,0 +1,170 @@
+#include "plugin/server/workarounds/catalog_timeline.h"
+
+#include "plugin/server/lists.h"
+#include "plugin/server/versions.h"
+#include "plugin/server/wal_record.h"
+#include "plugin/server/workarounds/abort_checks.h"
+
+extern "C" {
+#include "executor/instrument.h"
+#include "replication/snapbuild.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+}
+
+namespace wal2json {
+namespace {
+
+// Past this, the oldest commits are forgotten, and crossing one of them empties the caches instead.
+constexpr size_t kMostRememberedBytes = size_t{8} << 20;
+
+// Nothing enters a cache unless a page of the catalog is read, so while this stands still, what an
+// invalidation removed stays removed. That makes churn in temporary tables free.
+int64 pages_read() {
+  return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
+}
+
+// A relation that is open would be reloaded as soon as it is invalidated, and the query that called
+// us may hold some that do not exist at this position. In an aborted subtransaction they are only
+// marked, which is also how the server carries out invalidations between two replays.
+template <typename Invalidate>
+void without_reloading(Invalidate invalidate) {
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  without_abort_checks([&] {
+    BeginInternalSubTransaction(nullptr);
+    AbortCurrentTransaction();
+    invalidate();
+    RollbackAndReleaseCurrentSubTransaction();
+  });
+  CurrentResourceOwner = owner;
+  MemoryContextSwitchTo(memory);
+}
+
+}  // namespace
+
+CatalogTimeline::CatalogTimeline(const LogicalDecodingContext* context, MemoryContext memory)
+    : context_(context), memory_(memory) {
+  listen(memory);
+}
+
+void CatalogTimeline::note_commit() {
+  last_noted_ = context_->reader->ReadRecPtr;
+  const xl_xact_parsed_commit commit = parse_commit(context_->reader);
+  if (commit.nmsgs > 0) remember(last_noted_, {commit.msgs, static_cast<size_t>(commit.nmsgs)});
+}
+
+// No callback is told of a commit in another database, though it can change roles for this one.
+// It shows only in the invalidations, which the server carries out between two replays.
+void CatalogTimeline::on_cache_row(int cache, uint32) {
+  // A database's owner may use more schemas, but older servers keep their search path as it was.
+  if (cache == DATABASEOID) assign_search_path(namespace_search_path, nullptr);
+  if (std::ranges::find(kSharedCaches, cache) != kSharedCaches.end() && !HistoricSnapshotActive() &&
+      context_->reader->ReadRecPtr != last_noted_) {
+    last_unknown_ = context_->reader->ReadRecPtr;
+  }
+}
+
+void CatalogTimeline::remember(XLogRecPtr position,
+                               std::span<const SharedInvalidationMessage> invalidations) {
+  const XLogRecPtr in_use = oldest_position_in_use();
+  while (oldest_ != nullptr &&
+         (oldest_->position < in_use ||
+          remembered_bytes_ + invalidations.size_bytes() > kMostRememberedBytes)) {
+    forget_oldest();
+  }
+  if (invalidations.size_bytes() > kMostRememberedBytes) {
+    last_unknown_ = position;
+    return;
+  }
+
+  auto* commit = static_cast<Commit*>(
+      MemoryContextAlloc(memory_, sizeof(Commit) + invalidations.size_bytes()));
+  auto* copy = reinterpret_cast<SharedInvalidationMessage*>(commit + 1);
+  std::ranges::copy(invalidations, copy);
+  // The server carries them out itself before it reads the next record.
+  *commit = {position, {copy, invalidations.size()}, pages_read(), newest_, nullptr};
+  (newest_ != nullptr ? newest_->later : oldest_) = commit;
+  newest_ = commit;
+  remembered_bytes_ += invalidations.size_bytes();
+}
+
+void CatalogTimeline::forget_oldest() {
+  Commit* commit = std::exchange(oldest_, oldest_->later);
+  (oldest_ != nullptr ? oldest_->earlier : newest_) = nullptr;
+  last_unknown_ = std::max(last_unknown_, commit->position);
+  remembered_bytes_ -= commit->invalidations.size_bytes();
+  pfree(commit);
+}
+
+XLogRecPtr CatalogTimeline::oldest_position_in_use() const {
+  const auto open = transactions_in<&ReorderBufferTXN::base_snapshot_node>(
+      context_->reorder->txns_by_base_snapshot_lsn);
+  return open.empty() ? position_ : std::min(position_, open.front().base_snapshot_lsn);
+}
+
+// The server does not show us the commits that an earlier run had acknowledged.
+bool CatalogTimeline::knows_commits_after(XLogRecPtr position) const {
+  return position > last_unknown_ && !SnapBuildXactNeedsSkip(context_->snapshot_builder, position);
+}
+
+// The server also looks things up on its own after the last change that we hear of. So entries can
+// be from any time between the old position and the record being decoded.
+void CatalogTimeline::start_at(XLogRecPtr position) {
+  const XLogRecPtr earliest = std::min(position_, position);
+  Commit* first = nullptr;
+  next_ = nullptr;
+  for (Commit* each = newest_; each != nullptr && each->position >= earliest;
+       each = each->earlier) {
+    first = each;
+    if (each->position >= position) next_ = each;
+  }
+  if (knows_commits_after(earliest)) {
+    repeat(first, nullptr);
+  } else {
+    without_reloading(InvalidateSystemCaches);
+  }
+  settle_at(position);
+}
+
+void CatalogTimeline::move_forward(XLogRecPtr position) {
+  Commit* first = next_;
+  while (next_ != nullptr && next_->position < position) next_ = next_->later;
+  if (knows_commits_after(position_)) {
+    repeat(first, next_);
+  } else if (snapshot_in_force() != snapshot_) {
+    without_reloading(InvalidateSystemCaches);
+  }
+  settle_at(position);
+}
+
+void CatalogTimeline::settle_at(XLogRecPtr position) {
+  position_ = position;
+  if (knows_commits_after(position)) {
+    good_until_ = next_ != nullptr ? next_->position : PG_UINT64_MAX;
+  } else {
+    good_until_ = position;
+    snapshot_ = snapshot_in_force();
+  }
+}
+
+void CatalogTimeline::repeat(Commit* first, const Commit* end) {
+  const int64 now = pages_read();
+  while (first != end && first->pages_read == now) first = first->later;
+  if (first == end) return;
+  without_reloading([&] {
+    for (Commit* each = first; each != end; each = each->later) {
+      if (std::exchange(each->pages_read, now) == now) continue;
+      for (SharedInvalidationMessage& message : each->invalidations) {
+        LocalExecuteInvalidationMessage(&message);
+      }
+    }
+  });
+}
+
+CatalogTimeline::SnapshotId CatalogTimeline::snapshot_in_force() {
+  const SnapshotData* snapshot = GetCatalogSnapshot(InvalidOid);
+  return {snapshot->xmin, snapshot->xmax, snapshot->xcnt};
+}
+
+}  // namespace wal2json

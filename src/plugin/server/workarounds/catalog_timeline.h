@@ -1,0 +1,84 @@
+#pragma once
+
+// Makes each change see the catalog of its own place in the WAL, and no other.
+//
+// Fault: transactions are decoded in commit order, each change under a snapshot of its own time,
+// but the server never turns its caches back. So they can hold entries that are newer than the
+// change in hand, which give wrong names and publications, or point to objects that the snapshot
+// cannot see. Minor releases before 2025 also fail to move them forward within a transaction.
+// Majors: all.
+// Test: test/server/test_histories.py.
+//
+// Invariant: the caches, and with them the plans, hold only what is true at `position_`. To move
+// that position, in either direction, the invalidations of the commits in between are repeated.
+
+#include "plugin/server/server.h"
+
+#include "plugin/server/catalog_listener.h"
+
+namespace wal2json {
+
+class CatalogTimeline final : private CatalogListener {
+ public:
+  CatalogTimeline(const LogicalDecodingContext* context, MemoryContext memory);
+
+  // Call it when the record being decoded is a commit in this database, sent or not.
+  void note_commit();
+
+  // Call it whenever a historic snapshot is newly put in force, with the position that it shows.
+  void start_at(XLogRecPtr position);
+
+  // Call it for each change after that, before the catalog is read. A relation that is open may
+  // be left outdated, until it is opened again.
+  void advance_to(XLogRecPtr position) {
+    if (position > good_until_) [[unlikely]] {
+      move_forward(position);
+    }
+  }
+
+ private:
+  // A committed transaction that changed the catalog.
+  struct Commit {
+    XLogRecPtr position;
+    std::span<SharedInvalidationMessage> invalidations;
+    int64 pages_read;  // when they were last carried out
+    Commit* earlier;
+    Commit* later;
+  };
+
+  // Tells apart the snapshots that the server builds, which it does at each such commit.
+  struct SnapshotId {
+    TransactionId xmin;
+    TransactionId xmax;
+    uint32 committed;
+    bool operator==(const SnapshotId&) const = default;
+  };
+
+  void on_relation(Oid) override {}
+  void on_cache_row(int cache, uint32 hash) override;
+
+  void remember(XLogRecPtr position, std::span<const SharedInvalidationMessage> invalidations);
+  void forget_oldest();
+  XLogRecPtr oldest_position_in_use() const;
+  bool knows_commits_after(XLogRecPtr position) const;
+  void move_forward(XLogRecPtr position);
+  void settle_at(XLogRecPtr position);
+  static void repeat(Commit* first, const Commit* end);
+  static SnapshotId snapshot_in_force();
+
+  const LogicalDecodingContext* context_;
+  MemoryContext memory_;
+
+  Commit* oldest_ = nullptr;
+  Commit* newest_ = nullptr;
+  size_t remembered_bytes_ = 0;
+  XLogRecPtr last_noted_ = InvalidXLogRecPtr;
+  XLogRecPtr last_unknown_ = InvalidXLogRecPtr;  // the last commit that is not in the list
+
+  XLogRecPtr position_ = InvalidXLogRecPtr;
+  XLogRecPtr good_until_ = InvalidXLogRecPtr;  // the caches need nothing up to here
+  Commit* next_ = nullptr;                     // the first one at or after position_
+  SnapshotId snapshot_{};                      // at position_
+};
+
+}  // namespace wal2json
