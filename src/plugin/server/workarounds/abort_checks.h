@@ -5,7 +5,8 @@
 // Fault: each catalog scan then checks that the transaction has not aborted, since VACUUM may
 // remove its catalog rows afterwards. That check makes a scan inside another an error, yet the
 // server's look-ups nest them: for an array operator, or a definition that is stored out of line.
-// The error would come again on every attempt until the transaction ends. Majors: 14 and later.
+// The error would come again on every attempt until the transaction ends.
+// Majors: 14 and later.
 // Test: test_the_servers_look_ups_may_nest_catalog_scans.
 //
 // Invariant: nothing that was read from an aborted transaction's catalog is used.

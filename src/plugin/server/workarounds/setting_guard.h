@@ -5,7 +5,9 @@
 // Fault: the server has no such kind of setting. Once the library is loaded, the owner of a
 // database may give any user setting to all its connections, or reset a superuser's value. So for
 // the length of ALTER DATABASE and ALTER ROLE the setting counts as a superuser's, as it does
-// before loading. Majors: all. Test: test/server/test_settings.py.
+// before loading.
+// Majors: all.
+// Test: test/server/test_settings.py.
 
 namespace wal2json {
 
