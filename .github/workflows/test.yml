@@ -32,7 +32,8 @@ jobs:
           - scripts/test --pg 16
           - scripts/test --pg 17
           - scripts/test --pg 18
-          - scripts/test unit --sanitize
+          - scripts/test --sanitize --quick
+          - scripts/test --assertions --quick
           - scripts/demo
           - scripts/lint
     steps:

@@ -4,17 +4,14 @@ Settings that a writer does not cover are here too: there it must give way.
 """
 
 import json
-import math
-import os
-import random
-import struct
+from functools import partial
 
 import pytest
 
+from support.chance import EFFORT
 from support.cluster import server_major
-
-SEED = os.environ.get("WAL2JSON_SEED") or "1"
-EFFORT = int(os.environ.get("WAL2JSON_EFFORT") or 1)
+from support.workload import values
+from support.workload.types import Type, array_of, one_of
 
 SETTINGS = [
     "SET TimeZone = UTC",
@@ -40,74 +37,12 @@ LABELS += [f"label{number}" for number in range(600)]
 NUMBERS = {"int2", "int4", "int8", "oid", "numeric", "float4", "float8"}
 
 
-@pytest.fixture
-def chance(request):
-    print(f"WAL2JSON_SEED={SEED}")
-    return random.Random(f"{SEED} {request.node.name}")
-
-
-def digits(chance, most):
-    alphabet = chance.choice(["0123456789", "0123456789", "00001", "9"])
-    return "".join(chance.choices(alphabet, k=chance.randint(0, most)))
-
-
-def decimal(chance, whole, fraction):
-    return f"{chance.choice('+-')}0{digits(chance, whole)}.{digits(chance, fraction)}"
-
-
-def numeric(chance):
-    most = chance.choice([4, 12, 70, 300])
-    return f"{decimal(chance, most, most)}e{chance.choice([0, chance.randint(-300, 300)])}"
-
-
-def float4(chance):
-    return chance.choice([repr(*struct.unpack("f", chance.randbytes(4))), decimal(chance, 8, 6)])
-
-
-def float8(chance):
-    short = float(decimal(chance, 12, 5))  # has a path of its own, which its neighbours must miss
-    neighbour = math.nextafter(short, chance.choice([-math.inf, math.inf]))
-    return repr(chance.choice([short, short, neighbour, *struct.unpack("d", chance.randbytes(8))]))
-
-
-def clock(chance):
-    fields = (f"{chance.randrange(limit):02}" for limit in (24, 60, 60))
-    return f"{':'.join(fields)}.{digits(chance, 6) or 0}"
-
-
-def day(chance, last):
-    """As a Julian day, which reaches every day of every month and era."""
-    return f"J{chance.choice([chance.randint(2_400_000, 2_490_000), chance.randint(9, last)])}"
-
-
-def timestamp(chance):
-    return f"{day(chance, chance.choice([1_800_000, 109_203_500]))} {clock(chance)}"
-
-
-def text(chance):
-    alphabet = chance.choice(["abc", 'ab "\\{},\n\t\v\f\r\x01\x7fé😀'])
-    return "".join(chance.choices(alphabet, k=chance.randint(0, chance.choice([3, 40, 200]))))
-
-
-def document(chance, depth=3):
-    kind = chance.randrange(5 if depth else 3)
-    if kind < 3:
-        number = f"{chance.randint(-9999, 9999)}.{digits(chance, 9)}0e{chance.randint(-70, 70)}"
-        return [json.dumps(text(chance)), number, chance.choice(["true", "false", "null"])][kind]
-    # Every 32nd child is stored with an offset in place of a length.
-    count, depth = (70, 0) if chance.random() < 0.1 else (chance.randrange(5), depth - 1)
-    children = [document(chance, depth) for _ in range(count)]
-    if kind == 3:
-        return f"[{','.join(children)}]"
-    return f"{{{','.join(f'{json.dumps(text(chance))}:{child}' for child in children)}}}"
-
-
 def integers(low, high):
     powers = [
         sign * 10**power + step for power in range(19) for sign in (1, -1) for step in (0, -1)
     ]
     extremes = [str(number) for number in (low, high, *powers) if low <= number <= high]
-    return lambda chance: str(chance.randint(low, high) >> chance.randrange(64)), extremes
+    return partial(values.integer, low=low, high=high), extremes
 
 
 FLOATS = ["0", "-0", "NaN", "Infinity", "-Infinity", "99999999999.9999", "0.00005", "0.1", "0.3"]
@@ -124,7 +59,7 @@ TYPES = {
     "int8": integers(-(2**63), 2**63 - 1),
     "oid": integers(0, 2**32 - 1),
     "numeric": (
-        numeric,
+        partial(values.numeric, major=server_major()),
         [
             "NaN",
             "0",
@@ -137,45 +72,28 @@ TYPES = {
         + [f"1e{power}" for power in (-257, -256, -64, -63, 255, 256)]  # the short form's limits
         + (["Infinity", "-Infinity"] if server_major() >= 14 else []),
     ),
-    "float4": (float4, [*FLOATS, "1.4e-45", "3.4028235e38"]),
-    "float8": (float8, [*FLOATS, "5e-324", "1.7976931348623157e308"]),
+    "float4": (partial(values.floating, layout="f"), [*FLOATS, "1.4e-45", "3.4028235e38"]),
+    "float8": (partial(values.floating, layout="d"), [*FLOATS, "5e-324", "1.7976931348623157e308"]),
     "date": (
-        lambda chance: day(chance, chance.choice([1_800_000, 2_147_483_493])),
+        values.date,
         [*DAYS, "infinity", "-infinity", "4714-11-24 BC", "5874897-12-31"],
     ),
-    "time": (clock, ["00:00", "24:00", "23:59:59.999999", "00:00:00.000001"]),
-    "timestamp": (timestamp, MOMENTS),
-    "timestamptz": (timestamp, MOMENTS),
-    "mood": (lambda chance: chance.choice(LABELS), LABELS[:14]),
+    "time": (values.time, ["00:00", "24:00", "23:59:59.999999", "00:00:00.000001"]),
+    "timestamp": (values.timestamp, MOMENTS),
+    "timestamptz": (values.timestamptz, MOMENTS),
+    "mood": (one_of(*LABELS), LABELS[:14]),
     "jsonb": (
-        document,
+        values.json_value,
         ["{}", "[]", "-0", "1e9999", json.dumps(["compressed"] * 9999)]
         + ["[" * depth + "]" * depth for depth in (99, 100, 101, 500)],
     ),
-    "text": (text, LABELS[:14]),
+    "text": (partial(values.text, longest=200), LABELS[:14]),
     "uuid": (lambda chance: chance.randbytes(16).hex(), ["0" * 32, "f" * 32]),
     "pg_lsn": (
         lambda chance: "/".join(f"{chance.getrandbits(chance.randint(1, 32)):X}" for _ in "hl"),
         ["0/0", "1/0", "FFFFFFFF/FFFFFFFF"],
     ),
 }
-
-
-def array_literal(chance, values):
-    """Of up to three dimensions, with NULLs, and at times with bounds."""
-    lengths = [chance.randint(1, 3) for _ in range(chance.randrange(4))]
-
-    def level(lengths):
-        if lengths:
-            return "{" + ",".join(level(lengths[1:]) for _ in range(lengths[0])) + "}"
-        quoted = chance.choice(values).replace("\\", "\\\\").replace('"', '\\"')
-        return "NULL" if chance.random() < 0.15 else f'"{quoted}"'
-
-    if not lengths:
-        return "{}"
-    starts = [chance.choice([1, 1, 1, 0, -(2**31), 2**31 - 5]) for _ in lengths]
-    bounds = (f"[{start}:{start + n - 1}]" for start, n in zip(starts, lengths, strict=True))
-    return f"{''.join(bounds)}={level(lengths)}"
 
 
 def written(slot, **options):
@@ -197,8 +115,9 @@ def assert_same(ours, servers, circumstances):
 @pytest.mark.parametrize("name", TYPES)
 def test_values_and_their_arrays_domains_and_composites(db, chance, name):
     make, extremes = TYPES[name]
-    values = [make(chance) for _ in range(300 * EFFORT)]
-    arrays = [array_literal(chance, values) for _ in values + extremes]
+    texts = [make(chance) for _ in range(400 * EFFORT)]
+    array = array_of(Type(name, one_of(*texts)))
+    arrays = [array.value(chance) for _ in texts + extremes]
     db.run("CREATE TYPE mood AS ENUM %s", tuple(LABELS))
     db.run(f"""
         CREATE DOMAIN one AS {name}; CREATE DOMAIN many AS one[];
@@ -212,7 +131,7 @@ def test_values_and_their_arrays_domains_and_composites(db, chance, name):
             SELECT id, v::{name}, v::one, a::{name}[], ARRAY[a::many, ARRAY[v::one]::many],
                    ARRAY[(v::{name}, NULL, a::{name}[], point(1, 2))::fields]
             FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS input (v, a, id)""",
-        values + extremes,
+        texts + extremes,
         arrays,
     )
 
@@ -277,8 +196,8 @@ def test_each_side_of_every_change_of_offset(db, chance):
 
 
 def test_commit_times_and_positions(db, chance):
-    moments = [timestamp(chance) for _ in range(100 * EFFORT)] + MOMENTS
-    moments.remove("2000-01-01 00:00")  # the server's zero stands for "now"
+    moments = [values.timestamp(chance) for _ in range(100 * EFFORT)] + MOMENTS
+    moments = [each for each in moments if each != "2000-01-01 00:00"]  # zero stands for "now"
     db.run("CREATE TABLE t (id serial, moment timestamptz)")
     slot = db.create_slot()
     with db.connect() as origin:  # a transaction from another server brings its own commit time

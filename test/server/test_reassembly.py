@@ -3,8 +3,13 @@
 import pytest
 
 from reassemble import reassemble
+from support.chance import EFFORT
 from support.cluster import server_major
+from support.comparison import Request, assert_same, read
 from support.database import Database
+from support.format3_schema import parse_records
+from support.workload.options import released_request
+from support.workload.transactions import Workload
 
 pytestmark = pytest.mark.since(14)
 
@@ -144,3 +149,54 @@ def test_every_way_gives_the_same_transactions(slots, options):
         )
         assert telltale in {record["action"] for record in records}
         assert transactions(records, options) == transactions(plain, options)
+
+
+def random_options(chance, vocabulary):
+    """Less those that can tell the ways apart, as their page says, or that can stop a run."""
+    telling = {"include-timestamp", "include-origin", "missing-identity"}
+    telling |= {"include-xids", "include-empty-transaction"}  # which `transactions` must be told of
+    options = released_request(chance, vocabulary, 3).options
+    return [pair for pair in options if pair[0] not in telling and pair[1] is not None]
+
+
+def reassembled(slot, options):
+    outcome = read(slot, Request(options, settings="SET logical_decoding_work_mem = '64kB'"))
+    assert outcome.error is None
+    return transactions(parse_records(message.data for message in outcome.messages), {})
+
+
+@pytest.mark.parametrize("round_", range(2 * EFFORT))
+def test_every_way_gives_the_same_random_transactions(db, chance, round_):
+    ordinary, two_phase = db.create_slot(), db.create_slot(two_phase=True)
+    workload = Workload(db, chance, gap_after_messages=True)  # for the fault in the next test
+    workload.run(40)
+    plain = [("format-version", "3")]
+    assert reassembled(ordinary, plain)
+    for options in [plain, *(random_options(chance, workload.vocabulary()) for _ in range(3))]:
+        expected = reassembled(ordinary, options)
+        for slot, more in [
+            (ordinary, [("stream-changes", "on")]),
+            (two_phase, [("two-phase", "on")]),
+            (two_phase, [("stream-changes", "on"), ("two-phase", "on")]),
+        ]:
+            assert_same(reassembled(slot, options + more), expected, options + more)
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="the server loses a streamed message just before a subtransaction that is rolled back",
+)
+def test_a_message_just_before_a_rollback_to_a_savepoint_is_kept(db):
+    """A message has the position of its end, so it ties with the next change, which may be taken
+    first. If the server then finds that change's subtransaction aborted, it discards the rest of
+    the block, and the message with it. test_decoding loses it too.
+    """
+    db.run("CREATE TABLE t (id int); CREATE TABLE u (id int)")
+    slot = db.create_slot()
+    db.run(f"""
+        BEGIN; INSERT INTO t VALUES (1); SAVEPOINT kept; {message("app")};
+        SAVEPOINT undone; INSERT INTO u SELECT generate_series(1, 600); ROLLBACK TO undone;
+        COMMIT""")
+    (transaction,) = reassembled(slot, [("format-version", "3"), ("stream-changes", "on")])
+    assert [record["action"] for record in transaction] == ["B", "I", "M", "C"]

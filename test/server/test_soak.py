@@ -1,14 +1,13 @@
 """One round of the soak in each of its forms. scripts/soak runs it for longer."""
 
-import os
-
 import pytest
 
 from soak.soak import soak
+from support.chance import SEED
 
 
 def one_round(**options):
-    return soak(seed=os.environ.get("WAL2JSON_SEED", 1), seconds=0, rate=20_000, pace=12, **options)
+    return soak(seed=SEED, seconds=0, rate=20_000, pace=12, **options)
 
 
 @pytest.mark.parametrize("batch_size", [None, "4kB"])

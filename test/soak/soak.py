@@ -4,13 +4,13 @@ import collections
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from random import Random
 
 from soak import checks
 from soak.changes import Change, SoakError, require
 from soak.faults import Faults, check_log
 from soak.reader import Reader
 from soak.writer import Writer, create_tables
+from support.chance import Chance
 from support.cluster import Cluster
 from support.database import Database
 from support.wait import wait_until
@@ -62,15 +62,15 @@ class Soak:
     def __init__(self, cluster, seed, rate, pace, options_by_reader):
         self.cluster = cluster
         self.pace = pace
-        self.random = Random(seed)
+        self.random = Chance(seed=seed)
         self.database = Database(cluster)
         self.tables = create_tables(self.database, WRITERS)
         self.writers = [
-            Writer(self.database, number, Random(f"{seed} {number}"), rate / WRITERS)
+            Writer(self.database, number, Chance(number, seed), rate / WRITERS)
             for number in range(WRITERS)
         ]
         self.readers = [
-            Reader(self.database, name, options, Random(f"{seed} {name}"))
+            Reader(self.database, name, options, Chance(name, seed))
             for name, options in options_by_reader.items()
         ]
         self.faults = Faults(cluster, self.writers, self.readers, self.random)

@@ -1,4 +1,8 @@
-"""Random transactions, and a note of what each would change if it committed."""
+"""Random transactions, and a note of what each would change if it committed.
+
+The other random workloads run on one connection and are judged against another plugin. This one
+must know what it wrote, from several threads and across kills, so it shares only their values.
+"""
 
 import time
 
@@ -7,9 +11,9 @@ import psycopg2
 from soak.changes import Change
 from soak.faults import is_from_a_kill
 from support.wait import wait_until
+from support.workload import values
 
 COLUMNS = "id bigint PRIMARY KEY, writer int, n int, body text"
-TEXTS = ["plain", 'a "quoted\\" one', "two\nlines\t\x01", "é漢字🐘", "]}", "", None]
 
 
 def create_tables(session, writers):
@@ -122,14 +126,14 @@ class Writer:
         sql = f"""INSERT INTO {table} AS t (id, writer, n, body)
                   SELECT id, {self.number}, 0, {self.some_body()}
                   FROM generate_series(%s, %s) id {speculative}"""
-        self.modify("I", table, sql, self.random.choice(TEXTS), first, first + count - 1)
+        self.modify("I", table, sql, self.some_text(), first, first + count - 1)
 
     def update(self):
         table = self.some_table()
         sql = f"UPDATE {table} t SET n = n + 1, {{}} WHERE {self.some_rows(table, 'DESC')}"
         match self.random.choice(["body", "key", "neither"]):
             case "body":
-                text = self.random.choice(TEXTS)
+                text = self.some_text()
                 self.modify("U", table, sql.format(f"body = {self.some_body()}"), text)
             case "key":
                 self.modify("U", table, sql.format("id = -id"), old_sign=-1, keeps_body=True)
@@ -146,7 +150,7 @@ class Writer:
 
     def message(self):
         transactional = self.random.random() < 0.7
-        content = f"{self.take_ids(1)} {self.random.choice(TEXTS)}"
+        content = f"{self.take_ids(1)} {self.some_text()}"
         self.session.run("SELECT pg_logical_emit_message(%s, 'soak', %s)", transactional, content)
         # A message has the position of its end. If the next change starts there, in another
         # subtransaction, the server may swap the two.
@@ -185,6 +189,9 @@ class Writer:
 
     def some_table(self):
         return self.random.choice(["shared", self.table])
+
+    def some_text(self):
+        return None if self.random.one_in(7) else values.text(self.random)
 
     def some_count(self):
         return self.random.randint(1, self.most_rows)

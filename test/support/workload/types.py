@@ -201,7 +201,8 @@ def array_of(element):
         lengths = [chance.randint(1, 5 if dimensions == 1 else 2) for _ in range(dimensions)]
         if not chance.one_in(6):
             return level(chance, lengths)
-        bounds = (f"[{(low := chance.randint(-3, 3))}:{low + length - 1}]" for length in lengths)
+        lows = [*range(-3, 4), -(2**31), 2**31 - 7]
+        bounds = (f"[{(low := chance.choice(lows))}:{low + length - 1}]" for length in lengths)
         return "".join(bounds) + "=" + level(chance, lengths)
 
     return Type(f"{element.sql}[]", array)

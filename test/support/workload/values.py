@@ -8,6 +8,10 @@ import struct
 PLAIN = string.ascii_lowercase + "ABCXYZ" + string.digits + " "
 HEX = "0123456789abcdef"
 
+# As Julian days. The first is a few weeks early, to leave room for rounding and any offset.
+LAST_TIMESTAMP_DAY = 109_203_500
+LAST_DATE_DAY = 2_147_483_493
+
 # Each side of changes of offset in the time zones that readers choose from.
 MOMENTS_OF_CHANGE = [
     *("2024-03-10 06:59:59.999999+00", "2024-03-10 07:00+00"),
@@ -62,9 +66,11 @@ def json_value(chance, depth=3):
         if chance.one_in(2):
             return json_string(chance)
         if chance.one_in(2):
-            return decimal(chance, 20, 8)
+            return decimal(chance, 20, 8) + exponent(chance, 70)
         return chance.pick("null", "true", "false", "1e3", "1.50E-7", "-0", r'"\u00e9\/"')
-    members = [json_value(chance, depth - 1) for _ in range(chance.randrange(5))]
+    # In jsonb, every 32nd member is stored with an offset in place of a length.
+    count, depth = (70, 0) if chance.one_in(20) else (chance.randrange(5), depth - 1)
+    members = [json_value(chance, depth) for _ in range(count)]
     comma = chance.pick(",", ", ", ",\n\t")
     if chance.one_in(2):
         return "[" + comma.join(members) + "]"
@@ -86,12 +92,17 @@ def decimal(chance, whole_digits, fraction_digits):
     return ("-" if chance.one_in(3) else "") + whole + (fraction and f".{fraction}")
 
 
+def exponent(chance, most):
+    return f"e{chance.randint(-most, most)}" if chance.one_in(3) else ""
+
+
 def numeric(chance, major):
     if major >= 14 and chance.one_in(20):
         return chance.pick("Infinity", "-Infinity")
     if chance.one_in(8):
         return chance.pick("NaN", "0", "0.000", "1e300", "-1e-300", "1e1000")
-    return decimal(chance, 300, 300) if chance.one_in(8) else decimal(chance, 20, 10)
+    digits = chance.pick(4, 4, 12, 12, 20, 20, 70, 300)
+    return decimal(chance, digits, digits) + exponent(chance, 300)
 
 
 def floating(chance, layout):
@@ -102,7 +113,13 @@ def floating(chance, layout):
             *("100000", "1000000", "1.4e-45", "3.4028235e38"),
         )
     (number,) = struct.unpack(layout, chance.randbytes(struct.calcsize(layout)))
-    return repr(number) if math.isfinite(number) and chance.one_in(2) else decimal(chance, 8, 6)
+    if math.isfinite(number) and chance.one_in(3):
+        return repr(number)
+    # A short decimal has a writer of its own, which its neighbours must miss.
+    short = decimal(chance, *chance.pick((8, 6), (12, 5)))
+    if float(short) != 0 and chance.one_in(3):
+        return repr(math.nextafter(float(short), chance.pick(-math.inf, math.inf)))
+    return short
 
 
 def clock_time(chance):
@@ -115,8 +132,11 @@ def utc_offset(chance):
     return chance.pick("+00", "+00", "-08", "+05:30", "+15:59", "-15:59", "-00:44:30")
 
 
-def dated(chance, rest=""):
+def dated(chance, rest="", last_day=LAST_TIMESTAMP_DAY):
     """A day in any era, followed by the rest of a value."""
+    if chance.one_in(2):  # Julian days reach every day of every month
+        low, high = chance.pick(*[(2_400_000, 2_490_000)] * 2, (9, 1_800_000), (9, last_day))
+        return f"J{chance.randint(low, high)}{rest}"
     era = " BC" if chance.one_in(10) else ""
     year = chance.randint(1, 4700) if era or chance.one_in(6) else chance.randint(1900, 2100)
     if not era and chance.one_in(12):
@@ -126,7 +146,7 @@ def dated(chance, rest=""):
 
 def date(chance):
     if not chance.one_in(6):
-        return dated(chance)
+        return dated(chance, last_day=LAST_DATE_DAY)
     return chance.pick(
         *("infinity", "-infinity", "4714-11-24 BC", "5874897-12-31"),
         *("0001-01-01", "0001-12-31 BC", "2000-02-29", "1999-12-31"),
