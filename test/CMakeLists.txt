@@ -1,38 +1,15 @@
-# No test binary sees a server header, so one build serves every major version.
+# The core's tests see no server header, so one build serves every major version.
 
-# Parsing these headers is most of a test file's compile time, so it is done once. Every target
-# that shares the result must have the same flags, which test_settings gives.
-add_library(test_settings INTERFACE)
-target_include_directories(test_settings INTERFACE . ../include)
-target_compile_definitions(test_settings INTERFACE WAL2JSON_VERSION="${PROJECT_VERSION}")
-target_link_libraries(test_settings INTERFACE
-                      GTest::gmock nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp support/*.cpp)
+add_executable(unit_tests ${sources})
+target_include_directories(unit_tests PRIVATE .)
+target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(unit_tests PRIVATE wal2json_core GTest::gmock nlohmann_json::nlohmann_json)
+# Parsing these headers is most of a test file's compile time, so it is done once.
+target_precompile_headers(unit_tests PRIVATE
+    <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <filesystem> <random>)
+add_test(NAME unit COMMAND unit_tests)
 
-add_library(test_main OBJECT support/main.cpp)
-target_link_libraries(test_main PUBLIC test_settings)
-target_precompile_headers(test_main PRIVATE
-    <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <chrono> <filesystem> <random> <thread>)
-
-file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
-list(REMOVE_ITEM support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support/main.cpp)
-add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC test_settings)
-target_precompile_headers(test_support REUSE_FROM test_main)
-set_source_files_properties(support/paths.cpp PROPERTIES
-    SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_DEFINITIONS
-        "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";PG_CONFIG=\"${PG_CONFIG}\"")
-
-# Builds ${kind}_tests from every source under the folder ${kind}, with the libraries that follow.
-function(add_test_binary kind)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${kind}/*.cpp)
-  add_executable(${kind}_tests ${sources})
-  target_link_libraries(${kind}_tests PRIVATE test_main ${ARGN})
-  target_precompile_headers(${kind}_tests REUSE_FROM test_main)
-  add_test(NAME ${kind} COMMAND ${kind}_tests)
-endfunction()
-
-add_test_binary(unit wal2json_core test_support)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 
 add_test(NAME regress WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -57,7 +57,5 @@ require_build_tools() { require_packages g++ make cmake ninja-build=ninja; }
 
 require_test_libraries() {
   require_packages libgtest-dev=/usr/include/gtest/gtest.h libgmock-dev=/usr/include/gmock/gmock.h \
-    nlohmann-json3-dev=/usr/include/nlohmann/json.hpp ccache \
-    libpq-dev=/usr/include/postgresql/libpq-fe.h \
-    python3-fastjsonschema=/usr/lib/python3/dist-packages/fastjsonschema
+    nlohmann-json3-dev=/usr/include/nlohmann/json.hpp ccache
 }

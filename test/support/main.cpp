@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "support/random.h"
-#include "support/schema_check.h"
 
 namespace {
 
@@ -26,6 +25,5 @@ class SeedPrinter : public testing::EmptyTestEventListener {
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new SeedPrinter);
-  wal2json::test::enable_schema_check();
   return RUN_ALL_TESTS();
 }

@@ -1,4 +1,4 @@
 """The random workloads: values, types, schemas, transactions, publications and readers' options.
 
-Each module builds on those before it in that list, and draws from a support.chance.Chance.
+Each draws from a support.chance.Chance.
 """
