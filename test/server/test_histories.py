@@ -174,7 +174,8 @@ def as_understood(records, format_version):
             commit = record["lsn"]
         elif record["action"] != "C":
             record = {name: value for name, value in record.items() if not name.endswith("xid")}
-            names = [(table["schema"], table["table"]) for table in record.get("tables", [record])]
+            tables = [table.get("root", table) for table in record.get("tables", [record])]
+            names = [(table["schema"], table["table"]) for table in tables]
             if record["action"] == "R":
                 held[names[0]] = record
             else:
@@ -190,6 +191,7 @@ def check(db, play, readers=READERS):
     two_phase_slot = db.create_slot(two_phase=True) if server_major() >= 14 else None
     history = play()
     print(history)  # pytest shows it after a failure
+    assert history.overlapping_ddl
     flush_wal(db)
 
     compared = 0

@@ -24,6 +24,7 @@ from support.history_statements import CHOICES, OBJECTS, ROLES, ddl_templates
 
 WRITERS = (1, 2, 3)
 AUTOCOMMIT = 0  # the session that never has a transaction open
+ELSEWHERE = 4  # a session in another database, from which roles can be changed too
 PADDING_PREFIX = "padding"
 
 
@@ -77,6 +78,7 @@ class _Stage:
         self.database = database
         self.history = History()
         self.sessions = {number: database.connect() for number in (AUTOCOMMIT, *WRITERS)}
+        self.sessions[ELSEWHERE] = database.cluster.connect()
         for session in self.sessions.values():
             session.run("SET lock_timeout = 1; SET search_path = pg_catalog")
 
@@ -234,6 +236,8 @@ class _Author:
             if "CONCURRENTLY" in template or "TEMP" in template:
                 return
             self._has_ddl.add(session)
+        elif template.startswith("ALTER ROLE"):
+            session = self._random.choice([AUTOCOMMIT, ELSEWHERE])
         if self._run(session, template.format_map(self._blanks(session))) and others:
             self._stage.history.overlapping_ddl.add(template)
 

@@ -42,7 +42,8 @@ OBJECTS = """
     CREATE PUBLICATION everything FOR ALL TABLES"""
 
 _OURS = "oid >= 16384"
-_RELATIONS = f"SELECT oid::regclass::text FROM pg_class WHERE {_OURS} AND relpersistence = 'p'"
+_RELATIONS = f"""SELECT oid::regclass::text FROM pg_class
+    WHERE {_OURS} AND relpersistence = 'p' AND relnamespace <> 'pg_toast'::regnamespace"""
 _TYPES = f"SELECT oid::regtype::text FROM pg_type WHERE {_OURS}"
 _FIELDS = "SELECT attname FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped AND attrelid ="
 _PARENT = "SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = '{leaf}'::regclass"
@@ -64,6 +65,7 @@ CHOICES = {
     "composite": f"{_RELATIONS} AND relkind = 'c'",
     "attribute": f"{_FIELDS} '{{composite}}'::regclass",
     "type": f"{_TYPES} AND typtype IN ('e', 'd') UNION {_RELATIONS} AND relkind = 'c'",
+    "added_type": f"{_TYPES} AND typname ~ '^(enum|domain)_'",
     "type_name": "SELECT typname FROM pg_type WHERE oid = '{type}'::regtype",
     "scalar": f"{_TYPES} AND typtype IN ('e', 'd') UNION VALUES ('int'), ('text'), ('jsonb')",
     "function": f"SELECT oid::regprocedure::text FROM pg_proc WHERE {_OURS}",
@@ -102,7 +104,7 @@ _DDL = [
     "ALTER TYPE {type} OWNER TO {role}",
     "GRANT USAGE ON TYPE {type} TO {role}",
     "CREATE DOMAIN {schema}.{type_name} AS int",
-    "DROP TYPE {type}",
+    "DROP TYPE {added_type} CASCADE",
     # Enums and domains
     "CREATE TYPE {schema}.enum_{n} AS ENUM ('one', 'two')",
     "ALTER TYPE {enum} ADD VALUE 'label_{n}'",
@@ -143,6 +145,7 @@ _DDL = [
     "ALTER SCHEMA {schema} OWNER TO {role}",
     "GRANT USAGE ON SCHEMA {schema} TO {role}",
     "DROP SCHEMA {schema}",
+    "GRANT {role} TO {other_role}; REVOKE {role} FROM {other_role}",
     """ALTER ROLE {role} RENAME TO spare; ALTER ROLE {other_role} RENAME TO {role};
        ALTER ROLE spare RENAME TO {other_role}""",
     "ALTER ROLE {role} CONNECTION LIMIT {n}",
