@@ -67,10 +67,8 @@ void CatalogTimeline::on_cache_row(int cache, uint32) {
 
 void CatalogTimeline::remember(XLogRecPtr position,
                                std::span<const SharedInvalidationMessage> invalidations) {
-  const XLogRecPtr in_use = oldest_position_in_use();
   while (oldest_ != nullptr &&
-         (oldest_->position < in_use ||
-          remembered_bytes_ + invalidations.size_bytes() > kMostRememberedBytes)) {
+         remembered_bytes_ + invalidations.size_bytes() > kMostRememberedBytes) {
     forget_oldest();
   }
   if (invalidations.size_bytes() > kMostRememberedBytes) {
@@ -97,10 +95,14 @@ void CatalogTimeline::forget_oldest() {
   pfree(commit);
 }
 
-XLogRecPtr CatalogTimeline::oldest_position_in_use() const {
+// Decoding never goes back beyond the start of the oldest open transaction.
+void CatalogTimeline::forget_what_is_behind() {
+  if (oldest_ == nullptr) return;
   const auto open = transactions_in<&ReorderBufferTXN::base_snapshot_node>(
       context_->reorder->txns_by_base_snapshot_lsn);
-  return open.empty() ? position_ : std::min(position_, open.front().base_snapshot_lsn);
+  const XLogRecPtr in_use =
+      open.empty() ? position_ : std::min(position_, open.front().base_snapshot_lsn);
+  while (oldest_ != nullptr && oldest_->position < in_use) forget_oldest();
 }
 
 // The server does not show us the commits that an earlier run had acknowledged.
@@ -125,6 +127,7 @@ void CatalogTimeline::start_at(XLogRecPtr position) {
     without_reloading(InvalidateSystemCaches);
   }
   settle_at(position);
+  forget_what_is_behind();
 }
 
 void CatalogTimeline::move_forward(XLogRecPtr position) {

@@ -59,7 +59,7 @@ class CatalogTimeline final : private CatalogListener {
 
   void remember(XLogRecPtr position, std::span<const SharedInvalidationMessage> invalidations);
   void forget_oldest();
-  XLogRecPtr oldest_position_in_use() const;
+  void forget_what_is_behind();
   bool knows_commits_after(XLogRecPtr position) const;
   void move_forward(XLogRecPtr position);
   void settle_at(XLogRecPtr position);
