@@ -146,8 +146,12 @@ def test_long_lists_work_to_their_last_entry(db):
         return [word for word in ("kept", "heard", "hidden") if word in "".join(messages)]
 
     assert words_in(slot.messages(**lists)) == ["kept", "heard"]
-    # Origin ids end at 65,535, and a mistake that is repeated is not reported each time.
-    assert len(db.session.connection.notices) == 100
+    # Origin ids end at 65,535, and only one entry matches a column. A mistake that is repeated is
+    # not reported each time.
+    *named, count = db.session.connection.notices
+    assert sum('"filter-origins"' in warning for warning in named) == 100
+    assert sum('"filter-columns"' in warning for warning in named) == 100
+    assert '99999 entries of parameter "filter-columns" match no column' in count
 
     setting = " ".join(f"{name}='{value}'" for name, value in plugin_options(lists).items())
     db.run("SELECT FROM set_config('wal2json.options', %s, false)", f"format-version=3 {setting}")

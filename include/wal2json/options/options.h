@@ -18,6 +18,9 @@ namespace wal2json {
 
 inline constexpr int kNewestFormat = 3;
 
+// A list made by a program can repeat one mistake in every entry, so only this many are reported.
+inline constexpr size_t kMaxWarnings = 100;
+
 // What becomes of an UPDATE or DELETE whose row cannot be identified.
 enum class MissingIdentity : uint8_t { kWarn, kError, kEmit };
 

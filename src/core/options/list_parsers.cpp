@@ -10,9 +10,6 @@
 namespace wal2json {
 namespace {
 
-// A list made by a program can repeat one mistake in every entry.
-constexpr size_t kMaxWarnings = 100;
-
 constexpr const char* kTableHint =
     "Write schema.table, such as public.orders, or *.orders for any schema. Put a name in double "
     "quotes, or a backslash before each space, comma, dot or asterisk in it.";

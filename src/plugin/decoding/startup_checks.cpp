@@ -46,12 +46,18 @@ void check_publications(const Filters& filters) {
 
 void check_columns(const Filters& filters) {
   const auto matched = entries_with_columns(filters.filtered_columns, filters.character_length);
+  size_t unmatched = 0;
   for (size_t place = 0; place < matched.size(); ++place) {
-    if (matched[place]) continue;
+    if (matched[place] || ++unmatched > kMaxWarnings) continue;
     ereport(WARNING,
             errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column",
                    filters.filtered_columns.entries()[place].text.c_str()),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
+  }
+  if (unmatched > kMaxWarnings) {
+    ereport(WARNING,
+            errmsg("%zu entries of parameter \"filter-columns\" match no column", unmatched),
+            errdetail("Only the first %zu are named.", kMaxWarnings));
   }
 }
 
