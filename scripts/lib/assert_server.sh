@@ -40,12 +40,13 @@ fetch_server_source() (
 )
 
 # build_assert_server SOURCE PREFIX
+# It is not optimized, because compiling it takes longer than the quick set takes to run.
 build_assert_server() (
   say "Building a server with assertions in $2, which takes some minutes"
   cd "$1" || exit
   umask 022
   quietly ./configure --prefix="$2" --enable-cassert --with-libxml --without-readline \
-    --without-zlib CFLAGS=-O1
+    --without-zlib CFLAGS=-O0
   local part
   for part in . "${ASSERT_SERVER_CONTRIB[@]/#/contrib/}"; do
     quietly make --silent -j "$(nproc)" -C "$part" install
