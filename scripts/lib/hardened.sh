@@ -7,7 +7,8 @@
 # shellcheck disable=SC2034 # scripts/test reads it
 QUICK_SET=(
   test_faults test_format3_values test_random_changes test_concurrent_ddl test_split_size
-  test_filters_in_walsender test_reassembly test_transactions_in_progress
+  test_filters_in_walsender test_reassembly test_transactions_in_progress test_invalid_text
+  test_pipeline test_plan_inputs
 )
 
 # The server is not built with the sanitizer, whose library must be loaded before all others.

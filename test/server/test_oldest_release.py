@@ -63,3 +63,35 @@ def test_the_oldest_release_decodes_as_this_one_does(db, oldest_pg_config, monke
     monkeypatch.setenv("PG_CONFIG", oldest_pg_config)
     with Cluster() as oldest:
         assert decode_a_sample(Database(oldest)) == decode_a_sample(db)
+
+
+# Each has a table `other`, which the first row makes the plugin look at, though it is not locked.
+LOOKS_AT_OTHER = {
+    "row_type": ("CREATE TABLE t (o other)", "NULL"),
+    "range": (
+        "CREATE TYPE others AS RANGE (subtype = other); CREATE TABLE t (o others)",
+        "others(json_populate_record(NULL::other, '{}'), NULL)",
+    ),
+}
+
+
+@pytest.mark.parametrize("how", LOOKS_AT_OTHER)
+@pytest.mark.parametrize("columns", ["id int", "note text"], ids=["without_toast", "with_toast"])
+def test_a_table_that_was_only_looked_at_can_gain_a_column(
+    oldest_pg_config, monkeypatch, how, columns
+):
+    """The server puts a TOAST value together before the plugin hears of its row."""
+    definition, value = LOOKS_AT_OTHER[how]
+    monkeypatch.setenv("PG_CONFIG", oldest_pg_config)
+    with Cluster() as oldest:
+        db = Database(oldest)
+        db.run(f"CREATE TABLE other ({columns}); {definition}")
+        slots = db.create_slot(), db.create_slot()
+        writer = db.connect()
+        writer.run(f"BEGIN; INSERT INTO t VALUES ({value})")
+        db.run("ALTER TABLE other ADD body text, ALTER body SET STORAGE EXTERNAL")
+        slots[1].get()  # so that this one resumes past the DDL
+        writer.run("INSERT INTO other (body) VALUES (repeat('x', 5000)); COMMIT")
+        for slot in slots:
+            _, row = (record for record in slot.peek(format_version=3) if record["action"] == "I")
+            assert row["new"]["body"] == "x" * 5000

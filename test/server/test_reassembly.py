@@ -168,7 +168,7 @@ def reassembled(slot, options):
 @pytest.mark.parametrize("round_", range(2 * EFFORT))
 def test_every_way_gives_the_same_random_transactions(db, chance, round_):
     ordinary, two_phase = db.create_slot(), db.create_slot(two_phase=True)
-    workload = Workload(db, chance, gap_after_messages=True)  # for the fault in the next test
+    workload = Workload(db, chance)
     workload.run(40)
     plain = [("format-version", "3")]
     assert reassembled(ordinary, plain)
@@ -182,21 +182,22 @@ def test_every_way_gives_the_same_random_transactions(db, chance, round_):
             assert_same(reassembled(slot, options + more), expected, options + more)
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="the server loses a streamed message just before a subtransaction that is rolled back",
-)
-def test_a_message_just_before_a_rollback_to_a_savepoint_is_kept(db):
-    """A message has the position of its end, so it ties with the next change, which may be taken
-    first. If the server then finds that change's subtransaction aborted, it discards the rest of
-    the block, and the message with it. test_decoding loses it too.
-    """
+@pytest.mark.parametrize("before", ["", "SAVEPOINT kept;", "SAVEPOINT a; SAVEPOINT kept;"])
+@pytest.mark.parametrize("first_row", ["", "INSERT INTO t VALUES (1);"], ids=["alone", "after_row"])
+def test_a_message_just_before_a_rollback_to_a_savepoint_is_kept(db, before, first_row):
+    """The message and the first row that is rolled back have the same position in the WAL."""
     db.run("CREATE TABLE t (id int); CREATE TABLE u (id int)")
     slot = db.create_slot()
     db.run(f"""
-        BEGIN; INSERT INTO t VALUES (1); SAVEPOINT kept; {message("app")};
+        BEGIN; {first_row} {before} {message("app")};
         SAVEPOINT undone; INSERT INTO u SELECT generate_series(1, 600); ROLLBACK TO undone;
         COMMIT""")
-    (transaction,) = reassembled(slot, [("format-version", "3"), ("stream-changes", "on")])
-    assert [record["action"] for record in transaction] == ["B", "I", "M", "C"]
+    plain = [("format-version", "3"), ("include-lsn", "on")]
+    (transaction,) = reassembled(slot, [*plain, ("stream-changes", "on")])
+    assert [record["action"] for record in transaction][-2:] == ["M", "C"]
+    assert [transaction] == reassembled(slot, plain)
+
+    db.run("SET logical_decoding_work_mem = '64kB'")
+    rows = slot.rows(plain, stream_changes=True)
+    assert "stream_start" in rows[0].data
+    assert all(row.lsn % 8 == 0 for row in rows), "a position is inside a record"

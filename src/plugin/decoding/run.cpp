@@ -36,24 +36,27 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
 
 void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
-  timeline_.advance_to(logged->lsn);
   const RowChange row{relation, action_of(logged), heap_tuple_of(logged->data.tp.oldtuple),
                       heap_tuple_of(logged->data.tp.newtuple), logged->lsn};
-  pipeline_.send(row, [&]() -> auto& { return open_transaction(source_of(logged)); });
+  timeline_.at(logged->lsn, [&] {
+    pipeline_.send(row, [&]() -> auto& { return open_transaction(source_of(logged)); });
+  });
 }
 
 void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBufferChange* logged) {
   transactions_.count_change();
-  timeline_.advance_to(logged->lsn);
   const Truncation truncation{.relations = {relations, static_cast<size_t>(count)},
                               .cascade = logged->data.truncate.cascade,
                               .restart_identity = logged->data.truncate.restart_seqs,
                               .position = logged->lsn};
-  pipeline_.send(truncation, [&]() -> auto& { return open_transaction(source_of(logged)); });
+  timeline_.at(logged->lsn, [&] {
+    pipeline_.send(truncation, [&]() -> auto& { return open_transaction(source_of(logged)); });
+  });
 }
 
 void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
                   Size size, const char* content) {
+  lsn = context_->write_location = MessageOrder::true_position(lsn);
   if (transactional) transactions_.count_change();
   if (!options_.filters.selects_prefix(prefix)) return;
   const std::string_view bytes(content, size);
@@ -69,6 +72,7 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
 bool Run::skips_record(RepOriginId origin) {
   const bool filtered = origin != InvalidRepOriginId &&
                         (options_.only_local || options_.filters.filtered_origins[origin]);
+  if (options_.stream_changes) message_order_.note_record(context_);
   if (is_commit(context_->reader)) [[unlikely]] {
     timeline_.note_commit();
     if (filtered && options_.stream_changes) abort_if_streamed(context_);

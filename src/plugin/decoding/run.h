@@ -12,6 +12,7 @@
 #include "plugin/decoding/transactions.h"
 #include "plugin/rows/row_pipeline.h"
 #include "plugin/server/workarounds/catalog_timeline.h"
+#include "plugin/server/workarounds/message_order.h"
 #include "plugin/server/workarounds/wal_file_guard.h"
 
 namespace wal2json {
@@ -49,6 +50,7 @@ class Run {
   RowPipeline pipeline_;
   CatalogTimeline timeline_;
   Transactions transactions_;
+  MessageOrder message_order_;
   WalFileGuard wal_file_;
 };
 

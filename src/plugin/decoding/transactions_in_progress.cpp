@@ -3,6 +3,7 @@
 #include "plugin/decoding/transactions.h"
 
 #include "plugin/server/versions.h"
+#include "plugin/server/workarounds/message_order.h"
 #include "plugin/server/workarounds/streamed_transactions.h"
 
 namespace wal2json {
@@ -16,6 +17,11 @@ bool reader_has_seen(const ReorderBufferTXN* txn) {
   return txn->output_plugin_private != nullptr;
 }
 
+// A block starts and stops at the position of a change, which may be a message.
+XLogRecPtr correct_position(LogicalDecodingContext* context) {
+  return context->write_location = MessageOrder::true_position(context->write_location);
+}
+
 }  // namespace
 
 // A description inside such a transaction holds only there. So the reader's descriptions are
@@ -26,7 +32,7 @@ InProgressEmitter& Transactions::at_boundary() const {
 }
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
-  parts_.timeline.start_at(parts_.context->write_location);
+  parts_.timeline.start_at(correct_position(parts_.context));
   repeat_own_invalidations(txn);
   mark_subtransactions_as_streamed(txn);
   enter(txn, true);
@@ -42,6 +48,7 @@ void Transactions::send_stream_start() {
 // After a concurrent abort the server calls this outside its transaction, with no catalog access.
 void Transactions::stream_stop(ReorderBufferTXN*) {
   if (!std::exchange(current_.in_progress, false) || start_is_owed_) return;
+  correct_position(parts_.context);
   at_boundary().stream_stop(current_);
 }
 

@@ -28,6 +28,7 @@ class LinkedItems {
 
   bool empty() const { return dlist_is_empty(&list_); }
   Item& front() const { return *begin(); }
+  Item& back() const { return *Iterator{list_.head.prev}; }
   Iterator begin() const { return empty() ? end() : Iterator{list_.head.next}; }
   Iterator end() const { return {&list_.head}; }
 

@@ -10,23 +10,14 @@ class Workload:
     """Rows of every kind of change, TRUNCATE, DDL, logical messages, savepoints, rollbacks,
     prepared transactions and replication origins, in an empty database. No statement should fail.
 
-    Make the slots first if they are to see the schema being made. With gap_after_messages, no
-    change has the same position as the message before it.
+    Make the slots first if they are to see the schema being made.
     """
 
-    def __init__(
-        self,
-        database,
-        chance,
-        primary_key_is_identity=False,
-        rollbacks=True,
-        gap_after_messages=False,
-    ):
+    def __init__(self, database, chance, primary_key_is_identity=False, rollbacks=True):
         self.database = database
         self.session = database.connect()
         self.chance = chance
         self.rollbacks = rollbacks
-        self.gap_after_messages = gap_after_messages
         self.schema = Schema(self.session, chance, primary_key_is_identity)
         self._last_id = 0
         self._origins = {
@@ -175,5 +166,3 @@ class Workload:
             self.chance.choice(PREFIXES),
             values.text(self.chance, 100),
         )
-        if self.gap_after_messages:
-            self.session.run("SELECT pg_create_restore_point('gap')")

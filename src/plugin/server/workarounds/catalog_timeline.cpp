@@ -6,7 +6,6 @@
 #include "plugin/server/workarounds/abort_checks.h"
 
 extern "C" {
-#include "executor/instrument.h"
 #include "replication/snapbuild.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
@@ -18,10 +17,22 @@ namespace {
 // Past this, the oldest commits are forgotten, and crossing one of them empties the caches instead.
 constexpr size_t kMostRememberedBytes = size_t{8} << 20;
 
-// Nothing enters a cache unless a page of the catalog is read, so while this stands still, what an
-// invalidation removed stays removed. That makes churn in temporary tables free.
-int64 pages_read() {
-  return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
+// Whether the running server carries out other transactions' invalidations within a replay.
+bool server_moves_caches_forward() {
+  static const long version =
+      std::strtol(GetConfigOption("server_version_num", false, false), nullptr, 10);
+  constexpr std::array kFirstMinors{18, 13, 9, 5};  // of 14, 15, 16 and 17
+  const long major = version / 10000;
+  return major >= 18 || (major >= 14 && version % 10000 >= kFirstMinors[major - 14]);
+}
+
+// Unlike an invalidation, this is not reported to anyone, so plans stay.
+void empty_relation_cache() {
+#if PG_VERSION_NUM < 130005 || PG_VERSION_NUM == 140000
+  RelationCacheInvalidate();
+#else
+  RelationCacheInvalidate(false);
+#endif
 }
 
 // A relation that is open would be reloaded as soon as it is invalidated, and the query that called
@@ -149,6 +160,14 @@ void CatalogTimeline::settle_at(XLogRecPtr position) {
     good_until_ = position;
     snapshot_ = snapshot_in_force();
   }
+}
+
+// The server opens a row's table, and puts its TOAST values together, before we can move on to that
+// row. A table that we only looked at is not locked by this transaction, and so may have been
+// altered by then. With its old entry the server would lose values, or fail for good.
+void CatalogTimeline::leave_no_relation_behind() const {
+  if (knows_commits_after(position_) && (next_ == nullptr || server_moves_caches_forward())) return;
+  without_reloading(empty_relation_cache);
 }
 
 void CatalogTimeline::repeat(Commit* first, const Commit* end) {

@@ -5,9 +5,11 @@
 // Fault: transactions are decoded in commit order, each change under a snapshot of its own time,
 // but the server never turns its caches back. So they can hold entries that are newer than the
 // change in hand, which give wrong names and publications, or point to objects that the snapshot
-// cannot see. Minor releases before 2025 also fail to move them forward within a transaction.
+// cannot see. PostgreSQL 13, and minor releases before May 2025, also fail to move them forward
+// within a transaction.
 // Majors: all.
 // Test: test/server/test_histories.py.
+// Test: test_a_table_that_was_only_looked_at_can_gain_a_column.
 //
 // Invariant: the caches, and with them the plans, hold only what is true at `position_`. To move
 // that position, in either direction, the invalidations of the commits in between are repeated.
@@ -15,6 +17,10 @@
 #include "plugin/server/server.h"
 
 #include "plugin/server/catalog_listener.h"
+
+extern "C" {
+#include "executor/instrument.h"
+}
 
 namespace wal2json {
 
@@ -28,11 +34,17 @@ class CatalogTimeline final : private CatalogListener {
   // Call it whenever a historic snapshot is newly put in force, with the position that it shows.
   void start_at(XLogRecPtr position);
 
-  // Call it for each change after that, before the catalog is read. A relation that is open may
+  // Does the work for a change after that, which may read the catalog. A relation that is open may
   // be left outdated, until it is opened again.
-  void advance_to(XLogRecPtr position) {
+  template <typename Work>
+  void at(XLogRecPtr position, Work work) {
     if (position > good_until_) [[unlikely]] {
       move_forward(position);
+    }
+    const int64 pages_before = pages_read();
+    work();
+    if (pages_read() != pages_before) [[unlikely]] {
+      leave_no_relation_behind();
     }
   }
 
@@ -54,6 +66,12 @@ class CatalogTimeline final : private CatalogListener {
     bool operator==(const SnapshotId&) const = default;
   };
 
+  // Nothing enters a cache unless a page of the catalog is read, so while this stands still, what
+  // an invalidation removed stays removed. That makes churn in temporary tables free.
+  static int64 pages_read() {
+    return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
+  }
+
   void on_relation(Oid) override {}
   void on_cache_row(int cache, uint32 hash) override;
 
@@ -63,6 +81,7 @@ class CatalogTimeline final : private CatalogListener {
   bool knows_commits_after(XLogRecPtr position) const;
   void move_forward(XLogRecPtr position);
   void settle_at(XLogRecPtr position);
+  void leave_no_relation_behind() const;
   static void repeat(Commit* first, const Commit* end);
   static SnapshotId snapshot_in_force();
 
