@@ -144,6 +144,7 @@ def test_deep_values_meet_the_stack_check(db, version):
         types.append(f"CREATE TYPE c{level} AS (f c{level - 1})")
         value = f"ROW({value})::c{level}"
     db.run(";".join(types))
+    db.run("SET max_stack_depth = '6MB'")  # An unoptimized server needs it to parse the value.
     trouble = Trouble(db, "c800", value)
     db.run("SET max_stack_depth = '100kB'")
     assert error_of(trouble.slot.get, format_version=version).sqlstate == STATEMENT_TOO_COMPLEX

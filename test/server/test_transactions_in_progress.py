@@ -409,6 +409,7 @@ class TestAbortWhileDecoding:
 
     @pytest.fixture
     def slot(self, db, streamed):
+        db.run("SET discard_caches.per_run = 0")  # Under --assertions, they would not stay warm.
         db.run("CREATE TYPE mood AS ENUM ('calm', 'unseen')")
         db.run("ALTER TABLE t ADD span interval DEFAULT '1 day', ADD m mood DEFAULT 'calm'")
         if streamed and server_major() >= 18:  # or it would notice the abort, and stream nothing
