@@ -151,7 +151,7 @@ def test_long_lists_work_to_their_last_entry(db):
     *named, count = db.session.connection.notices
     assert sum('"filter-origins"' in warning for warning in named) == 100
     assert sum('"filter-columns"' in warning for warning in named) == 100
-    assert '99999 entries of parameter "filter-columns" match no column' in count
+    assert '99999 entries of parameter "filter-columns" may leave a column in' in count
 
     setting = " ".join(f"{name}='{value}'" for name, value in plugin_options(lists).items())
     db.run("SELECT FROM set_config('wal2json.options', %s, false)", f"format-version=3 {setting}")

@@ -147,3 +147,37 @@ def test_are_never_detoasted(db):
         for format_ in ("1", "2 fill-unchanged-toast=on", "3"):
             assert peak(f"filter-columns=public.t.hush format-version={format_}") < limit, change
         slot.advance(flush_wal(db))
+
+
+@pytest.mark.parametrize(
+    ("entries", "uncovered"),
+    [
+        ("public.users.hush", "staff"),
+        ("*.users.hu*", "staff"),
+        ("public.users.hush, public.staff.hush", "admins"),
+        ("public.*.hush", None),
+        ("public.users.hush, *.staff.hu*, public.admins.hush", None),
+    ],
+)
+def test_a_child_that_inherits_one_is_covered_or_warned_of(db, entries, uncovered):
+    db.run("""
+        CREATE TABLE users (id int, hush text); CREATE TABLE staff () INHERITS (users);
+        CREATE TABLE admins () INHERITS (staff);
+        CREATE UNLOGGED TABLE guests () INHERITS (users)""")
+    slot = db.create_slot()
+    db.run("INSERT INTO staff VALUES (1, 'leak'); INSERT INTO admins VALUES (2, 'leak')")
+    output = everything_from(slot, filter_columns=entries)
+    if uncovered:
+        assert f'does not cover table "{uncovered}"' in output
+    else:
+        assert "leak" not in output
+        assert "WARNING" not in output
+
+
+def test_a_materialized_view_with_the_tables_old_name_silences_no_warning(db):
+    db.run("CREATE TABLE people (hush text); CREATE MATERIALIZED VIEW users AS TABLE people")
+    slot = db.create_slot()
+    entry = "public.users.hush"
+    assert 'does not cover table "people"' in everything_from(slot, filter_columns=entry)
+    assert everything_from(slot, filter_columns=f"{entry}, public.people.hush") == ""
+    assert everything_from(slot, filter_columns=entry, add_tables="public.users") == ""

@@ -44,19 +44,33 @@ void check_publications(const Filters& filters) {
   }
 }
 
-void check_columns(const Filters& filters) {
-  const auto matched = entries_with_columns(filters.filtered_columns, filters.character_length);
-  size_t unmatched = 0;
-  for (size_t place = 0; place < matched.size(); ++place) {
-    if (matched[place] || ++unmatched > kMaxWarnings) continue;
+void warn_of_entry(const char* entry, const EntryReach& reach) {
+  if (!reach.matches) {
     ereport(WARNING,
-            errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column",
-                   filters.filtered_columns.entries()[place].text.c_str()),
+            errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column", entry),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
-  }
-  if (unmatched > kMaxWarnings) {
+  } else if (const char* relative = get_rel_name(reach.uncovered_relative)) {
     ereport(WARNING,
-            errmsg("%zu entries of parameter \"filter-columns\" match no column", unmatched),
+            errmsg("entry \"%s\" of parameter \"filter-columns\" does not cover table \"%s\"",
+                   entry, relative),
+            errdetail("That table is sent with the column, which it inherits or gives to a "
+                      "materialized view."),
+            errhint("Add an entry for it, or leave it out with \"filter-tables\"."));
+  }
+}
+
+void check_columns(const Filters& filters) {
+  const auto reaches = reach_of_entries(filters);
+  size_t faulty = 0;
+  for (size_t place = 0; place < reaches.size(); ++place) {
+    const EntryReach& reach = reaches[place];
+    if ((reach.matches && !OidIsValid(reach.uncovered_relative)) || ++faulty > kMaxWarnings)
+      continue;
+    warn_of_entry(filters.filtered_columns.entries()[place].text.c_str(), reach);
+  }
+  if (faulty > kMaxWarnings) {
+    ereport(WARNING,
+            errmsg("%zu entries of parameter \"filter-columns\" may leave a column in", faulty),
             errdetail("Only the first %zu are named.", kMaxWarnings));
   }
 }

@@ -3,6 +3,12 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/memory.h"
 
+extern "C" {
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_rewrite.h"
+}
+
 namespace wal2json {
 namespace {
 
@@ -18,55 +24,102 @@ Oid table_of(const PatternSet::Entry& entry) {
   return OidIsValid(found) && is_decoded_table(found) ? found : InvalidOid;
 }
 
+// Gives nothing if there is no such table, or it was just dropped.
+std::optional<TableName> name_of_table(Oid table) {
+  const char* schema = get_namespace_name(get_rel_namespace(table));
+  const char* name = get_rel_name(table);
+  if (schema == nullptr || name == nullptr) return std::nullopt;
+  return TableName{schema, name};
+}
+
+List* relations_read_by(Oid view) {
+  List* found = NIL;
+  const auto note = [&](HeapTuple row) {
+    const auto& link = fields_of<FormData_pg_depend>(row);
+    if (link.refclassid == RelationRelationId) found = lappend_oid(found, link.refobjid);
+  };
+  scan_catalog(RewriteRelationId, RewriteRelRulenameIndexId, {{Anum_pg_rewrite_ev_class, view}},
+               [&](HeapTuple rule) {
+                 scan_catalog(DependRelationId, DependDependerIndexId,
+                              {{Anum_pg_depend_classid, RewriteRelationId},
+                               {Anum_pg_depend_objid, fields_of<FormData_pg_rewrite>(rule).oid}},
+                              note);
+               });
+  return found;
+}
+
+// A partitioned table has none, since an entry for it covers its partitions.
+List* relatives_of(Oid table) {
+  switch (get_rel_relkind(table)) {
+    case RELKIND_RELATION: return find_all_inheritors(table, NoLock, nullptr);
+    case RELKIND_MATVIEW: return relations_read_by(table);
+    default: return NIL;
+  }
+}
+
 class Search {
  public:
-  Search(const PatternSet& columns, CharacterLength character_length)
-      : columns_(columns),
-        character_length_(character_length),
-        matched_(temporary_array<bool>(columns.entries().size())),
-        unmatched_patterns_(matched_.size() -
-                            std::ranges::count_if(columns.entries(), names_one_table)) {}
+  explicit Search(const Filters& filters)
+      : filters_(filters),
+        columns_(filters.filtered_columns),
+        reach_(temporary_array<EntryReach>(columns_.entries().size())),
+        unmatched_patterns_(reach_.size() -
+                            std::ranges::count_if(columns_.entries(), names_one_table)) {}
 
-  std::span<const bool> run() {
-    for (size_t place = 0; place < matched_.size(); ++place) {
+  std::span<const EntryReach> run() {
+    for (size_t place = 0; place < reach_.size(); ++place) {
       const PatternSet::Entry& entry = columns_.entries()[place];
-      if (!matched_[place] && names_one_table(entry)) visit(table_of(entry));
+      if (!reach_[place].matches && names_one_table(entry)) visit(table_of(entry));
     }
-    if (unmatched_patterns_ == 0) return matched_;
+    if (unmatched_patterns_ == 0) return reach_;
     for (const Oid table : read_decoded_tables()) {
       visit(table);
       if (unmatched_patterns_ == 0) break;
     }
-    return matched_;
+    return reach_;
   }
 
  private:
   void visit(Oid table) {
     CHECK_FOR_INTERRUPTS();
-    const char* schema = get_namespace_name(get_rel_namespace(table));
-    const char* name = get_rel_name(table);
-    if (schema == nullptr || name == nullptr) return;  // there is none, or it was just dropped
+    const std::optional<TableName> name = name_of_table(table);
+    if (!name) return;
     scan_columns(table, [&](const FormData_pg_attribute& attribute) {
-      const std::array<std::string_view, 3> names{schema, name, NameStr(attribute.attname)};
-      columns_.any_match(names, character_length_, [this](size_t place) {
-        const bool first = !std::exchange(matched_[place], true);
-        if (first && !names_one_table(columns_.entries()[place])) --unmatched_patterns_;
+      const std::array<std::string_view, 3> names{name->schema, name->table,
+                                                  NameStr(attribute.attname)};
+      columns_.any_match(names, filters_.character_length, [&](size_t place) {
+        if (reach_[place].matches) return false;
+        reach_[place] = {true, uncovered_relative(table, NameStr(attribute.attname))};
+        if (!names_one_table(columns_.entries()[place])) --unmatched_patterns_;
         return false;
       });
     });
   }
 
+  Oid uncovered_relative(Oid table, const char* column) const {
+    const List* relatives = relatives_of(table);
+    for (int index = 0; index < list_length(relatives); ++index) {
+      const Oid relative = list_nth_oid(relatives, index);
+      const std::optional<TableName> name = name_of_table(relative);
+      if (name && is_decoded_table(relative) && get_attnum(relative, column) > 0 &&
+          filters_.selects_table(name->schema, name->table) &&
+          !filters_.withholds_column(name->schema, name->table, column)) {
+        return relative;
+      }
+    }
+    return InvalidOid;
+  }
+
+  const Filters& filters_;
   const PatternSet& columns_;
-  CharacterLength character_length_;
-  std::span<bool> matched_;
+  std::span<EntryReach> reach_;
   size_t unmatched_patterns_;  // those for which every table may have to be tried
 };
 
 }  // namespace
 
-std::span<const bool> entries_with_columns(const PatternSet& columns,
-                                           CharacterLength character_length) {
-  return Search(columns, character_length).run();
+std::span<const EntryReach> reach_of_entries(const Filters& filters) {
+  return Search(filters).run();
 }
 
 }  // namespace wal2json

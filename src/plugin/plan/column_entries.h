@@ -1,16 +1,24 @@
 #pragma once
 
-// Finds the entries of a list of columns that match nothing in today's catalog. Only tables whose
-// changes are decoded count, so a view that took over a table's name does not hide the mistake.
+// Finds the entries of a list of columns that do less than they seem to, in today's catalog. Only
+// tables whose changes are decoded count, so a view that took over a table's name does not hide
+// the mistake.
 
 #include "plugin/server/server.h"
 
-#include "wal2json/filter/name_patterns.h"
+#include "wal2json/filter/filters.h"
 
 namespace wal2json {
 
-// Says for each entry whether it matches a column. The result is in the current memory context.
-std::span<const bool> entries_with_columns(const PatternSet& columns,
-                                           CharacterLength character_length);
+struct EntryReach {
+  bool matches = false;
+
+  // A table that is sent with the first column which the entry matches, and that the user may well
+  // have meant too: a child under INHERITS, or a table that a materialized view reads.
+  Oid uncovered_relative = InvalidOid;
+};
+
+// Gives one result for each entry of filter-columns, in the current memory context.
+std::span<const EntryReach> reach_of_entries(const Filters& filters);
 
 }  // namespace wal2json
