@@ -1,5 +1,7 @@
 #pragma once
 
+// What the fuzz targets share. A target ends the run as soon as one of its properties is false.
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

@@ -52,7 +52,7 @@ DAYS += ["2000-01-01", "2000-02-29", "2100-03-01", "9999-12-31", "10000-01-01"]
 MOMENTS = [f"{each} {time}" for each in DAYS for time in ("00:00", "23:59:59.999999")]
 MOMENTS += ["infinity", "-infinity", "4714-11-24 00:00 BC", "294276-12-31 23:59:59.999999"]
 
-# For each type, a maker of random input and the extremes.
+# For each type, a function that gives random input, and the type's extreme values.
 TYPES = {
     "int2": integers(-(2**15), 2**15 - 1),
     "int4": integers(-(2**31), 2**31 - 1),

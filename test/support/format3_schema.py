@@ -1,4 +1,4 @@
-"""Holds format 3 records against docs/format-3.schema.json. A Slot and a Stream do so unasked."""
+"""Holds format 3 records against docs/format-3.schema.json. Slot and Stream do that by default."""
 
 import json
 import sys

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads the project's own files, for the tests that hold the docs against the code.
+
 #include <filesystem>
 #include <string>
 

@@ -1,3 +1,6 @@
+"""Quotes names and strings for SQL and for replication commands."""
+
+
 def identifier(name):
     return '"' + name.replace('"', '""') + '"'
 

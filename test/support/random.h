@@ -1,5 +1,7 @@
 #pragma once
 
+// Random choices for the core's tests. They follow from a seed, so any failure can be repeated.
+
 #include <atomic>
 #include <concepts>
 #include <cstddef>

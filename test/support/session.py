@@ -1,3 +1,5 @@
+"""An ordinary SQL connection, and the errors that it gets."""
+
 import collections
 import threading
 from concurrent.futures import Future

@@ -1,5 +1,7 @@
 #pragma once
 
+// Helps the core's tests to write their inputs.
+
 #include <string>
 #include <string_view>
 #include <vector>

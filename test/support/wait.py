@@ -1,3 +1,5 @@
+"""Waits for a condition, so that no test depends on how fast the machine is."""
+
 import time
 
 PATIENCE = 120  # seconds: only a test that fails waits this long

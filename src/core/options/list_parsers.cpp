@@ -118,7 +118,8 @@ void add_prefixes(StringSet& prefixes, const Argument& argument) {
   for (ListReader list(argument); list.next();) {
     const std::string_view word = list.word();
     refuse_if_empty(list);
-    prefixes.emplace(word);  // an entry has always matched a prefix spelled exactly like it
+    // As in the original wal2json, an entry also matches a prefix that is spelled exactly like it.
+    prefixes.emplace(word);
     prefixes.insert(without_separator_escapes(word));
   }
 }
@@ -126,7 +127,7 @@ void add_prefixes(StringSet& prefixes, const Argument& argument) {
 void add_origins(Filters& filters, const Argument& argument, std::vector<Notice>& warnings) {
   for (ListReader list(argument); list.next();) {
     const std::string word(list.word());
-    // An entry has always meant whatever number it starts with, cut down to an int.
+    // As in the original wal2json, an entry means the number that it starts with, cut to an int.
     char* end = nullptr;
     const long number = std::strtol(word.c_str(), &end, 10);
     const auto id = static_cast<int>(number);

@@ -9,7 +9,8 @@
 namespace wal2json {
 namespace {
 
-// What a list picks up from a shell, a configuration file or a word processor.
+// A character that gets into a list by accident, from a shell, a configuration file or a word
+// processor. It is read as part of a name, so the user is told of it.
 struct Mark {
   std::string_view bytes;
   std::string_view description;
@@ -111,7 +112,8 @@ char ListReader::escaped_character() {
   throw malformed("ends in a lone backslash", "Write a backslash in a name as two.");
 }
 
-// Quotes count only around a whole name. Any other quote is a plain character, as it always was.
+// Quotes count only around a whole name. Any other quote is a plain character, as it is in
+// the original wal2json.
 std::optional<std::string> ListReader::quoted_name(bool last) {
   if (!text_.substr(position_).starts_with('"')) return std::nullopt;
   std::string name;

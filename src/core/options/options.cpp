@@ -26,7 +26,8 @@ size_t edit_distance(std::string_view typed, std::string_view name) {
   return row.back();
 }
 
-// How many bytes of the name's words were typed. Most names have "include", so it says nothing.
+// Counts the bytes of those words of an option's name that the user typed. The word "include" does
+// not count, since most names have it.
 size_t words_in_common(std::string_view typed, std::string_view name) {
   size_t bytes = 0;
   for (size_t start = 0; start < name.size();) {
@@ -39,7 +40,8 @@ size_t words_in_common(std::string_view typed, std::string_view name) {
   return bytes;
 }
 
-// A slip of the finger is a few edits away; a guess at a name shares words with it.
+// Finds the option that was probably meant. A typing mistake is only a few edits away from it.
+// Failing that, the name was guessed, and the option with the most words in common wins.
 std::string_view nearest_option(std::string_view typed) {
   constexpr size_t kLongerThanAnyName = 64;
   constexpr size_t kSlip = 2;

@@ -9,7 +9,8 @@
 namespace wal2json {
 namespace {
 
-// Read as part of the value, the next item would silently go unheeded.
+// The error for `a=1,b=2` and the like. If that were read as one value, b would silently be
+// ignored.
 OptionError run_together(const std::string& name) {
   return {OptionError::Kind::kInvalidValue,
           {.message = "the value of " + in_quotes(name) + " runs into what follows it",
@@ -17,7 +18,7 @@ OptionError run_together(const std::string& name) {
                    "equals sign or ends in a semicolon."}};
 }
 
-// There, double quotes are what keeps a name's capitals.
+// Double quotes around a publication's name keep its capitals, so they stay part of the value.
 bool is_quoted_publication(std::string_view name, std::string_view value) {
   return name == "publication-names" && value.starts_with('"') &&
          value.find(',') == std::string_view::npos;
@@ -94,7 +95,7 @@ class SettingReader {
     return end;
   }
 
-  // As in `a.b, c.d` and `64 MB`.
+  // Whether the white space at this offset is inside a value, as it is in `a.b, c.d` and `64 MB`.
   bool value_goes_on(size_t space) const {
     const std::string_view next = trim_front(rest_.substr(space));
     if (space == 0 || next.empty()) return false;

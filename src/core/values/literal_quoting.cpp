@@ -14,7 +14,8 @@ bool needs_escape(char byte) {
   return byte == '"' || byte == '\\';
 }
 
-// `escape_of` gives what goes before a quote or a backslash.
+// Puts double quotes around the text from `start` on. `escape_of` gives the character that goes
+// before a quote or a backslash in it.
 template <typename EscapeOf>
 void quote(Buffer& out, size_t start, EscapeOf escape_of) {
   const size_t length = out.size() - start;
@@ -44,7 +45,8 @@ bool is_special_in_array(char byte) {
   return kSpecialInArray[static_cast<unsigned char>(byte)];
 }
 
-// Here, unlike in an array, the server's white space follows the database's locale.
+// In a composite value the server lets the database's locale say what white space is. In an array
+// it does not.
 bool is_special_in_record(char byte) {
   return needs_escape(byte) || byte == '(' || byte == ')' || byte == ',' ||
          std::isspace(static_cast<unsigned char>(byte)) != 0;

@@ -62,7 +62,7 @@ class PublicationWorkload:
     def transaction(self):
         """Returns its id."""
         self._run("BEGIN")
-        # Only first: pgoutput does not notice all of these in a table that it has already met.
+        # These come first, since pgoutput misses some of them in a table that it has already met.
         if self.chance.one_in(3):
             self._attempt(self._alter_table())
         for _ in range(16):
