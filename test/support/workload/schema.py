@@ -52,7 +52,7 @@ class Column(NamedTuple):
         return f"{sql} DEFAULT {self.default}" if self.default else sql
 
 
-# Every key has this column. Writers keep it unique, which is all that constraints need.
+# Every table has this key column. Writers keep it unique, which is all that constraints need.
 ID = Column("id", Type("bigint"), not_null=True, is_key=True)
 
 
