@@ -45,17 +45,21 @@ class Buffer {
   static constexpr size_t kPiece = 4096;
 
   // Returns the write position, with room for `count` bytes and kOverrun more.
-  char* reserve(size_t count) {
-    if (count > static_cast<size_t>(limit_ - position_)) [[unlikely]] {
+  [[gnu::always_inline]] char* reserve(size_t count) {
+    if (!has_room(count)) [[unlikely]] {
       grow(count);
     }
     return position_;
   }
 
+  // For a shortcut that would rather give way than make room.
+  bool has_room(size_t count) const { return count <= static_cast<size_t>(limit_ - position_); }
+  char* position() { return position_; }
+
   // Keeps what was written up to `end`, which lies within the last reservation.
   void advance_to(char* end) { position_ = end; }
 
-  void put(char byte) {
+  [[gnu::always_inline]] void put(char byte) {
     char* out = reserve(1);
     *out = byte;
     position_ = out + 1;
@@ -63,18 +67,20 @@ class Buffer {
 
   [[gnu::always_inline]] void put(std::string_view text) {
     char* out = reserve(text.size());
-    position_ = out + text.copy(out, text.size());
+    if (!text.empty()) std::memcpy(out, text.data(), text.size());
+    position_ = out + text.size();
   }
 
-  void put(Fragment fragment) {
+  [[gnu::always_inline]] void put(Fragment fragment) {
     const auto [size, from] = std::pair(fragment.text().size(), fragment.text().data());
     char* out = reserve(size);
-    size_t done = 0;
-    do {
-      std::memcpy(out + done, from + done, kOverrun);
-      done += kOverrun;
-    } while (done < size);
     position_ = out + size;
+    std::memcpy(out, from, kOverrun);
+    if (size <= kOverrun) return;
+    std::memcpy(out + kOverrun, from + kOverrun, kOverrun);
+    if (size > 2 * kOverrun) [[unlikely]] {
+      std::memcpy(out, from, size);
+    }
   }
 
   void put_bool(bool value) {
@@ -84,7 +90,7 @@ class Buffer {
   }
 
   // Ends a list whose items were each written with a comma after them.
-  void close_list(char bracket) {
+  [[gnu::always_inline]] void close_list(char bracket) {
     if (back() == ',') drop(1);
     put(bracket);
   }

@@ -30,4 +30,7 @@ Escaped escape_widest(char* out, std::string_view text);  // AVX2 if this proces
 // in the buffer's encoding becomes U+FFFD.
 void put_string(Buffer& out, std::string_view text);
 
+// Writes that string escaped once more, as a part of another. It overwrites `scratch`.
+void put_string_in_string(Buffer& out, std::string_view text, Buffer& scratch);
+
 }  // namespace wal2json

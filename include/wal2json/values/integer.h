@@ -3,14 +3,12 @@
 // Writes integers in decimal, with the same bytes as the server and with no call of printf.
 
 #include <array>
-#include <bit>
 #include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <utility>
 
-#include "wal2json/bytes.h"
 #include "wal2json/json/buffer.h"
 
 namespace wal2json {
@@ -36,25 +34,30 @@ inline char* write_four_digits(char* out, uint32_t value) {
   return write_two_digits(write_two_digits(out, value / 100), value % 100);
 }
 
-// Up to four digits. The result is cut out of a padded group, which spares the branches on length.
-inline char* write_small_integer(char* out, uint32_t value) {
-  std::array<char, 4> group;
-  write_four_digits(group.data(), value);
-  const int padding = (value < 10 ? 1 : 0) + (value < 100 ? 1 : 0) + (value < 1000 ? 1 : 0);
-  const auto word = std::bit_cast<uint32_t>(group);
-  store(out,
-        std::endian::native == std::endian::little ? word >> 8 * padding : word << 8 * padding);
-  return out + 4 - padding;
+// Up to four digits, and it may write one byte past them.
+[[gnu::always_inline]] inline char* write_small_integer(char* out, uint32_t value) {
+  const auto write_leading = [](char* place, uint32_t pair) {
+    const size_t padding = pair < 10 ? 1 : 0;
+    std::memcpy(place, &kDigitPairs[size_t{2} * pair + padding], 2);
+    return place + 2 - padding;
+  };
+  if (value < 100) return write_leading(out, value);
+  return write_two_digits(write_leading(out, value / 100), value % 100);
 }
 
 template <std::integral T>
-char* write_integer(char* out, T value) {
-  if (std::cmp_greater_equal(value, 0) && std::cmp_less(value, 100'000'000)) [[likely]] {
-    const auto small = static_cast<uint32_t>(value);
-    if (small < 10'000) return write_small_integer(out, small);
-    return write_four_digits(write_small_integer(out, small / 10'000), small % 10'000);
-  }
+[[gnu::noinline]] char* write_any_integer(char* out, T value) {
   return std::to_chars(out, out + kMaxIntegerLength, value).ptr;
+}
+
+template <std::integral T>
+[[gnu::always_inline]] inline char* write_integer(char* out, T value) {
+  if (std::cmp_less(value, 0) || std::cmp_greater_equal(value, 100'000'000)) [[unlikely]] {
+    return write_any_integer(out, value);
+  }
+  const auto small = static_cast<uint32_t>(value);
+  if (small < 10'000) return write_small_integer(out, small);
+  return write_four_digits(write_small_integer(out, small / 10'000), small % 10'000);
 }
 
 template <std::integral T>

@@ -16,4 +16,7 @@ inline constexpr int kMaxJsonDepth = 100;
 // Writes what jsonb_out gives. Writes nothing, and returns false, past kMaxJsonDepth levels.
 [[nodiscard]] bool put_jsonb(Buffer& out, std::string_view stored);
 
+// The same text as a JSON string. It overwrites `scratch`.
+[[nodiscard]] bool put_jsonb_as_string(Buffer& out, std::string_view stored, Buffer& scratch);
+
 }  // namespace wal2json

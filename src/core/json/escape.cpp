@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "wal2json/bytes.h"
+#include "wal2json/json/short_text.h"
 #include "wal2json/text.h"
 
 #if defined(__SSE2__)
@@ -31,6 +32,12 @@ constexpr std::array<char, 256> kEscapeLetters = [] {
   letters['"'] = '"';
   letters['\\'] = '\\';
   return letters;
+}();
+
+constexpr std::array<bool, 256> kIsPlainAscii = [] {
+  std::array<bool, 256> plain{};
+  for (size_t byte = 0; byte <= 127; ++byte) plain[byte] = kEscapeLetters[byte] == 0;
+  return plain;
 }();
 
 char* write_escape(char* out, unsigned char byte) {
@@ -102,20 +109,19 @@ Escaped escape_two_words(char* out, std::string_view text) {
 }
 
 // Takes whole blocks off `text` while another follows, since each plain run is copied as a block.
-template <size_t kWidth, uint64_t (*kFindEscapes)(const void*, uint32_t&)>
 [[gnu::always_inline]] inline char* escape_leading_blocks(char* out, std::string_view& text,
                                                           uint32_t& not_ascii) {
-  for (; text.size() >= 2 * kWidth; text.remove_prefix(kWidth)) {
+  for (; text.size() >= 2 * kBlock; text.remove_prefix(kBlock)) {
     size_t done = 0;
-    uint64_t escapes = kFindEscapes(text.data(), not_ascii);
+    uint64_t escapes = find_escapes(text.data(), not_ascii);
     for (; escapes != 0; escapes &= escapes - 1) {
       const auto next = static_cast<size_t>(std::countr_zero(escapes) / kMaskBitsPerByte);
-      std::memcpy(out, &text[done], kWidth);
+      std::memcpy(out, &text[done], kBlock);
       out = write_escape(out + next - done, static_cast<unsigned char>(text[next]));
       done = next + 1;
     }
-    std::memcpy(out, &text[done], kWidth);
-    out += kWidth - done;
+    std::memcpy(out, &text[done], kBlock);
+    out += kBlock - done;
   }
   return out;
 }
@@ -128,7 +134,7 @@ void copy_two_blocks(char* out, std::string_view text) {
 }
 
 Escaped escape_blocks(char* out, std::string_view text, uint32_t not_ascii = 0) {
-  out = escape_leading_blocks<kBlock, find_escapes>(out, text, not_ascii);
+  out = escape_leading_blocks(out, text, not_ascii);
   const char* last = &text[text.size() - kBlock];
   if ((find_escapes(text.data(), not_ascii) | find_escapes(last, not_ascii)) == 0) {
     copy_two_blocks(out, text);
@@ -140,7 +146,7 @@ Escaped escape_blocks(char* out, std::string_view text, uint32_t not_ascii = 0) 
   padded.fill(' ');
   copy_two_blocks(padded.data(), text);
   std::string_view rest(padded.data(), padded.size());
-  out = escape_leading_blocks<kBlock, find_escapes>(out, rest, not_ascii);
+  out = escape_leading_blocks(out, rest, not_ascii);
   return {out - (2 * kBlock - text.size()), not_ascii == 0};
 }
 
@@ -150,10 +156,15 @@ Escaped escape_blocks(char* out, std::string_view text, uint32_t not_ascii = 0) 
 
 constexpr size_t kWideBlock = 32;
 
-[[gnu::target("avx2")]] uint64_t find_escapes_avx2(const void* bytes, uint32_t& not_ascii) {
-  const __m256i block = _mm256_loadu_si256(static_cast<const __m256i*>(bytes));
-  not_ascii |=
-      static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block)));
+[[gnu::target("avx2")]] __m256i load_wide(const char* bytes) {
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
+}
+
+[[gnu::target("avx2")]] void store_wide(char* out, __m256i block) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), block);
+}
+
+[[gnu::target("avx2")]] uint64_t find_escapes_avx2(__m256i block) {
   const __m256i controls = _mm256_cmpeq_epi8(_mm256_min_epu8(block, _mm256_set1_epi8(0x1f)), block);
   const __m256i quotes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('"'));
   const __m256i backslashes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
@@ -161,10 +172,32 @@ constexpr size_t kWideBlock = 32;
       _mm256_movemask_epi8(_mm256_or_si256(controls, _mm256_or_si256(quotes, backslashes))));
 }
 
+// Takes two blocks at a time while two more follow. The lowest of them as signed bytes tells
+// whether all are ASCII.
 [[gnu::target("avx2"), gnu::flatten]] Escaped escape_avx2(char* out, std::string_view text) {
-  uint32_t not_ascii = 0;
-  out = escape_leading_blocks<kWideBlock, find_escapes_avx2>(out, text, not_ascii);
-  return escape_blocks(out, text, not_ascii);
+  constexpr size_t kStep = 2 * kWideBlock;
+  const __m256i ones = _mm256_set1_epi8(1);
+  __m256i lowest = ones;
+  const char* from = text.data();
+  for (const char* last = &text[text.size() - kStep]; from + kStep <= last; from += kStep) {
+    const __m256i first = load_wide(from);
+    const __m256i second = load_wide(from + kWideBlock);
+    lowest = _mm256_min_epi8(lowest, _mm256_min_epi8(first, second));
+    uint64_t escapes = find_escapes_avx2(first) | find_escapes_avx2(second) << kWideBlock;
+    store_wide(out, first);
+    store_wide(out + kWideBlock, second);
+    // After each escape, the rest of the step is copied again, further on.
+    for (; escapes != 0; escapes &= escapes - 1) {
+      const auto next = static_cast<size_t>(std::countr_zero(escapes));
+      out = write_escape(out + next, static_cast<unsigned char>(from[next])) - next - 1;
+      store_wide(out + next + 1, load_wide(from + next + 1));
+      store_wide(out + next + 1 + kWideBlock, load_wide(from + next + 1 + kWideBlock));
+    }
+    out += kStep;
+  }
+  text.remove_prefix(static_cast<size_t>(from - text.data()));
+  const int not_ascii = _mm256_movemask_epi8(_mm256_cmpgt_epi8(ones, lowest));
+  return escape_blocks(out, text, static_cast<uint32_t>(not_ascii));
 }
 
 #endif
@@ -206,16 +239,58 @@ bool put_escaped(Buffer& out, std::string_view text) {
   }
 }
 
+[[gnu::noinline]] void put_any_string(Buffer& out, std::string_view text) {
+  if (text.size() > Buffer::kPiece) [[unlikely]] {
+    put_long_string(out, text);
+    return;
+  }
+  char* start = out.reserve(text.size() * kMaxEscapeLength + 2);
+  *start = '"';
+  const auto [end, is_ascii] = escape_widest(start + 1, text);
+  if (is_ascii || out.valid_length(text) == text.size()) [[likely]] {
+    *end = '"';
+    out.advance_to(end + 1);
+  } else {
+    put_damaged_string(out, text);
+  }
+}
+
+[[gnu::noinline]] void put_any_string_in_string(Buffer& out, std::string_view text,
+                                                Buffer& scratch) {
+  scratch.clear();
+  put_any_string(scratch, text);
+  put_escaped(out, scratch.view());
+}
+
+// Writes the text between two of `quote`, if it is short and plain and there is room at hand.
+[[gnu::always_inline]] inline bool put_short(Buffer& out, std::string_view text,
+                                             std::string_view quote) {
+  char* start = out.position();
+  if (!out.has_room(kShortText + 2 * quote.size()) ||
+      !copy_if_short_and_plain(start + quote.size(), text)) {
+    return false;
+  }
+  char* end = start + quote.size() + text.size();
+  std::memcpy(start, quote.data(), quote.size());
+  std::memcpy(end, quote.data(), quote.size());
+  out.advance_to(end + quote.size());
+  return true;
+}
+
 }  // namespace
 
 Escaped escape_scalar(char* out, std::string_view text) {
   bool is_ascii = true;
-  for (const char byte : text) {
-    is_ascii &= static_cast<signed char>(byte) > 0;
-    if (kEscapeLetters[static_cast<unsigned char>(byte)] == 0) {
-      *out++ = byte;
+  for (const char each : text) {
+    const auto byte = static_cast<unsigned char>(each);
+    if (kIsPlainAscii[byte]) [[likely]] {
+      *out++ = each;
+    } else if (byte > 127) {
+      *out++ = each;
+      is_ascii = false;
     } else {
-      out = write_escape(out, static_cast<unsigned char>(byte));
+      out = write_escape(out, byte);
+      is_ascii &= byte != 0;
     }
   }
   return {out, is_ascii};
@@ -232,26 +307,18 @@ Escaped escape_vector(char* out, std::string_view text) {
 
 Escaped escape_widest(char* out, std::string_view text) {
 #if defined(__SSE2__)
-  if (text.size() >= 2 * kWideBlock && __builtin_cpu_supports("avx2"))
+  if (text.size() >= 4 * kWideBlock && __builtin_cpu_supports("avx2"))
     return escape_avx2(out, text);
 #endif
   return escape_vector(out, text);
 }
 
 void put_string(Buffer& out, std::string_view text) {
-  if (text.size() > Buffer::kPiece) [[unlikely]] {
-    put_long_string(out, text);
-    return;
-  }
-  char* start = out.reserve(text.size() * kMaxEscapeLength + 2);
-  *start = '"';
-  const auto [end, is_ascii] = escape_widest(start + 1, text);
-  if (is_ascii || out.valid_length(text) == text.size()) [[likely]] {
-    *end = '"';
-    out.advance_to(end + 1);
-  } else {
-    put_damaged_string(out, text);
-  }
+  if (!put_short(out, text, R"(")")) put_any_string(out, text);
+}
+
+void put_string_in_string(Buffer& out, std::string_view text, Buffer& scratch) {
+  if (!put_short(out, text, R"(\")")) put_any_string_in_string(out, text, scratch);
 }
 
 }  // namespace wal2json

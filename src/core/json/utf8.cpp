@@ -72,6 +72,11 @@ template <int kDistance>
   return Block(_mm256_subs_epu8(__m256i(block), __m256i(Block{} + amount)));
 }
 
+// And has no NUL.
+[[WAL2JSON_VECTORS]] bool is_ascii(Block block) {
+  return _mm256_movemask_epi8(_mm256_cmpgt_epi8(__m256i(block), __m256i{})) == -1;
+}
+
 [[WAL2JSON_VECTORS]] bool is_zero(Block block) {
   return _mm256_testz_si256(__m256i(block), __m256i(block)) != 0;
 }
@@ -95,6 +100,10 @@ Block look_up(const std::array<uint8_t, 16>& table, Block nibbles) {
 
 Block saturating_minus(Block block, uint8_t amount) {
   return vqsubq_u8(block, vdupq_n_u8(amount));
+}
+
+bool is_ascii(Block block) {
+  return vminvq_s8(vreinterpretq_s8_u8(block)) > 0;
 }
 
 bool is_zero(Block block) {
@@ -131,6 +140,12 @@ constexpr auto kFaultTables = [] {
   return tables;
 }();
 
+[[WAL2JSON_VECTORS]] Block load_block(const char* bytes) {
+  Block block;
+  std::memcpy(&block, bytes, sizeof block);
+  return block;
+}
+
 [[WAL2JSON_VECTORS]] bool fits(Block block, Block earlier) {
   const Block previous = preceding<1>(block, earlier);
   const Block faults = look_up(kFaultTables[0], previous >> 4) &
@@ -146,10 +161,16 @@ constexpr auto kFaultTables = [] {
 [[WAL2JSON_VECTORS, gnu::flatten]] size_t skip_blocks(std::string_view bytes) {
   Block earlier{};
   size_t position = 0;
-  for (Block block; bytes.size() - position >= sizeof block; position += sizeof block) {
-    std::memcpy(&block, &bytes[position], sizeof block);
+  while (bytes.size() - position >= sizeof(Block)) {
+    const auto block = load_block(&bytes[position]);
     if (!fits(block, earlier)) break;
     earlier = block;
+    position += sizeof(Block);
+    // After an ASCII byte, more ASCII needs no closer look.
+    if (static_cast<signed char>(bytes[position - 1]) < 0) continue;
+    while (bytes.size() - position >= sizeof(Block) && is_ascii(load_block(&bytes[position]))) {
+      position += sizeof(Block);
+    }
   }
   if (bytes.size() - position < sizeof(Block)) {
     Block rest = Block{} + ' ';  // which also shows up a last character that is cut short

@@ -44,7 +44,7 @@ char* write_field(char* out, char separator, uint32_t value) {
 
 char* write_date(char* out, const CivilDate& date) {
   const auto year = static_cast<uint32_t>(date.year > 0 ? date.year : 1 - date.year);
-  out = year < 10'000 ? write_four_digits(out, year) : write_integer(out, year);
+  out = year < 10'000 ? write_four_digits(out, year) : write_any_integer(out, year);
   return write_field(write_field(out, '-', date.month), '-', date.day);
 }
 
@@ -63,7 +63,7 @@ char* write_offset(char* out, int32_t offset, TimeStyle style) {
   const auto seconds = static_cast<uint32_t>(std::abs(offset));
   const uint32_t hours = seconds / 3600;
   *out++ = offset < 0 ? '-' : '+';
-  out = hours < 100 ? write_two_digits(out, hours) : write_integer(out, hours);
+  out = hours < 100 ? write_two_digits(out, hours) : write_any_integer(out, hours);
   if (seconds % 3600 != 0 || style == TimeStyle::kJson) {
     out = write_field(out, ':', seconds / 60 % 60);
   }
@@ -78,7 +78,8 @@ void put_infinity(Buffer& out, bool negative) {
   out.put(negative ? "-infinity" : "infinity");
 }
 
-void put_moment(Buffer& out, int64_t micros, std::optional<int32_t> utc_offset, TimeStyle style) {
+[[gnu::flatten]] void put_moment(Buffer& out, int64_t micros, std::optional<int32_t> utc_offset,
+                                 TimeStyle style) {
   if (is_infinite(micros)) [[unlikely]] {
     put_infinity(out, micros < 0);
     return;
@@ -95,7 +96,7 @@ void put_moment(Buffer& out, int64_t micros, std::optional<int32_t> utc_offset, 
 
 }  // namespace
 
-void put_date(Buffer& out, int32_t days) {
+[[gnu::flatten]] void put_date(Buffer& out, int32_t days) {
   if (is_infinite(days)) [[unlikely]] {
     put_infinity(out, days < 0);
     return;

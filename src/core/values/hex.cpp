@@ -1,8 +1,10 @@
 #include "wal2json/values/hex.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "wal2json/bytes.h"
 
@@ -18,8 +20,33 @@ constexpr std::array<char, 512> kHexPairs = [] {
   return pairs;
 }();
 
+using Bytes [[gnu::vector_size(16)]] = uint8_t;
+using SignedBytes [[gnu::vector_size(16)]] = int8_t;
+
+Bytes hex_digits(Bytes nibbles) {
+  return nibbles + '0' + (Bytes(SignedBytes(nibbles) > 9) & ('a' - '9' - 1));
+}
+
+// Takes bytes from the two in turn, starting at kFirst. Compilers make one instruction of it.
+template <size_t kFirst, size_t... kPlace>
+Bytes interleave(Bytes even, Bytes odd, std::index_sequence<kPlace...>) {
+  return Bytes{(kPlace % 2 == 0 ? even : odd)[kFirst + kPlace / 2]...};
+}
+
+// The 32 digits of the 16 bytes at `bytes`.
+std::array<Bytes, 2> hex_of_block(const char* bytes) {
+  const auto block = load<Bytes>(bytes);
+  const Bytes high = hex_digits(block >> 4);
+  const Bytes low = hex_digits(block & 15);
+  constexpr auto kPlaces = std::make_index_sequence<sizeof(Bytes)>();
+  return {interleave<0>(high, low, kPlaces), interleave<sizeof(Bytes) / 2>(high, low, kPlaces)};
+}
+
 char* write_hex(char* out, std::string_view bytes) {
-#pragma GCC unroll 8
+  for (; bytes.size() >= sizeof(Bytes); bytes.remove_prefix(sizeof(Bytes))) {
+    store(out, hex_of_block(bytes.data()));
+    out += 2 * sizeof(Bytes);
+  }
   for (const char byte : bytes) {
     std::memcpy(out, &kHexPairs[size_t{2} * static_cast<unsigned char>(byte)], 2);
     out += 2;
@@ -43,21 +70,26 @@ char* write_lsn_half(char* out, uint32_t half) {
 
 }  // namespace
 
-void put_hex(Buffer& out, std::string_view bytes) {
-  for (size_t done = 0; done < bytes.size(); done += Buffer::kPiece) {
-    const std::string_view piece = bytes.substr(done, Buffer::kPiece);
-    out.advance_to(write_hex(out.reserve(2 * piece.size()), piece));
+[[gnu::flatten]] void put_hex(Buffer& out, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t size = std::min(bytes.size(), Buffer::kPiece);
+    out.advance_to(write_hex(out.reserve(2 * size), {bytes.data(), size}));
+    bytes.remove_prefix(size);
   }
 }
 
-void put_uuid(Buffer& out, const char* bytes) {
-  char* end = write_hex(out.reserve(36), {bytes, 4});
-  for (const int group : {4, 6, 8}) {
-    *end++ = '-';
-    end = write_hex(end, {bytes + group, 2});
+[[gnu::flatten]] void put_uuid(Buffer& out, const char* bytes) {
+  const auto digits = std::bit_cast<std::array<char, 32>>(hex_of_block(bytes));
+  char* end = out.reserve(36);
+  const char* next = digits.data();
+#pragma GCC unroll 5
+  for (const size_t size : {8, 4, 4, 4, 12}) {
+    std::memcpy(end, next, size);
+    end[size] = '-';
+    end += size + 1;
+    next += size;
   }
-  *end++ = '-';
-  out.advance_to(write_hex(end, {bytes + 10, 6}));
+  out.advance_to(end - 1);
 }
 
 void put_lsn(Buffer& out, uint64_t lsn) {

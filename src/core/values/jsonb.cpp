@@ -30,16 +30,21 @@ class ChildReader {
       : entry_(container + sizeof(uint32_t)), bytes_(entry_ + children * sizeof(uint32_t)) {}
 
   Child next() {
-    const auto entry = load<uint32_t>(entry_);
-    entry_ += sizeof entry;
-    const auto kind = static_cast<Kind>((entry >> 28) & 7);
+    const auto kind = static_cast<Kind>((load<uint32_t>(entry_) >> 28) & 7);
     const bool aligned = kind == Kind::kNumeric || kind == Kind::kContainer;
-    const uint32_t start = aligned ? (offset_ + 3) & ~3U : offset_;
-    offset_ = ((entry & kEntryHoldsEnd) != 0 ? 0 : offset_) + (entry & kSizeMask);
-    return {kind, {bytes_ + start, offset_ - start}};
+    return {kind, take_from(aligned ? (offset_ + 3) & ~3U : offset_)};
   }
 
+  std::string_view next_key() { return take_from(offset_); }
+
  private:
+  std::string_view take_from(uint32_t start) {
+    const auto entry = load<uint32_t>(entry_);
+    entry_ += sizeof entry;
+    offset_ = ((entry & kEntryHoldsEnd) != 0 ? 0 : offset_) + (entry & kSizeMask);
+    return {bytes_ + start, offset_ - start};
+  }
+
   const char* entry_;
   const char* bytes_;
   uint32_t offset_ = 0;
@@ -48,65 +53,93 @@ class ChildReader {
 // A number keeps the length header that it came with, of one byte or four.
 std::string_view after_length_header(std::string_view value) {
   constexpr int kShortHeaderBit = std::endian::native == std::endian::little ? 0x01 : 0x80;
-  return value.substr((value[0] & kShortHeaderBit) != 0 ? 1 : 4);
+  value.remove_prefix((value[0] & kShortHeaderBit) != 0 ? 1 : 4);
+  return value;
 }
 
-// NOLINTBEGIN(misc-no-recursion): kMaxJsonDepth bounds it
-bool put_container(Buffer& out, const char* container, int depth);
+class JsonbWriter {
+ public:
+  // With `scratch`, what is written is escaped once more, to go inside a string.
+  JsonbWriter(Buffer& out, Buffer* scratch) : out_(out), scratch_(scratch) {}
 
-bool put_child(Buffer& out, Child child, int depth) {
-  switch (child.kind) {
-    case Kind::kString: put_string(out, child.bytes); break;
-    case Kind::kNumeric: put_numeric(out, after_length_header(child.bytes)); break;
-    case Kind::kFalse: out.put("false"); break;
-    case Kind::kTrue: out.put("true"); break;
-    case Kind::kNull: out.put("null"); break;
-    case Kind::kContainer: return put_container(out, child.bytes.data(), depth + 1);
+  // NOLINTBEGIN(misc-no-recursion): kMaxJsonDepth bounds it
+  bool put_container(const char* container, int depth) const {
+    if (depth > kMaxJsonDepth) return false;
+    const auto header = load<uint32_t>(container);
+    const uint32_t count = header & kSizeMask;
+    if ((header & kHeaderIsObject) != 0) return put_object(container, count, depth);
+    if ((header & kHeaderIsScalar) != 0) return put_child(ChildReader(container, 1).next(), 0);
+    return put_array(container, count, depth);
   }
-  return true;
-}
 
-bool put_array(Buffer& out, const char* container, uint32_t count, int depth) {
-  ChildReader items(container, count);
-  out.put('[');
-  for (uint32_t index = 0; index < count; ++index) {
-    if (index > 0) out.put(", ");
-    if (!put_child(out, items.next(), depth)) return false;
+ private:
+  [[gnu::always_inline]] bool put_child(Child child, int depth) const {
+    switch (child.kind) {
+      case Kind::kString: put_text(child.bytes); break;
+      case Kind::kNumeric: put_numeric(out_, after_length_header(child.bytes)); break;
+      case Kind::kFalse: out_.put("false"); break;
+      case Kind::kTrue: out_.put("true"); break;
+      case Kind::kNull: out_.put("null"); break;
+      case Kind::kContainer: return put_container(child.bytes.data(), depth + 1);
+    }
+    return true;
   }
-  out.put(']');
-  return true;
-}
 
-bool put_object(Buffer& out, const char* container, uint32_t count, int depth) {
-  ChildReader keys(container, 2 * count);
-  ChildReader values = keys;
-  for (uint32_t index = 0; index < count; ++index) values.next();
-  out.put('{');
-  for (uint32_t index = 0; index < count; ++index) {
-    if (index > 0) out.put(", ");
-    put_string(out, keys.next().bytes);
-    out.put(": ");
-    if (!put_child(out, values.next(), depth)) return false;
+  bool put_array(const char* container, uint32_t count, int depth) const {
+    ChildReader items(container, count);
+    out_.put('[');
+    for (uint32_t index = 0; index < count; ++index) {
+      if (index > 0) out_.put(", ");
+      if (!put_child(items.next(), depth)) return false;
+    }
+    out_.put(']');
+    return true;
   }
-  out.put('}');
-  return true;
-}
 
-bool put_container(Buffer& out, const char* container, int depth) {
-  if (depth > kMaxJsonDepth) return false;
-  const auto header = load<uint32_t>(container);
-  if ((header & kHeaderIsScalar) != 0) return put_child(out, ChildReader(container, 1).next(), 0);
-  const uint32_t count = header & kSizeMask;
-  return (header & kHeaderIsObject) != 0 ? put_object(out, container, count, depth)
-                                         : put_array(out, container, count, depth);
-}
-// NOLINTEND(misc-no-recursion)
+  bool put_object(const char* container, uint32_t count, int depth) const {
+    ChildReader keys(container, 2 * count);
+    ChildReader values = keys;
+    for (uint32_t index = 0; index < count; ++index) values.next_key();
+    out_.put('{');
+    for (uint32_t index = 0; index < count; ++index) {
+      if (index > 0) out_.put(", ");
+      put_text(keys.next_key());
+      out_.put(": ");
+      if (!put_child(values.next(), depth)) return false;
+    }
+    out_.put('}');
+    return true;
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  void put_text(std::string_view text) const {
+    if (scratch_ == nullptr) {
+      put_string(out_, text);
+    } else {
+      put_string_in_string(out_, text, *scratch_);
+    }
+  }
+
+  Buffer& out_;
+  Buffer* scratch_;
+};
 
 }  // namespace
 
 bool put_jsonb(Buffer& out, std::string_view stored) {
   const size_t start = out.size();
-  if (put_container(out, stored.data(), 1)) return true;
+  if (JsonbWriter(out, nullptr).put_container(stored.data(), 1)) return true;
+  out.truncate(start);
+  return false;
+}
+
+bool put_jsonb_as_string(Buffer& out, std::string_view stored, Buffer& scratch) {
+  const size_t start = out.size();
+  out.put('"');
+  if (JsonbWriter(out, &scratch).put_container(stored.data(), 1)) {
+    out.put('"');
+    return true;
+  }
   out.truncate(start);
   return false;
 }

@@ -55,9 +55,9 @@ bool is_special_in_record(char byte) {
 }  // namespace
 
 void quote_array_element(Buffer& out, size_t start) {
-  const std::string_view element = out.view().substr(start);
-  if (element.empty() || equal_ignoring_case(element, "null") ||
-      std::ranges::any_of(element, is_special_in_array)) {
+  const std::string_view element(out.data() + start, out.size() - start);
+  if (element.empty() || std::ranges::any_of(element, is_special_in_array) ||
+      equal_ignoring_case(element, "null")) {
     quote(out, start, [](char) { return '\\'; });
   }
 }

@@ -24,10 +24,10 @@ struct Decimal {
   int scale;
   std::string_view groups;
 
-  // Zeros at either end are not stored.
+  // Zeros at either end are not stored. A negative index wraps round to a huge offset.
   uint32_t group(int index) const {
     const auto offset = static_cast<size_t>(index) * sizeof(uint16_t);
-    return index >= 0 && offset < groups.size() ? load<uint16_t>(groups.data() + offset) : 0;
+    return offset < groups.size() ? load<uint16_t>(groups.data() + offset) : 0;
   }
 };
 
@@ -36,16 +36,16 @@ Decimal unpack(Form form, uint16_t header, std::string_view stored) {
     return {.negative = (header & 0x2000) != 0,
             .weight = (header & 0x3f) - (header & 0x40),
             .scale = (header >> 7) & 0x3f,
-            .groups = stored.substr(2)};
+            .groups = {stored.begin() + 2, stored.end()}};
   }
   return {.negative = form == Form::kLongNegative,
           .weight = load<int16_t>(stored.data() + 2),
           .scale = header & 0x3fff,
-          .groups = stored.substr(4)};
+          .groups = {stored.begin() + 4, stored.end()}};
 }
 
 char* write_whole_part(char* out, const Decimal& value) {
-  out = write_integer(out, value.weight < 0 ? 0 : value.group(0));
+  out = write_small_integer(out, value.weight < 0 ? 0 : value.group(0));
   for (int index = 1; index <= value.weight; ++index) {
     out = write_four_digits(out, value.group(index));
   }
@@ -69,7 +69,7 @@ std::string_view special_name(uint16_t header) {
 
 }  // namespace
 
-void put_numeric(Buffer& out, std::string_view stored) {
+[[gnu::flatten]] void put_numeric(Buffer& out, std::string_view stored) {
   const auto header = load<uint16_t>(stored.data());
   const auto form = static_cast<Form>(header >> 14);
   if (form == Form::kSpecial) [[unlikely]] {

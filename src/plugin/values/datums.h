@@ -23,6 +23,9 @@ using PutText = void (*)(Buffer&, Value);
 // The bytes of a variable-length value. Only a compressed one is copied.
 inline std::string_view bytes_of(Value value) {
   auto* stored = reinterpret_cast<varlena*>(DatumGetPointer(value));
+  if (VARATT_IS_1B(stored) && !VARATT_IS_1B_E(stored)) [[likely]] {
+    return {VARDATA_1B(stored), VARSIZE_1B(stored) - VARHDRSZ_SHORT};
+  }
   if (VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)) [[unlikely]] {
     stored = detoast_attr(stored);
   }
@@ -73,7 +76,7 @@ inline void put_bare_hex(Buffer& out, Value value) {
 template <PutText kPut>
 class Unquoted final : public ValueWriter {
  public:
-  void write(Buffer& out, Value value) const override { kPut(out, value); }
+  [[gnu::flatten]] void write(Buffer& out, Value value) const override { kPut(out, value); }
 };
 
 template <PutText kPut>

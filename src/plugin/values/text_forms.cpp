@@ -4,6 +4,7 @@
 #include "plugin/values/array_reader.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/json/escape.h"
+#include "wal2json/json/short_text.h"
 #include "wal2json/text.h"
 #include "wal2json/values/datetime.h"
 #include "wal2json/values/jsonb.h"
@@ -21,7 +22,16 @@ namespace {
 template <typename Source>
 class ViewedText : public TextForm {
  public:
-  void put_text(Buffer& out, Value value) const final { out.put(up_to_nul(view(value))); }
+  void put_text(Buffer& out, Value value) const final {
+    const std::string_view text = view(value);
+    char* start = out.reserve(kShortText);
+    if (copy_if_short_and_plain(start, text)) {
+      out.advance_to(start + text.size());
+    } else {
+      out.put(up_to_nul(text));
+    }
+  }
+
   void write(Buffer& out, Value value) const final { put_string(out, view(value)); }
 
  private:
@@ -69,13 +79,13 @@ class BuiltText : public TextForm {
  public:
   explicit BuiltText(Buffer& scratch) : scratch_(scratch) {}
 
-  void write(Buffer& out, Value value) const final {
+  void write(Buffer& out, Value value) const override {
     scratch_.clear();
     put_text(scratch_, value);
     put_string(out, scratch_.view());
   }
 
- private:
+ protected:
   Buffer& scratch_;
 };
 
@@ -101,6 +111,10 @@ class JsonbText final : public BuiltText {
 
   void put_text(Buffer& out, Value value) const override {
     if (!put_jsonb(out, bytes_of(value))) out.put(OidOutputFunctionCall(F_JSONB_OUT, value));
+  }
+
+  void write(Buffer& out, Value value) const override {
+    if (!put_jsonb_as_string(out, bytes_of(value), scratch_)) BuiltText::write(out, value);
   }
 };
 

@@ -37,7 +37,7 @@ class PlainText final : public TextForm {
  public:
   void put_text(Buffer& out, Value value) const override { kPut(out, value); }
 
-  void write(Buffer& out, Value value) const override {
+  [[gnu::flatten]] void write(Buffer& out, Value value) const override {
     out.put('"');
     kPut(out, value);
     out.put('"');
