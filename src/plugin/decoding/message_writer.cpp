@@ -36,11 +36,11 @@ Buffer& MessageWriter::open() {
 void MessageWriter::close() {
   if (batch_size_ == 0) {
     message_.finish();
-    send_message();
+    send_message(Urgency::kMayWait);
     return;
   }
   if (held_size_ > 0 && batch_.size() > batch_size_) {
-    at_position(held_lsn_, [this] { send_held_records(); });
+    at_position(held_lsn_, [this] { send_held_records(Urgency::kMayWait); });
     batch_.replace(0, held_size_ + 1, "");
   }
   held_size_ = batch_.size();
@@ -51,7 +51,8 @@ void MessageWriter::close() {
 // and a client that acknowledged the first would lose it.
 void MessageWriter::close_and_flush() {
   if (batch_size_ == 0) {
-    close();
+    message_.finish();
+    send_message(Urgency::kNow);
   } else {
     held_size_ = batch_.size();
   }
@@ -60,10 +61,11 @@ void MessageWriter::close_and_flush() {
 
 void MessageWriter::flush() {
   if (held_size_ > 0) {
-    send_held_records();
+    send_held_records(Urgency::kNow);
     held_size_ = 0;
     batch_.shrink_if_huge();
   }
+  queue_.push();
   message_.shrink_if_huge();
 }
 
@@ -72,18 +74,21 @@ void MessageWriter::prepare_message() {
   header_size_ = context_->out->len;
 }
 
-void MessageWriter::send_message() {
+void MessageWriter::send_message(Urgency urgency) {
   if (converts_) [[unlikely]] {
     convert_to_client_encoding();
   }
-  OutputPluginWrite(context_, true);
+  if (urgency == Urgency::kNow || !queue_.takes(context_)) {
+    OutputPluginWrite(context_, true);
+    queue_.note_write();
+  }
   ++messages_sent_;
 }
 
-void MessageWriter::send_held_records() {
+void MessageWriter::send_held_records(Urgency urgency) {
   prepare_message();
   appendBinaryStringInfo(context_->out, batch_.data(), static_cast<int>(held_size_));
-  send_message();
+  send_message(urgency);
 }
 
 void MessageWriter::convert_to_client_encoding() {

@@ -8,6 +8,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/rows/server_buffer.h"
+#include "plugin/server/workarounds/send_queue.h"
 #include "wal2json/format/emitter.h"
 #include "wal2json/options/options.h"
 
@@ -23,6 +24,9 @@ class MessageWriter final : public Sink {
   void close_and_flush() override;
   void flush() override;
 
+  // Call it now and then while nothing is written, so that no finished message waits for long.
+  void push_if_overdue() { queue_.push_if_overdue(); }
+
   uint64_t messages_sent() const { return messages_sent_; }
 
   // Format 1 keeps a message open from one change to the next.
@@ -37,15 +41,18 @@ class MessageWriter final : public Sink {
   }
 
  private:
+  enum class Urgency : bool { kMayWait, kNow };
+
   void prepare_message();
-  void send_message();
-  void send_held_records();
+  void send_message(Urgency urgency);
+  void send_held_records(Urgency urgency);
   void convert_to_client_encoding();
 
   LogicalDecodingContext* context_;
   size_t batch_size_;
   bool converts_;
   uint64_t messages_sent_ = 0;
+  SendQueue queue_;
 
   ServerBuffer message_;
   int header_size_ = 0;  // what the walsender put before our bytes

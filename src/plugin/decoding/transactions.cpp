@@ -19,9 +19,10 @@ void Transactions::commit(ReorderBufferTXN* txn, XLogRecPtr) {
 
 void Transactions::count_change() {
   constexpr int kChangesBetweenReports = 100;
-  if (kServerReportsProgress || ++changes_since_report_ < kChangesBetweenReports) return;
+  if (++changes_since_report_ < kChangesBetweenReports) return;
   changes_since_report_ = 0;
-  report_progress(parts_.context, false);
+  parts_.messages.push_if_overdue();
+  if (!kServerReportsProgress) report_progress(parts_.context, false);
 }
 
 void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
