@@ -168,3 +168,42 @@ def test_a_column_entry_warns_unless_a_decoded_table_matches(db, entry, warns):
     peek = "SELECT pg_logical_slot_peek_changes(%s, NULL, NULL, 'filter-columns', %s)"
     session.run(peek, slot.name, entry)
     assert any("matches no column" in each for each in session.connection.notices) == warns
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "before", "after"),
+    [
+        ("old.mood", "type", "old.mood", "new.mood"),
+        ("int DEFAULT old.one()", "default", "old.one()", "new.one()"),
+        ("int DEFAULT nextval('old.s')", "default", "nextval('old.s'::regclass)", None),
+        ("regnamespace DEFAULT 'old'", "default", "'old'::regnamespace", None),
+    ],
+)
+def test_the_schema_of_something_that_a_column_names(db, column, name, before, after):
+    db.run(f"""
+        CREATE SCHEMA old; CREATE TYPE old.mood AS ENUM ('ok'); CREATE SEQUENCE old.s;
+        CREATE FUNCTION old.one() RETURNS int LANGUAGE sql AS 'SELECT 1';
+        CREATE TABLE first (v {column}); CREATE TABLE second (LIKE first INCLUDING ALL)""")
+    inserts = "INSERT INTO first DEFAULT VALUES; INSERT INTO second DEFAULT VALUES"
+    records = around(db, "ALTER SCHEMA old RENAME TO new", inserts, format_version=3)
+    assert field(records, name) == 2 * [before] + 2 * [after or before.replace("old", "new")]
+
+
+def test_a_role_inside_a_default(db):
+    role = f"grantee_in_{db.name}"
+    db.run(f"CREATE ROLE {role}; CREATE TABLE t (v aclitem DEFAULT '{role}=r/postgres')")
+    rename = f"ALTER ROLE {role} RENAME TO {role}_2"
+    records = around(db, rename, "INSERT INTO t VALUES (NULL)", format_version=3)
+    assert field(records, "default") == [f"'{role}{n}=r/postgres'::aclitem" for n in ("", "_2")]
+
+
+def test_an_older_table_that_joins_a_tree_gives_the_missing_values(db):
+    db.run("""
+        CREATE TABLE elder (id int); ALTER TABLE elder ADD v int DEFAULT 7;
+        CREATE TABLE root (v int, id int) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF root FOR VALUES FROM (0) TO (10);
+        CREATE TABLE high PARTITION OF root FOR VALUES FROM (10) TO (20) PARTITION BY LIST (id)""")
+    attach = "ALTER TABLE high ATTACH PARTITION elder DEFAULT"
+    insert = "INSERT INTO root VALUES (1, 1)"
+    records = around(db, attach, insert, format_version=3, partition_root=True)
+    assert field(records, "missing") == [None, 7]

@@ -47,15 +47,16 @@ struct Change {
   std::span<const ColumnIndex> changed;    // for format 3's updates with a whole old row
 
   // Follows the emitter's progress, so that an error can name the column.
-  mutable std::optional<ColumnIndex> column_being_written;
+  mutable const Cell* being_written = nullptr;
 
   bool has_new_row() const { return action != Action::kDelete; }
 
-  void write(Buffer& out, const Cell& cell, const ValueWriter& writer) const {
+  [[gnu::always_inline]] void write(Buffer& out, const Cell& cell,
+                                    const ValueWriter& writer) const {
     if (cell.is_null) {
       out.put("null");
     } else {
-      column_being_written = cell.column;
+      being_written = &cell;
       writer.write(out, cell.value);
     }
   }

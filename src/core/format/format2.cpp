@@ -23,23 +23,34 @@ struct CompiledTable : Layout {
   std::span<CompiledColumn> columns;
 };
 
+// What follows one value and what precedes the next are one copy.
+[[gnu::noinline]] void put_every_column(Buffer& out, const CompiledTable& table,
+                                        const Change& change) {
+  const Fragment text = table.text;
+  const CompiledColumn* column = table.columns.data();
+  size_t done = 0;
+  for (const Cell& cell : change.new_row) {
+    const size_t value = column->value;
+    out.put(text.between(done, value));
+    done = value;
+    change.write(out, cell, *column->writer);
+    ++column;
+  }
+  out.put(text.between(done, text.text().size()));
+}
+
 void put_new_row(Buffer& out, const CompiledTable& table, const Change& change) {
   out.put(R"(,"columns":[)");
-  // What follows one value and what precedes the next are one copy, unless a column is left out.
-  uint32_t from = 0;
-  uint32_t to = 0;
-  for (const Cell& cell : change.new_row) {
-    const CompiledColumn& column = table.columns[cell.column];
-    if (column.start != to) [[unlikely]] {
-      out.put(table.text.between(from, to));
-      from = column.start;
+  if (change.new_row.size() == table.columns.size()) [[likely]] {
+    put_every_column(out, table, change);
+  } else {
+    for (const Cell& cell : change.new_row) {
+      const CompiledColumn& column = table.columns[cell.column];
+      out.put(table.text.between(column.start, column.value));
+      change.write(out, cell, *column.writer);
+      out.put(table.text.between(column.value, column.end));
     }
-    out.put(table.text.between(from, column.value));
-    change.write(out, cell, *column.writer);
-    from = column.value;
-    to = column.end;
   }
-  out.put(table.text.between(from, to));
   out.close_list(']');
 }
 

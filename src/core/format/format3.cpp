@@ -11,65 +11,88 @@ namespace {
 
 constexpr size_t kMaxColumns = 1600;  // the server's limit
 
+// Its label, as offsets into the labels of all columns:
+// ,"id":
+// ^ start, and the end of the one before
 struct CompiledColumn {
-  Fragment label;  // "id":
+  uint32_t start = 0;
+  uint32_t end = 0;
   ColumnWriter writer;
-
-  Fragment name() const { return label.between(0, label.text().size() - 1); }
 };
 
 struct CompiledTable : Layout {
   Fragment name;
   Fragment relation_fields;
+  Fragment labels;
   std::span<CompiledColumn> columns;
+
+  Fragment label_of(const CompiledColumn& column) const {
+    return labels.between(column.start, column.end);
+  }
+  Fragment name_of(const CompiledColumn& column) const {
+    return labels.between(column.start + 1, column.end - 1);
+  }
 };
 
 const CompiledTable& compiled_table(const Layout& layout) {
   return static_cast<const CompiledTable&>(layout);
 }
 
-void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
-                     std::span<const Cell* const> cells) {
-  out.put(",\"");
-  out.put(name);
-  out.put("_text\":{");
-  for (const Cell* cell : cells) {
-    const CompiledColumn& column = compiled_table(*change.layout).columns[cell->column];
-    out.put(column.label);
-    change.write(out, *cell, *column.writer.plain);
-    out.put(',');
-  }
-  out.close_list('}');
+// Makes an object of the members from `start` on, each of which has a comma before it.
+void close_members(Buffer& out, size_t start) {
+  if (out.size() == start) out.put(',');
+  out.data()[start] = '{';
+  out.put('}');
 }
 
-void put_row(Buffer& out, const Change& change, std::string_view name, Row row) {
-  const auto columns = compiled_table(*change.layout).columns;
+void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
+                     std::span<const Cell* const> cells) {
+  const CompiledTable& table = compiled_table(*change.layout);
+  out.put(",\"");
+  out.put(name);
+  out.put("_text\":");
+  const size_t start = out.size();
+  for (const Cell* cell : cells) {
+    const CompiledColumn& column = table.columns[cell->column];
+    out.put(table.label_of(column));
+    change.write(out, *cell, *column.writer.plain);
+  }
+  close_members(out, start);
+}
+
+void put_members(Buffer& out, const Change& change, std::string_view name, Row row) {
+  const CompiledTable table = compiled_table(*change.layout);  // a copy can stay in registers
   std::array<const Cell*, kMaxColumns> inexact;
   size_t inexact_count = 0;
 
-  out.put(",\"");
-  out.put(name);
-  out.put("\":{");
+  const size_t start = out.size();
   for (const Cell& cell : row) {
-    const CompiledColumn& column = columns[cell.column];
-    out.put(column.label);
+    const CompiledColumn& column = table.columns[cell.column];
+    out.put(table.label_of(column));
     if (column.writer.nested == nullptr || cell.is_null) [[likely]] {
       change.write(out, cell, *column.writer.plain);
     } else {
-      change.column_being_written = cell.column;
+      change.being_written = &cell;
       if (!column.writer.nested->write(out, cell.value)) inexact[inexact_count++] = &cell;
     }
-    out.put(',');
   }
-  out.close_list('}');
+  close_members(out, start);
   if (inexact_count > 0) put_exact_texts(out, change, name, {inexact.data(), inexact_count});
+}
+
+[[gnu::always_inline]] inline void put_row(Buffer& out, const Change& change, std::string_view name,
+                                           Row row) {
+  out.put(",\"");
+  out.put(name);
+  out.put("\":");
+  put_members(out, change, name, row);
 }
 
 void put_column_names(Buffer& out, const CompiledTable& table,
                       std::span<const ColumnIndex> columns) {
   out.put('[');
   for (const ColumnIndex column : columns) {
-    out.put(table.columns[column].name());
+    out.put(table.name_of(table.columns[column]));
     out.put(',');
   }
   out.close_list(']');
@@ -108,10 +131,13 @@ const Layout& Format3::compile(const Table& table, Arena& arena) {
 
   compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
   for (size_t index = 0; index < table.columns.size(); ++index) {
+    const uint32_t start = scratch_.offset();
+    scratch_.put(',');
     put_string(scratch_, table.columns[index].name);
     scratch_.put(':');
-    compiled.columns[index] = {scratch_.take(arena), table.columns[index].writer};
+    compiled.columns[index] = {start, scratch_.offset(), table.columns[index].writer};
   }
+  compiled.labels = scratch_.take(arena);
   return compiled;
 }
 

@@ -5,6 +5,7 @@
 #include "plugin/values/classic_writers.h"
 
 extern "C" {
+#include "catalog/dependency.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
@@ -44,7 +45,8 @@ Oid item_type(Oid type) {
 bool may_print_names(Oid type) {
   const FormData_pg_type item = read_type(item_type(type));
   if (item.typtype != TYPTYPE_BASE) return item.typtype != TYPTYPE_ENUM;
-  return OidIsValid(item.typelem) || std::string_view(NameStr(item.typname)).starts_with("reg");
+  return OidIsValid(item.typelem) || item.oid == ACLITEMOID ||
+         std::string_view(NameStr(item.typname)).starts_with("reg");
 }
 
 // Whether a constant prints names of which pg_depend knows nothing, as '{orders}'::regclass[] does.
@@ -70,6 +72,7 @@ ColumnDescriber::ColumnDescriber(const PlanTools& tools, ContextArena& arena,
       traits_(tools.traits),
       arena_(arena),
       dependencies_(dependencies),
+      printed_texts_(tools.printed_texts),
       forms_(tools.writers, arena, dependencies),
       format3_writers_(tools.options, forms_, arena, dependencies) {}
 
@@ -98,7 +101,9 @@ void ColumnDescriber::name_type(Column& column, const FormData_pg_attribute* att
     }
   }
   if (traits_.domain_unwrapping == DomainUnwrapping::kNameAndValue) column.type_oid = named;
-  column.type_name = type_name(named, modifier);
+  const std::array subject{named, static_cast<Oid>(modifier)};
+  column.type_name = printed_texts_.of({reinterpret_cast<const char*>(&subject), sizeof subject},
+                                       dependencies_, [&] { return type_name(named, modifier); });
 }
 
 std::string_view ColumnDescriber::type_name(Oid type, int32 modifier) {
@@ -125,41 +130,51 @@ std::optional<std::string_view> ColumnDescriber::default_expression(
   const std::span defaults(constraints->defval, constraints->num_defval);
   const auto found = std::ranges::find(defaults, attribute->attnum, &AttrDefault::adnum);
   if (found == defaults.end()) return std::nullopt;
-  const Datum tree = CStringGetTextDatum(found->adbin);
+  return printed_texts_.of(found->adbin, dependencies_,
+                           [&] { return print_default(attribute, found->adbin); });
+}
 
-  if (!std::exchange(has_defaults_, true)) depend_on_names_in_defaults(attribute->attrelid);
+std::string_view ColumnDescriber::print_default(const FormData_pg_attribute* attribute,
+                                                const char* tree) {
+  depend_on_names_in_default(attribute);
   if (can_hide_built_in_names() ||
-      has_unlisted_names(static_cast<Node*>(stringToNode(found->adbin)), nullptr)) {
+      has_unlisted_names(static_cast<Node*>(stringToNode(tree)), nullptr)) {
     dependencies_.on_every_name();
   }
   // Given the table, the server would lock it. A default refers to no column, so it needs none.
-  return TextDatumGetCString(DirectFunctionCall2(pg_get_expr, tree, ObjectIdGetDatum(InvalidOid)));
+  return TextDatumGetCString(
+      DirectFunctionCall2(pg_get_expr, CStringGetTextDatum(tree), ObjectIdGetDatum(InvalidOid)));
 }
 
 // Renaming a sequence, a function or the like changes a default's text but not its table.
-void ColumnDescriber::depend_on_names_in_defaults(Oid table) {
+void ColumnDescriber::depend_on_names_in_default(const FormData_pg_attribute* attribute) {
   for (const int cache : kExpressionNameCaches) dependencies_.on_any_row_of(cache);
+  dependencies_.on_search_path();
 
   const auto depend = [&](HeapTuple row) {
     const auto& link = fields_of<FormData_pg_depend>(row);
-    if (link.refclassid == RelationRelationId) dependencies_.on_name_of_relation(link.refobjid);
-    if (link.refclassid != TypeRelationId) return;
+    if (link.deptype != DEPENDENCY_NORMAL) return;  // this one only ties it to its own column
+    if (link.refclassid == RelationRelationId)
+      return dependencies_.on_name_of_relation(link.refobjid);
+    if (link.refclassid != TypeRelationId) return dependencies_.on_any_row_of(NAMESPACEOID);
     dependencies_.on_name_of_type(link.refobjid);
     const Oid fields = get_typ_typrelid(link.refobjid);  // a composite constant shows them all
     if (OidIsValid(fields)) dependencies_.on_relation(fields);
   };
   const auto follow_links = [&](HeapTuple row) {
+    if (fields_of<FormData_pg_attrdef>(row).adnum != attribute->attnum) return;
     scan_catalog(DependRelationId, DependDependerIndexId,
                  {{Anum_pg_depend_classid, AttrDefaultRelationId},
                   {Anum_pg_depend_objid, fields_of<FormData_pg_attrdef>(row).oid}},
                  depend);
   };
-  scan_catalog(AttrDefaultRelationId, AttrDefaultIndexId, {{Anum_pg_attrdef_adrelid, table}},
-               follow_links);
+  scan_catalog(AttrDefaultRelationId, AttrDefaultIndexId,
+               {{Anum_pg_attrdef_adrelid, attribute->attrelid}}, follow_links);
 }
 
 std::optional<Value> ColumnDescriber::missing_value(Oid table,
                                                     const FormData_pg_attribute* attribute) {
+  if (table == attribute->attrelid && !attribute->atthasmissing) return std::nullopt;
   const AttrNumber number = same_attribute_in(table, attribute);
   Relation relation = open_without_lock(table);
   bool absent = true;

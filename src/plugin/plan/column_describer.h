@@ -27,15 +27,16 @@ class ColumnDescriber {
   std::string_view type_name(Oid type, int32 modifier);
   std::optional<std::string_view> default_expression(Relation relation,
                                                      const FormData_pg_attribute* attribute);
-  void depend_on_names_in_defaults(Oid table);
+  std::string_view print_default(const FormData_pg_attribute* attribute, const char* tree);
+  void depend_on_names_in_default(const FormData_pg_attribute* attribute);
 
   const Options& options_;
   const FormatTraits& traits_;
   ContextArena& arena_;
   Dependencies& dependencies_;
+  PrintedTexts& printed_texts_;
   TextForms forms_;
   Format3Writers format3_writers_;
-  bool has_defaults_ = false;
 };
 
 }  // namespace wal2json

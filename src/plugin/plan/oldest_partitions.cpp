@@ -26,10 +26,60 @@ Oid search(Oid root) {
 
 }  // namespace
 
+OldestPartitions::OldestPartitions(MemoryContext context)
+    : answers_("wal2json oldest partitions", context) {
+  listen(context);
+}
+
 Oid OldestPartitions::under(Oid root) {
-  Found& found = recent_[root % recent_.size()];
-  if (found.root != root || !stores_rows_of(found.oldest, root)) found = {root, search(root)};
-  return found.oldest;
+  const Answer* known = answers_.find(root);
+  if (known != nullptr && stores_rows_of(known->oldest, root)) return known->oldest;
+  const Oid oldest = search(root);
+  answers_.find_or_add(root).oldest = oldest;
+  newest_answer_ = std::max(newest_answer_, oldest);
+  return oldest;
+}
+
+void OldestPartitions::on_relation(Oid relation) {
+  if (relation >= newest_answer_) return;
+  const auto reported = std::span(reports_).first(std::min(report_count_, reports_.size()));
+  if (!OidIsValid(relation) || reported.size() == reports_.size()) {
+    report_count_ = reports_.size() + 1;
+  } else if (std::ranges::find(reported, relation) == reported.end()) {
+    reports_[report_count_++] = relation;
+  }
+}
+
+// More reports can come while this runs.
+bool OldestPartitions::follow_reports() {
+  bool outdated = false;
+  for (size_t index = 0; index < report_count_ && index < reports_.size(); ++index) {
+    outdated |= forget_unless_older(reports_[index]);
+  }
+  if (std::exchange(report_count_, 0) > reports_.size()) {
+    answers_.for_each([&](const Answer& answer) {
+      const bool exists = get_rel_relkind(answer.key) == RELKIND_PARTITIONED_TABLE;
+      if (exists && search(answer.key) == answer.oldest) return;
+      answers_.remove(answer.key);
+      outdated |= exists;
+    });
+  }
+  return outdated;
+}
+
+// Forgets the answer for each ancestor of `table`, unless that answer is the older of the two.
+bool OldestPartitions::forget_unless_older(Oid table) {
+  const char kind = get_rel_relkind(table);
+  if (kind == '\0') answers_.remove(table);
+  if (kind != RELKIND_RELATION) return false;
+  bool outdated = false;
+  for (const Oid root : read_ancestry(table).subspan(1)) {
+    const Answer* answer = answers_.find(root);
+    if (answer == nullptr || answer->oldest <= table || !stores_rows_of(table, root)) continue;
+    answers_.remove(root);
+    outdated = true;
+  }
+  return outdated;
 }
 
 }  // namespace wal2json

@@ -2,25 +2,44 @@
 
 // Finds the partition whose missing values stand for a whole tree. A partitioned table stores none,
 // and of its partitions the oldest is the likeliest to have been there when a column was added.
+//
+// Every partition's plan asks, and a search takes time in proportion to them all, so answers are
+// kept. A plan watches the partition that it was given. All else that can change an answer is an
+// older table that joins the tree, and that is looked for here.
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/catalog_listener.h"
+#include "plugin/server/memory.h"
+
 namespace wal2json {
 
-class OldestPartitions {
+class OldestPartitions final : private CatalogListener {
  public:
+  explicit OldestPartitions(MemoryContext context);
+
   // Gives `root` itself if it has no partition.
   Oid under(Oid root);
 
+  bool has_reports() const { return report_count_ > 0; }
+
+  // Forgets the answers that the reported tables have outdated, and says whether there were any.
+  bool follow_reports();
+
  private:
-  struct Found {
-    Oid root;
+  struct Answer {
+    Oid key;  // the root
     Oid oldest;
   };
 
-  // Every partition's plan asks, and a search takes time in proportion to them all. An answer is
-  // checked when it is used again, so it needs no invalidation.
-  std::array<Found, 61> recent_{};
+  void on_relation(Oid relation) override;
+  void on_cache_row(int, uint32) override {}
+  bool forget_unless_older(Oid table);
+
+  HashTable<Answer> answers_;
+  Oid newest_answer_ = InvalidOid;
+  std::array<Oid, 64> reports_{};  // of tables that are older than that
+  size_t report_count_ = 0;        // past the size of `reports_`, any table may have changed
 };
 
 }  // namespace wal2json

@@ -7,6 +7,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/tuple.h"
 #include "wal2json/action.h"
 #include "wal2json/format/events.h"
 
@@ -37,8 +38,10 @@ struct Plan {
   TableName own_name;
   TableName sent_name;
 
-  std::span<const Treatment> treatments;  // for each place in a tuple
+  std::span<const Storage> storage;       // for each place in a tuple
+  std::span<const Treatment> treatments;  // likewise
   std::span<const uint16_t> sources;      // for each column that is sent, its place in a tuple
+  bool sends_tuple_as_is = false;         // each place is sent, and in that order
   RowIdentity identity;
   const RowFilter* row_filter = nullptr;
   const Layout* layout = nullptr;

@@ -10,6 +10,14 @@
 namespace wal2json {
 namespace {
 
+void warn_of_column_lists(Oid table) {
+  const TableName name = read_table_name(table);
+  ereport(WARNING,
+          errmsg("publications give different columns for table \"%s\".\"%s\"", name.schema.data(),
+                 name.table.data()),
+          errdetail("Only the columns that all of them publish are sent."));
+}
+
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
 // the one whose name they go under, and the one whose columns describe them.
 class PlanBuilder {
@@ -25,6 +33,7 @@ class PlanBuilder {
 
   const Plan& build() {
     if (plan_.actions.empty()) return plan_;
+    if (selection_.published.column_lists_disagree) warn_of_column_lists(selection_.published.as);
     choose_names();
     tools_.writers.settings.apply_to([this] {
       const Table table = describe();
@@ -44,7 +53,7 @@ class PlanBuilder {
     plan_.sent_as = selection_.sent_as;
     plan_.sent_name = copy(selection_.sent_name);
     plan_.own_name =
-        plan_.sent_as == plan_.relation ? plan_.sent_name : copy(read_table_name(plan_.relation));
+        plan_.sent_as == plan_.relation ? plan_.sent_name : copy(name_of_table(relation_));
   }
 
   Table describe() {
@@ -87,8 +96,10 @@ class PlanBuilder {
         table.partial = true;
       }
     }
+    plan_.storage = storage_of(RelationGetDescr(relation_), arena_);
     plan_.treatments = treatments;
     plan_.sources = sources.first(count);
+    plan_.sends_tuple_as_is = count == treatments.size() && std::ranges::is_sorted(plan_.sources);
     table.columns = columns.first(count);
     if (tools_.traits.shows_missing_values) {
       add_missing_values(columns.first(count), described, describer);
@@ -102,8 +113,9 @@ class PlanBuilder {
     const Oid oldest = described->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
                            ? tools_.oldest_partitions.under(RelationGetRelid(described))
                            : plan_.relation;
-    dependencies_.on_relation(oldest);
-    const ColumnPolicy policy(tools_.options.filters, read_ancestry(oldest), selection_.published);
+    const auto ancestry = oldest == plan_.relation ? selection_.ancestry : read_ancestry(oldest);
+    if (oldest != plan_.relation) dependencies_.on_ancestry(ancestry);
+    const ColumnPolicy policy(tools_.options.filters, ancestry, selection_.published);
     for (Column& column : columns) {
       const FormData_pg_attribute* attribute =
           TupleDescAttr(RelationGetDescr(described), column.position - 1);

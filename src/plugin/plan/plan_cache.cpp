@@ -15,6 +15,7 @@ const Plan& PlanCache::find_or_build(Oid table) {
   ContextArena arena(AllocSetContextCreate(context_, "wal2json plan", ALLOCSET_SMALL_SIZES));
   auto& cached = arena.make<CachedPlan>(CachedPlan{.table = table, .memory = arena.context()});
   unfinished_ = &cached;
+  tools_.printed_texts.start_plan();
   Dependencies dependencies(watches_, cached, arena);
   between_abort_checks([&] {
     // The caller may have it open already, but only opening it reloads an outdated relation.
@@ -28,14 +29,23 @@ const Plan& PlanCache::find_or_build(Oid table) {
 }
 
 void PlanCache::drop_marked() {
-  if (unfinished_ != nullptr) drop(*std::exchange(unfinished_, nullptr));
-  if (watches_.take_everything()) {
-    plans_.for_each([this](const Entry& entry) { drop(*entry.cached); });
-  }
-  while (Dependent* outdated = watches_.next_outdated()) drop(static_cast<CachedPlan&>(*outdated));
-
-  // Every plan that put a label there watches all labels, so no change to one can get past this.
+  // Plans watch all that these two hold, so no change to it can get past here.
   tools_.writers.enum_labels.clear();
+  tools_.printed_texts.forget();
+  if (unfinished_ != nullptr) drop(*std::exchange(unfinished_, nullptr));
+  between_abort_checks([this] {
+    if (tools_.oldest_partitions.follow_reports()) watches_.mark_everything();
+    if (watches_.take_everything()) drop_all();
+    // Fingerprints are read under the settings that plans are built under.
+    tools_.writers.settings.apply_to([this] {
+      while (Dependent* outdated = watches_.next_outdated())
+        drop(static_cast<CachedPlan&>(*outdated));
+    });
+  });
+}
+
+void PlanCache::drop_all() {
+  plans_.for_each([this](const Entry& entry) { drop(*entry.cached); });
 }
 
 void PlanCache::drop(CachedPlan& cached) {

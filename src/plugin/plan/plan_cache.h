@@ -20,12 +20,17 @@ class PlanCache {
 
   // Call it before each change.
   void drop_outdated() {
-    if (watches_.any_pending() || unfinished_ != nullptr) [[unlikely]] {
+    if (watches_.any_pending() || unfinished_ != nullptr || tools_.oldest_partitions.has_reports())
+        [[unlikely]] {
       drop_marked();
     }
   }
 
   void mark_all_outdated() { watches_.mark_everything(); }
+
+  const PlanTools& tools() const { return tools_; }
+
+  bool has_plan_for(Oid table) const { return plans_.find(table) != nullptr; }
 
   const Plan& plan_for(Oid table) {
     const Plan*& recent = recent_slot(table);
@@ -51,6 +56,7 @@ class PlanCache {
   const Plan*& recent_slot(Oid table) { return recent_[table % recent_.size()]; }
   const Plan& find_or_build(Oid table);
   void drop_marked();
+  void drop_all();
   void drop(CachedPlan& cached);
 
   MemoryContext context_;

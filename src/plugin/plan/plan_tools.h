@@ -3,6 +3,7 @@
 // What every plan of one reader is built with. It outlives all those plans.
 
 #include "plugin/plan/oldest_partitions.h"
+#include "plugin/plan/printed_texts.h"
 #include "plugin/plan/publications.h"
 #include "plugin/values/text_forms.h"
 #include "wal2json/format/formats.h"
@@ -16,6 +17,7 @@ struct PlanTools {
   Emitter& emitter;
   WriterEnvironment& writers;
   OldestPartitions& oldest_partitions;
+  PrintedTexts& printed_texts;
   Publications* publications;  // null unless the reader named some
 };
 

@@ -19,7 +19,7 @@ ActionSet actions_of(const Publication& publication) {
 }
 
 bool covers_in_bulk(const Publication& publication, Oid table) {
-  return publication.alltables || publishes_schema(publication.oid, get_rel_namespace(table));
+  return publication.alltables || publishes_schema(publication.oid, schema_of(table));
 }
 
 // The row of pg_publication_rel, copied, or null.
@@ -73,24 +73,16 @@ Bitmapset* withheld_by(const Publication& publication, Relation relation) {
 
 // Where publications disagree, pgoutput stops for good at that change. Going on with the columns
 // that all of them publish lets nothing out that one of them keeps back.
-Bitmapset* withheld_by_any(std::span<const Publication* const> publications, Oid table) {
-  Relation relation = open_without_lock(table);
+void withhold_as_any_does(std::span<const Publication* const> publications, Published& published) {
+  Relation relation = open_without_lock(published.as);
   Bitmapset* withheld = withheld_by(*publications.front(), relation);
-  bool agree = true;
   for (const Publication* publication : publications.subspan(1)) {
     const Bitmapset* more = withheld_by(*publication, relation);
-    agree = agree && bms_equal(more, withheld);
+    published.column_lists_disagree |= !bms_equal(more, withheld);
     withheld = bms_add_members(withheld, more);
   }
   RelationClose(relation);
-  if (!agree) {
-    const TableName name = read_table_name(table);
-    ereport(WARNING,
-            errmsg("publications give different columns for table \"%s\".\"%s\"",
-                   name.schema.data(), name.table.data()),
-            errdetail("Only the columns that all of them publish are sent."));
-  }
-  return withheld;
+  published.withheld = withheld;
 }
 
 }  // namespace
@@ -129,7 +121,7 @@ Published Publications::resolve(Relation relation, std::span<const Oid> ancestry
   published.as = ancestry[top];
   // The root's name would say too much, and the partition's is one that the reader does not know.
   if (top > 0) published.actions.remove(Action::kTruncate);
-  published.withheld = withheld_by_any(highest.first(count), published.as);
+  withhold_as_any_does(highest.first(count), published);
   for (const Action action : {Action::kInsert, Action::kUpdate, Action::kDelete}) {
     published.conditions[static_cast<size_t>(action)] =
         condition_for(action, highest.first(count), published.as);

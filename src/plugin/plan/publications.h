@@ -20,6 +20,7 @@ struct Published {
   Oid as = InvalidOid;  // the table, or the ancestor that gives its name, filter and columns
   RowConditions conditions{};
   const Bitmapset* withheld = nullptr;  // attribute numbers of `as`
+  bool column_lists_disagree = false;
 
   bool has_row_filter() const { return std::ranges::any_of(conditions, std::identity{}); }
 };

@@ -5,13 +5,13 @@
 namespace wal2json {
 namespace {
 
-std::span<const Oid> ancestry_that_matters(Oid table, const PlanTools& tools) {
+std::span<const Oid> ancestry_that_matters(Relation table, const PlanTools& tools) {
   if (tools.options.partition_root || tools.publications != nullptr ||
       !tools.options.filters.filtered_columns.empty()) {
     return read_ancestry(table);
   }
   const auto alone = temporary_array<Oid>(1);
-  alone[0] = table;
+  alone[0] = RelationGetRelid(table);
   return alone;
 }
 
@@ -28,8 +28,8 @@ ActionSet wanted_actions(const Options& options, const Published& published) {
 
 Selection select_table(Relation relation, const PlanTools& tools, Dependencies& dependencies) {
   const Oid table = RelationGetRelid(relation);
-  const auto ancestry = ancestry_that_matters(table, tools);
-  for (const Oid each : ancestry) dependencies.on_relation(each);
+  const auto ancestry = ancestry_that_matters(relation, tools);
+  dependencies.on_ancestry(ancestry);
   const auto fits = [&](Oid ancestor) { return has_columns_of(table, ancestor); };
   const std::span fitting(ancestry.begin(), std::ranges::find_if_not(ancestry.subspan(1), fits));
 
@@ -37,7 +37,7 @@ Selection select_table(Relation relation, const PlanTools& tools, Dependencies& 
                                   ? tools.publications->resolve(relation, fitting, dependencies)
                                   : Published{.actions = ActionSet::all(), .as = table};
   const Oid sent_as = tools.options.partition_root ? fitting.back() : published.as;
-  const TableName name = read_table_name(sent_as);
+  const TableName name = with_relation(sent_as, name_of_table);
   const bool listed = tools.options.filters.selects_table(name.schema, name.table);
   return {.actions = listed ? wanted_actions(tools.options, published) : ActionSet(),
           .sent_as = sent_as,

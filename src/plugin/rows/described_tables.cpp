@@ -4,8 +4,8 @@
 
 namespace wal2json {
 
-bool DescribedTables::look_up(const Plan& plan) {
-  if (sent_.size() >= next_cleanup_size_) remove_dropped_tables();
+bool DescribedTables::look_up(const Plan& plan, const PlanCache& plans) {
+  if (sent_.size() >= next_cleanup_size_) remove_dropped_tables(plans);
   const bool new_for_name = remember(plan.name_digest, plan);
   const bool new_for_oid = remember(plan.sent_as, plan);
   recent_slot(plan) = {plan.description_digest, version_};
@@ -24,10 +24,11 @@ bool DescribedTables::remember(uint64 key, const Plan& plan) {
 
 // An invalidation does not say whether its table was dropped. Looking each time the number of
 // entries has doubled keeps both the memory and the work in proportion to the tables that exist.
-void DescribedTables::remove_dropped_tables() {
+void DescribedTables::remove_dropped_tables(const PlanCache& plans) {
   constexpr size_t kFewEntries = 256;
-  sent_.for_each([this](const Entry& entry) {
-    if (!relation_exists(entry.relation)) sent_.remove(entry.key);
+  sent_.for_each([&](const Entry& entry) {
+    if (!plans.has_plan_for(entry.relation) && !relation_exists(entry.relation))
+      sent_.remove(entry.key);
   });
   ++version_;
   next_cleanup_size_ = std::max(kFewEntries, 2 * sent_.size());

@@ -9,7 +9,7 @@
 
 #include "plugin/server/server.h"
 
-#include "plugin/plan/plan.h"
+#include "plugin/plan/plan_cache.h"
 #include "plugin/server/memory.h"
 
 namespace wal2json {
@@ -19,9 +19,10 @@ class DescribedTables {
   explicit DescribedTables(MemoryContext context) : sent_("wal2json described tables", context) {}
 
   // Whether the reader lacks the plan's description. The caller then sends it.
-  bool is_new(const Plan& plan) {
+  bool is_new(const Plan& plan, const PlanCache& plans) {
     const Known& known = recent_slot(plan);
-    return (known.digest != plan.description_digest || known.version != version_) && look_up(plan);
+    return (known.digest != plan.description_digest || known.version != version_) &&
+           look_up(plan, plans);
   }
 
   void forget() { remembered_since_ = ++version_; }
@@ -41,9 +42,9 @@ class DescribedTables {
   };
 
   Known& recent_slot(const Plan& plan) { return recent_[plan.description_digest % recent_.size()]; }
-  bool look_up(const Plan& plan);
+  bool look_up(const Plan& plan, const PlanCache& plans);
   bool remember(uint64 key, const Plan& plan);
-  void remove_dropped_tables();
+  void remove_dropped_tables(const PlanCache& plans);
 
   HashTable<Entry> sent_;
   uint64 version_ = 1;  // goes up whenever something that the reader had stops being true

@@ -5,8 +5,8 @@
 namespace wal2json {
 
 const char* ErrorDetails::column_being_written() const {
-  if (change == nullptr || !change->column_being_written) return nullptr;
-  const int source = plan->sources[*change->column_being_written];
+  if (change == nullptr || change->being_written == nullptr) return nullptr;
+  const int source = plan->sources[change->being_written->column];
   return NameStr(TupleDescAttr(descriptor, source)->attname);
 }
 

@@ -1,5 +1,7 @@
 #include "plugin/rows/row_pipeline.h"
 
+#include "plugin/plan/selection.h"
+
 namespace wal2json {
 namespace {
 
@@ -37,10 +39,17 @@ RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& error
       relations_(emitter_.relations()),
       settings_(traits_.fixes_settings),
       writers_{value_scratch_, settings_},
-      plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_,
+      oldest_partitions_(memory),
+      printed_texts_(memory),
+      plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
                       make_publications(options.filters, arena_)}),
       described_(memory),
       selector_(options, traits_) {}
+
+ActionSet RowPipeline::wanted_actions(Relation relation) const {
+  Dependencies unwatched;
+  return select_table(relation, plans_.tools(), unwatched).actions;
+}
 
 std::span<const Plan*> RowPipeline::plans_to_truncate(std::span<const Relation> relations) {
   plans_.drop_outdated();

@@ -75,6 +75,9 @@ class RowPipeline {
     if (!plans.empty()) emit(open_transaction(), plans, truncation);
   }
 
+  // What send() would let through of this table. It makes no plan, and needs no step.
+  ActionSet wanted_actions(Relation relation) const;
+
   const FormatTraits& traits() const { return traits_; }
   Emitter& emitter() const { return emitter_; }
 
@@ -97,7 +100,7 @@ class RowPipeline {
   }
 
   void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
-    if (relations_ != nullptr && described_.is_new(plan)) {
+    if (relations_ != nullptr && described_.is_new(plan, plans_)) {
       relations_->relation(transaction, *plan.layout, position);
     }
   }
@@ -126,6 +129,7 @@ class RowPipeline {
   FixedSettings settings_;
   WriterEnvironment writers_;
   OldestPartitions oldest_partitions_;
+  PrintedTexts printed_texts_;
   PlanCache plans_;
   DescribedTables described_;
   RowSelector selector_;

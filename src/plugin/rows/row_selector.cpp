@@ -39,8 +39,8 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
                             plan.own_name.table.data()));
     return false;
   }
-  old_.load(old_tuple, descriptor);
-  new_.load(new_tuple, descriptor);
+  old_.load(old_tuple, descriptor, plan.storage);
+  new_.load(new_tuple, descriptor, plan.storage);
   if (options_.fill_unchanged_toast) new_.fill_from(old_);
   if (plan.row_filter != nullptr && !apply_row_filter(plan, change)) return false;
 
@@ -108,6 +108,10 @@ bool RowSelector::admits_without_identity(const Plan& plan, Action action) const
 }
 
 void RowSelector::select_new_row(const Plan& plan, Change& change) {
+  if (plan.sends_tuple_as_is && !new_.may_have_unchanged()) [[likely]] {
+    change.new_row = new_.cells();
+    return;
+  }
   size_t sent = 0;
   size_t unchanged = 0;
   for (size_t column = 0; column < plan.sources.size(); ++column) {

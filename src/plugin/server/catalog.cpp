@@ -30,6 +30,35 @@ std::span<Oid> to_array(const List* oids) {
   return array;
 }
 
+// The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
+// though transactions that are open by then still write to it through its parent.
+std::span<const Oid> ancestry_of(Oid table, bool is_partition) {
+  List* found = lappend_oid(NIL, table);
+  for (int level = 0; level < list_length(found); ++level) {
+    const Oid child = list_nth_oid(found, level);
+    if (!(level == 0 ? is_partition : get_rel_relispartition(child))) break;
+    scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
+                 {{Anum_pg_inherits_inhrelid, child}}, [&](HeapTuple row) {
+                   found = lappend_oid(found, fields_of<FormData_pg_inherits>(row).inhparent);
+                 });
+  }
+  return to_array(found);
+}
+
+// Most often it is in the same place, so the search starts there.
+const FormData_pg_attribute* find_namesake(Relation relation,
+                                           const FormData_pg_attribute* attribute) {
+  const int count = RelationGetNumberOfAttributes(relation);
+  for (int step = 0; step < count; ++step) {
+    const FormData_pg_attribute* each =
+        TupleDescAttr(RelationGetDescr(relation), (attribute->attnum - 1 + step) % count);
+    if (!each->attisdropped && strcmp(NameStr(each->attname), NameStr(attribute->attname)) == 0) {
+      return each;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values) {
@@ -70,12 +99,31 @@ TableName read_table_name(Oid relation) {
   return {schema, table};
 }
 
+TableName name_of_table(Relation relation) {
+  const char* schema = get_namespace_name(RelationGetNamespace(relation));
+  if (schema == nullptr) {
+    elog(ERROR, "cache lookup failed for namespace %u", RelationGetNamespace(relation));
+  }
+  return {schema, pstrdup(RelationGetRelationName(relation))};
+}
+
+Oid schema_of(Oid relation) {
+  return with_relation(relation, [](Relation opened) { return RelationGetNamespace(opened); });
+}
+
 // The system cache would remember each absent OID for the life of the process.
 bool relation_exists(Oid relation) {
   bool found = false;
   scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}},
                [&](HeapTuple) { found = true; });
   return found;
+}
+
+std::span<const Oid> read_search_path() {
+  const int length = fetch_search_path_array(nullptr, 0);
+  const auto path = temporary_array<Oid>(static_cast<size_t>(length));
+  fetch_search_path_array(path.data(), length);
+  return path;
 }
 
 bool is_decoded_table(Oid relation) {
@@ -92,42 +140,39 @@ std::span<const Oid> read_decoded_tables() {
   return to_array(tables);
 }
 
-// The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
-// though transactions that are open by then still write to it through its parent.
 std::span<const Oid> read_ancestry(Oid table) {
-  List* found = lappend_oid(NIL, table);
-  for (int level = 0; level < list_length(found); ++level) {
-    const Oid child = list_nth_oid(found, level);
-    if (!get_rel_relispartition(child)) break;
-    scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
-                 {{Anum_pg_inherits_inhrelid, child}}, [&](HeapTuple row) {
-                   found = lappend_oid(found, fields_of<FormData_pg_inherits>(row).inhparent);
-                 });
-  }
-  return to_array(found);
+  return ancestry_of(table, get_rel_relispartition(table));
+}
+
+std::span<const Oid> read_ancestry(Relation table) {
+  return ancestry_of(RelationGetRelid(table), table->rd_rel->relispartition);
 }
 
 bool has_columns_of(Oid table, Oid ancestor) {
+  Relation own = open_without_lock(table);
   Relation opened = open_without_lock(ancestor);
   bool has_all = true;
   for (int index = 0; has_all && index < RelationGetNumberOfAttributes(opened); ++index) {
     const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(opened), index);
-    has_all =
-        attribute->attisdropped ||
-        get_atttype(table, get_attnum(table, NameStr(attribute->attname))) == attribute->atttypid;
+    if (attribute->attisdropped) continue;
+    const FormData_pg_attribute* same = find_namesake(own, attribute);
+    has_all = same != nullptr && same->atttypid == attribute->atttypid;
   }
   RelationClose(opened);
+  RelationClose(own);
   return has_all;
 }
 
 AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute) {
   if (relation == attribute->attrelid) return attribute->attnum;
-  const AttrNumber number = get_attnum(relation, NameStr(attribute->attname));
-  if (number == InvalidAttrNumber) {
-    elog(ERROR, "relation %u lacks attribute %d of relation %u", relation, attribute->attnum,
-         attribute->attrelid);
-  }
-  return number;
+  return with_relation(relation, [&](Relation opened) {
+    const FormData_pg_attribute* same = find_namesake(opened, attribute);
+    if (same == nullptr) {
+      elog(ERROR, "relation %u lacks attribute %d of relation %u", relation, attribute->attnum,
+           attribute->attrelid);
+    }
+    return same->attnum;
+  });
 }
 
 // The relation cache would open, and lock, every index of the table to say the same.

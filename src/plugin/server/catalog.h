@@ -15,9 +15,22 @@ namespace wal2json {
 // Close it with RelationClose.
 Relation open_without_lock(Oid relation);
 
+// Gives what `read` makes of a relation. The server has loaded that of each row already, so this is
+// far cheaper than a first look into its system caches.
+template <typename Read>
+auto with_relation(Oid relation, Read read) {
+  Relation opened = open_without_lock(relation);
+  auto result = read(opened);
+  RelationClose(opened);
+  return result;
+}
+
 FormData_pg_type read_type(Oid type);
 TableName read_table_name(Oid relation);
+TableName name_of_table(Relation relation);
+Oid schema_of(Oid relation);
 bool relation_exists(Oid relation);
+std::span<const Oid> read_search_path();
 
 // Whether the WAL has the rows of a relation, or of its partitions, for decoding.
 bool is_decoded_table(Oid relation);
@@ -25,6 +38,7 @@ std::span<const Oid> read_decoded_tables();
 
 // The table, then each partitioned table above it. A partition counts until its detach is complete.
 std::span<const Oid> read_ancestry(Oid table);
+std::span<const Oid> read_ancestry(Relation table);
 
 // Only a partition that is being detached can lack one: its ancestors are altered without it.
 bool has_columns_of(Oid table, Oid ancestor);

@@ -1,6 +1,7 @@
 #include "plugin/server/dependencies.h"
 
 #include "plugin/server/catalog.h"
+#include "plugin/server/fingerprints.h"
 #include "plugin/server/versions.h"
 
 namespace wal2json {
@@ -20,13 +21,15 @@ Watches::Watches(MemoryContext context) : table_("wal2json watches", context) {
 
 void Watches::on_relation(Oid relation) {
   mark_row({CatalogKey::kRelations, relation});
+  mark({CatalogKey::kAncestors, relation});
 }
 
-// Schemas and roles rarely change, and can alter any name through the search path.
+// Schemas, roles and the database's owner decide between them what the search path finds.
 void Watches::on_cache_row(int cache, uint32 hash) {
-  const bool alters_names =
-      cache == NAMESPACEOID || std::ranges::find(kSharedCaches, cache) != kSharedCaches.end();
-  mark_row({cache, alters_names ? CatalogKey::kAnyRow : hash});
+  mark_row({cache, hash});
+  if (cache == NAMESPACEOID || std::ranges::find(kSharedCaches, cache) != kSharedCaches.end()) {
+    mark({CatalogKey::kSearchPath, CatalogKey::kAnyRow});
+  }
 }
 
 void Watches::mark_row(CatalogKey key) {
@@ -39,13 +42,24 @@ void Watches::mark_row(CatalogKey key) {
 }
 
 void Watches::mark(CatalogKey key) {
-  Watch* watch = table_.find(key);
-  if (watch == nullptr || std::exchange(watch->fired, true)) return;
-  watch->next_fired = std::exchange(fired_, watch);
+  if (Watch* watch = table_.find(key)) mark(*watch);
 }
 
-void Watches::add(Dependent& dependent, Arena& arena, CatalogKey key) {
-  Watch& watch = table_.find_or_add(key);
+void Watches::mark(Watch& watch) {
+  if (!std::exchange(watch.fired, true)) watch.next_fired = std::exchange(fired_, &watch);
+}
+
+Watch& Watches::watch_of(const Source& source) {
+  if (Watch* watch = table_.find(source.key)) return *watch;
+  const auto& [read, object] = source.fingerprint;
+  const uint64 print = read != nullptr ? read(object) : 0;
+  return table_.find_or_add(source.key) = {source.key, source.fingerprint, print};
+}
+
+void Watches::add(Dependent& dependent, Arena& arena, const Source& source) {
+  Watch& watch = watch_of(source);
+  // Two objects whose hashes collide have no fingerprint in common.
+  if (watch.fingerprint.object != source.fingerprint.object) watch.fingerprint = {};
   // A dependent adds its dependencies in one go, so a repeat can only be at the head.
   if (first_dependent(watch) == &dependent) return;
   auto& dependency = arena.make<Dependency>(Dependency{
@@ -62,12 +76,42 @@ void Watches::remove_all_of(Dependent& dependent) {
   }
 }
 
+bool Watches::take_everything() {
+  const bool comparison_failed = std::exchange(is_comparing_, false);
+  return std::exchange(everything_, false) || comparison_failed;
+}
+
 Dependent* Watches::next_outdated() {
   while (fired_ != nullptr) {
-    if (Dependent* dependent = first_dependent(*fired_)) return dependent;
-    table_.remove(std::exchange(fired_, fired_->next_fired)->key);
+    Watch& watch = *fired_;
+    Dependent* dependent = first_dependent(watch);
+    if (dependent != nullptr && watch.fingerprint.read == nullptr) return dependent;
+    fired_ = watch.next_fired;
+    watch.fired = false;
+    if (dependent != nullptr) {
+      compare_fingerprint(watch);
+    } else {
+      table_.remove(watch.key);
+    }
   }
   return nullptr;
+}
+
+// The watch has been cleared by now, so that a report which comes meanwhile is not lost.
+void Watches::compare_fingerprint(Watch& watch) {
+  is_comparing_ = true;
+  if (watch.fingerprint.read(watch.fingerprint.object) != watch.known_print) {
+    watch.fingerprint.read = nullptr;
+    mark(watch);
+  }
+  is_comparing_ = false;
+}
+
+void Dependencies::on_source(const Source& source) {
+  if (watches_ != nullptr) watches_->add(*dependent_, *arena_, source);
+  if (noted_ != nullptr) {
+    appendBinaryStringInfo(noted_, reinterpret_cast<const char*>(&source), sizeof source);
+  }
 }
 
 void Dependencies::on_relation(Oid relation) {
@@ -76,6 +120,23 @@ void Dependencies::on_relation(Oid relation) {
 
 void Dependencies::on_type(Oid type) {
   add(TYPEOID, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
+}
+
+void Dependencies::on_name_of_schema(Oid schema) {
+  add(NAMESPACEOID, GetSysCacheHashValue1(NAMESPACEOID, ObjectIdGetDatum(schema)),
+      {fingerprint_of_schema_name, schema});
+}
+
+void Dependencies::on_search_path() {
+  add(CatalogKey::kSearchPath, CatalogKey::kAnyRow, {fingerprint_of_search_path});
+}
+
+void Dependencies::on_ancestry(std::span<const Oid> ancestry) {
+  on_relation(ancestry.front());
+  for (const Oid ancestor : ancestry.subspan(1)) {
+    add(CatalogKey::kAncestors, ancestor, {fingerprint_of_table, ancestor});
+  }
+  for (const Oid table : ancestry) on_name_of_schema(schema_of(table));
 }
 
 void Dependencies::on_any_row_of(int cache) {
@@ -89,7 +150,8 @@ void Dependencies::on_functions_of(Oid type) {
 
 void Dependencies::on_every_name() {
   for (const int cache : kExpressionNameCaches) on_any_row_of(cache);
-  for (const int cache : {RELNAMENSP, TYPENAMENSP}) on_any_row_of(cache);
+  for (const int cache : {RELNAMENSP, TYPENAMENSP, NAMESPACEOID, AUTHOID}) on_any_row_of(cache);
+  on_search_path();
   on_any_row_of(CatalogKey::kRelations);
 }
 
@@ -112,9 +174,9 @@ void Dependencies::on_name_of_type(Oid type) {
 
 // Only an object of the same name that comes earlier in the search path can hide this one.
 void Dependencies::on_namesakes(int cache, const char* name, Oid schema) {
-  const int length = fetch_search_path_array(nullptr, 0);
-  const auto path = temporary_array<Oid>(static_cast<size_t>(length));
-  fetch_search_path_array(path.data(), length);
+  on_name_of_schema(schema);
+  on_search_path();
+  const auto path = read_search_path();
   const auto place = std::ranges::find(path, schema);
   if (place == path.end()) return;
   for (const Oid earlier : std::span(path.begin(), place)) {

@@ -32,15 +32,33 @@ struct Dependency {
 // A relation, a row of a system cache, or a whole system cache.
 struct CatalogKey {
   static constexpr int kRelations = -1;
+  static constexpr int kAncestors = -2;  // relations too, as their partitions see them
+  static constexpr int kSearchPath = -3;
   static constexpr uint32 kAnyRow = 0;
 
   int cache;
   uint32 row;  // an OID for a relation, and otherwise the cache's hash value
 };
 
+// The server also reports changes that have no bearing on a plan: a grant on its schema, say, or a
+// new sibling partition. Where many plans share such a part, it is cheaper to look whether what
+// they took from it is still the same.
+struct Fingerprint {
+  uint64 (*read)(Oid object) = nullptr;
+  Oid object = InvalidOid;
+};
+
+// A part of the catalog that something is made from.
+struct Source {
+  CatalogKey key;
+  Fingerprint fingerprint;
+};
+
 // One part of the catalog, and all that was made from it.
 struct Watch {
   CatalogKey key;
+  Fingerprint fingerprint;  // without one, every report counts
+  uint64 known_print;
   dlist_head dependents;
   bool fired;
   Watch* next_fired;
@@ -52,38 +70,61 @@ class Watches final : private CatalogListener {
   // Listens for as long as `context` lasts.
   explicit Watches(MemoryContext context);
 
-  void add(Dependent& dependent, Arena& arena, CatalogKey key);
+  void add(Dependent& dependent, Arena& arena, const Source& source);
   void remove_all_of(Dependent& dependent);
 
   void mark_everything() { everything_ = true; }
-  bool any_pending() const { return everything_ || fired_ != nullptr; }
+  bool any_pending() const { return everything_ || is_comparing_ || fired_ != nullptr; }
 
   // Whether every dependent is outdated. Clears the mark.
-  bool take_everything() { return std::exchange(everything_, false); }
+  bool take_everything();
 
-  // Some outdated dependent, or null. The caller removes it before asking again.
+  // Some outdated dependent, or null. The caller removes it before asking again. It may read the
+  // catalog, and if that fails every dependent is outdated.
   Dependent* next_outdated();
 
  private:
   void on_relation(Oid relation) override;
   void on_cache_row(int cache, uint32 hash) override;
+  Watch& watch_of(const Source& source);
   void mark_row(CatalogKey key);
   void mark(CatalogKey key);
+  void mark(Watch& watch);
+  void compare_fingerprint(Watch& watch);
 
   HashTable<Watch> table_;
   Watch* fired_ = nullptr;
   bool everything_ = false;
+  bool is_comparing_ = false;
 };
 
 // Records what a dependent is made from, while it is being made.
 class Dependencies {
  public:
   Dependencies(Watches& watches, Dependent& dependent, Arena& arena)
-      : watches_(watches), dependent_(dependent), arena_(arena) {}
+      : watches_(&watches), dependent_(&dependent), arena_(&arena) {}
 
+  // Records nothing, for a result that is not kept.
+  Dependencies() = default;
+
+  // Calls `make`, and gives all that was depended on meanwhile, in the current memory context.
+  template <typename Make>
+  std::span<const Source> note_sources(Make make) {
+    noted_ = makeStringInfo();
+    make();
+    const StringInfoData* bytes = std::exchange(noted_, nullptr);
+    return {reinterpret_cast<const Source*>(bytes->data), bytes->len / sizeof(Source)};
+  }
+
+  void on_source(const Source& source);
   void on_relation(Oid relation);
   void on_type(Oid type);
+  void on_name_of_schema(Oid schema);
+  void on_search_path();
   void on_any_row_of(int cache);
+
+  // Takes a table and then its ancestors, and covers their schemas' names too.
+  void on_ancestry(std::span<const Oid> ancestry);
 
   // The functions that print a type and its modifier can be replaced, unless they are built in.
   void on_functions_of(Oid type);
@@ -97,11 +138,12 @@ class Dependencies {
 
  private:
   void on_namesakes(int cache, const char* name, Oid schema);
-  void add(int cache, uint32 row) { watches_.add(dependent_, arena_, {cache, row}); }
+  void add(int cache, uint32 row, Fingerprint print = {}) { on_source({{cache, row}, print}); }
 
-  Watches& watches_;
-  Dependent& dependent_;
-  Arena& arena_;
+  Watches* watches_ = nullptr;
+  Dependent* dependent_ = nullptr;
+  Arena* arena_ = nullptr;
+  StringInfo noted_ = nullptr;
 };
 
 }  // namespace wal2json

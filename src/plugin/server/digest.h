@@ -21,6 +21,12 @@ class Digest {
     return *this;
   }
 
+  template <typename Plain>
+  Digest& add_bytes_of(const Plain& plain) {
+    static_assert(std::has_unique_object_representations_v<Plain>);
+    return add({reinterpret_cast<const char*>(&plain), sizeof plain});
+  }
+
   uint64 value() const { return value_; }
 
  private:

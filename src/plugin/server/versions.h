@@ -20,6 +20,9 @@ extern "C" {
 #include "rewrite/rewriteHandler.h"
 #if PG_VERSION_NUM >= 160000
 #include "utils/guc_hooks.h"
+#include "utils/relfilenumbermap.h"
+#else
+#include "utils/relfilenodemap.h"
 #endif
 
 // utils/pg_locale.h declares these, but needs the headers of ICU.
@@ -149,6 +152,34 @@ inline Snapshot newest_snapshot(const LogicalDecodingContext* context) {
   return SnapBuildGetOrBuildSnapshot(context->snapshot_builder);
 #else
   return SnapBuildGetOrBuildSnapshot(context->snapshot_builder, InvalidTransactionId);
+#endif
+}
+
+// How the WAL names a table of the slot's database.
+struct TableFile {
+  Oid tablespace;
+  Oid number;
+  bool operator==(const TableFile&) const = default;
+};
+
+inline TableFile file_of_first_block(XLogReaderState* record) {
+#if PG_VERSION_NUM >= 160000
+  const RelFileLocator& file = XLogRecGetBlock(record, 0)->rlocator;
+  return {file.spcOid, file.relNumber};
+#elif PG_VERSION_NUM >= 150000
+  const RelFileNode& file = XLogRecGetBlock(record, 0)->rnode;
+  return {file.spcNode, file.relNode};
+#else
+  return {record->blocks[0].rnode.spcNode, record->blocks[0].rnode.relNode};
+#endif
+}
+
+// InvalidOid if there is none.
+inline Oid relation_stored_in(TableFile file) {
+#if PG_VERSION_NUM >= 160000
+  return RelidByRelfilenumber(file.tablespace, file.number);
+#else
+  return RelidByRelfilenode(file.tablespace, file.number);
 #endif
 }
 

@@ -35,6 +35,10 @@ void empty_relation_cache() {
 #endif
 }
 
+SnapshotId snapshot_in_force() {
+  return SnapshotId(*GetCatalogSnapshot(InvalidOid));
+}
+
 // A relation that is open would be reloaded as soon as it is invalidated, and the query that called
 // us may hold some that do not exist at this position. In an aborted subtransaction they are only
 // marked, which is also how the server carries out invalidations between two replays.
@@ -182,11 +186,6 @@ void CatalogTimeline::repeat(Commit* first, const Commit* end) {
       }
     }
   });
-}
-
-CatalogTimeline::SnapshotId CatalogTimeline::snapshot_in_force() {
-  const SnapshotData* snapshot = GetCatalogSnapshot(InvalidOid);
-  return {snapshot->xmin, snapshot->xmax, snapshot->xcnt};
 }
 
 }  // namespace wal2json

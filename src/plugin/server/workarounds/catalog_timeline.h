@@ -24,6 +24,19 @@ extern "C" {
 
 namespace wal2json {
 
+// Tells apart the snapshots that the server builds, which it does at each commit that changes the
+// catalog.
+struct SnapshotId {
+  SnapshotId() = default;
+  explicit SnapshotId(const SnapshotData& snapshot)
+      : xmin(snapshot.xmin), xmax(snapshot.xmax), committed(snapshot.xcnt) {}
+  bool operator==(const SnapshotId&) const = default;
+
+  TransactionId xmin = InvalidTransactionId;
+  TransactionId xmax = InvalidTransactionId;
+  uint32 committed = 0;
+};
+
 class CatalogTimeline final : private CatalogListener {
  public:
   CatalogTimeline(const LogicalDecodingContext* context, MemoryContext memory);
@@ -58,14 +71,6 @@ class CatalogTimeline final : private CatalogListener {
     Commit* later;
   };
 
-  // Tells apart the snapshots that the server builds, which it does at each such commit.
-  struct SnapshotId {
-    TransactionId xmin;
-    TransactionId xmax;
-    uint32 committed;
-    bool operator==(const SnapshotId&) const = default;
-  };
-
   // Nothing enters a cache unless a page of the catalog is read, so while this stands still, what
   // an invalidation removed stays removed. That makes churn in temporary tables free.
   static int64 pages_read() {
@@ -83,7 +88,6 @@ class CatalogTimeline final : private CatalogListener {
   void settle_at(XLogRecPtr position);
   void leave_no_relation_behind() const;
   static void repeat(Commit* first, const Commit* end);
-  static SnapshotId snapshot_in_force();
 
   const LogicalDecodingContext* context_;
   MemoryContext memory_;
@@ -97,7 +101,7 @@ class CatalogTimeline final : private CatalogListener {
   XLogRecPtr position_ = InvalidXLogRecPtr;
   XLogRecPtr good_until_ = InvalidXLogRecPtr;  // the caches need nothing up to here
   Commit* next_ = nullptr;                     // the first one at or after position_
-  SnapshotId snapshot_{};                      // at position_
+  SnapshotId snapshot_;                        // at position_
 };
 
 }  // namespace wal2json
