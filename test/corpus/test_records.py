@@ -43,6 +43,21 @@ def test_format_3_is_utf8_and_fits_its_schema(corpus, options):
     assert changes > LEAST_CHANGES
 
 
+@pytest.mark.parametrize(
+    "tables", [{"add_tables": "*.*t*"}, {"filter_tables": "*.*e*", "partition_root": True}], ids=str
+)
+def test_the_early_filter_changes_nothing(corpus, tables):
+    readings = (
+        corpus.messages(format_version=3, include_empty_transaction=True, early_filter=on, **tables)
+        for on in (True, False)
+    )
+    count = 0
+    for early, late in zip(*readings, strict=True):
+        assert early == late
+        count += 1
+    assert count > LEAST_CHANGES / 10
+
+
 # The differences that docs/compatibility.md lists and the suite meets. Each function takes our
 # message and the original's, and gives them back with that one difference taken out.
 

@@ -149,6 +149,7 @@ def read_each_alone(slot, history, options):
 def readings_in_one_run(slot, two_phase_slot, options):
     """Yields the name of each way to read a slot, and its records in commit order."""
     yield "SQL", slot.peek(**options)
+    yield "SQL with no early filter", slot.peek(**options, early_filter=False)
     ways = [(slot, {})]
     if options["format_version"] == 3 and two_phase_slot:
         ways += [

@@ -80,6 +80,7 @@ struct Options {
   bool stream_changes = false;
   bool two_phase = false;
 
+  bool early_filter = true;
   bool only_local = false;
   Filters filters;
 

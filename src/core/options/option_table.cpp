@@ -132,6 +132,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"actions", actions, kAllFormats},
     {"add-tables", added_tables, kAllFormats},
     {"filter-tables", filtered_tables, kAllFormats},
+    {"early-filter", flag<&Options::early_filter>, kAllFormats},
     {"filter-columns", filtered_columns, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},

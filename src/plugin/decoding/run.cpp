@@ -32,7 +32,9 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       pipeline_(options, messages_, errors_, memory),
       timeline_(context, memory),
       transactions_({context, options, messages_, pipeline_, timeline_}, errors_),
-      wal_file_(context->reader, memory) {}
+      wal_file_(context->reader, memory) {
+  if (EarlyFilter::is_of_use(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
+}
 
 void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
@@ -77,7 +79,7 @@ bool Run::skips_record(RepOriginId origin) {
     timeline_.note_commit();
     if (filtered && options_.stream_changes) abort_if_streamed(context_);
   }
-  return filtered;
+  return filtered || (early_filter_ && early_filter_->drops_record());
 }
 
 const Transaction& Run::open_transaction(ChangeSource source) {

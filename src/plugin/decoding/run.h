@@ -8,6 +8,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/decoding/early_filter.h"
 #include "plugin/decoding/message_writer.h"
 #include "plugin/decoding/transactions.h"
 #include "plugin/rows/row_pipeline.h"
@@ -52,6 +53,7 @@ class Run {
   Transactions transactions_;
   MessageOrder message_order_;
   WalFileGuard wal_file_;
+  std::optional<EarlyFilter> early_filter_;
 };
 
 }  // namespace wal2json
