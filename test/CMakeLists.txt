@@ -2,6 +2,7 @@
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp support/*.cpp)
 add_executable(unit_tests ${sources})
+compile_by_folder(unit_tests)
 target_include_directories(unit_tests PRIVATE .)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit_tests PRIVATE wal2json_core GTest::gmock nlohmann_json::nlohmann_json)

@@ -41,7 +41,7 @@ struct CompiledArray {
   std::span<uint32_t> bounds;  // of each item, and the end of the last; empty if it is off
 };
 
-struct CompiledTable : Layout {
+struct Format1Table : Layout {
   Fragment name;
   Fragment arrays_text;
   Fragment primary_key;
@@ -95,7 +95,7 @@ void put_primary_key(const Format1Printer& print, const Options& options, const 
 }
 
 // Writes the items for the columns that `row` has, and the closing bracket.
-void put_items(const Format1Printer& print, const CompiledTable& table, const CompiledArray& array,
+void put_items(const Format1Printer& print, const Format1Table& table, const CompiledArray& array,
                Row row) {
   for (const Cell& cell : row) {
     const uint32_t end = array.bounds[cell.column + 1] - print.separator_size();
@@ -105,7 +105,7 @@ void put_items(const Format1Printer& print, const CompiledTable& table, const Co
   print.close_array();
 }
 
-void put_values(const Format1Printer& print, const CompiledTable& table, const Change& change,
+void put_values(const Format1Printer& print, const Format1Table& table, const Change& change,
                 Row row) {
   print.out().put('[');
   for (const Cell& cell : row) {
@@ -115,7 +115,7 @@ void put_values(const Format1Printer& print, const CompiledTable& table, const C
   print.close_array();
 }
 
-void put_new_row(const Format1Printer& print, const CompiledTable& table, const Change& change) {
+void put_new_row(const Format1Printer& print, const Format1Table& table, const Change& change) {
   if (change.new_row.size() == table.writers.size()) [[likely]] {
     print.out().put(table.arrays_text);
   } else {
@@ -129,7 +129,7 @@ void put_new_row(const Format1Printer& print, const CompiledTable& table, const 
   put_values(print, table, change, change.new_row);
 }
 
-void put_old_keys(const Format1Printer& print, const CompiledTable& table, const Change& change) {
+void put_old_keys(const Format1Printer& print, const Format1Table& table, const Change& change) {
   print.member(kInChange, "oldkeys").put('{');
   print.first_member(kInKeys, "keynames").put('[');
   put_items(print, table, table.arrays[kNames], change.old_row);
@@ -160,7 +160,7 @@ Format1::Format1(const Options& options, Sink& sink, Buffer& scratch)
     : options_(options), scratch_(scratch), documents_(options, sink, scratch) {}
 
 const Layout& Format1::compile(const Table& table, Arena& arena) {
-  auto& compiled = arena.make<CompiledTable>();
+  auto& compiled = arena.make<Format1Table>();
   const Format1Printer print(scratch_, options_.pretty_print);
   scratch_.clear();
   put_name(print, options_, {table.schema, table.name});
@@ -191,7 +191,7 @@ void Format1::commit(const Transaction&) {
 }
 
 void Format1::change(const Transaction& transaction, const Change& change) {
-  const auto& table = static_cast<const CompiledTable&>(*change.layout);
+  const auto& table = static_cast<const Format1Table&>(*change.layout);
   const Format1Printer print = documents_.open_change();
   put_kind(print, name_of(change.action));
   print.out().put(table.name);

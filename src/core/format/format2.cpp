@@ -9,25 +9,25 @@ namespace {
 // The text around a column's value, as offsets into the text of all columns:
 // {"name":"id","type":"integer","value":    ,"optional":false},
 // ^ start                                   ^ value             ^ end, and the next one's start
-struct CompiledColumn {
+struct Format2Column {
   uint32_t start = 0;
   uint32_t value = 0;
   uint32_t end = 0;
   const ValueWriter* writer = nullptr;
 };
 
-struct CompiledTable : Layout {
+struct Format2Table : Layout {
   Fragment name;
   Fragment end;  // the primary key, and the record's closing brace
   Fragment text;
-  std::span<CompiledColumn> columns;
+  std::span<Format2Column> columns;
 };
 
 // What follows one value and what precedes the next are one copy.
-[[gnu::noinline]] void put_every_column(Buffer& out, const CompiledTable& table,
+[[gnu::noinline]] void put_every_column(Buffer& out, const Format2Table& table,
                                         const Change& change) {
   const Fragment text = table.text;
-  const CompiledColumn* column = table.columns.data();
+  const Format2Column* column = table.columns.data();
   size_t done = 0;
   for (const Cell& cell : change.new_row) {
     const size_t value = column->value;
@@ -39,13 +39,13 @@ struct CompiledTable : Layout {
   out.put(text.between(done, text.text().size()));
 }
 
-void put_new_row(Buffer& out, const CompiledTable& table, const Change& change) {
+void put_new_row(Buffer& out, const Format2Table& table, const Change& change) {
   out.put(R"(,"columns":[)");
   if (change.new_row.size() == table.columns.size()) [[likely]] {
     put_every_column(out, table, change);
   } else {
     for (const Cell& cell : change.new_row) {
-      const CompiledColumn& column = table.columns[cell.column];
+      const Format2Column& column = table.columns[cell.column];
       out.put(table.text.between(column.start, column.value));
       change.write(out, cell, *column.writer);
       out.put(table.text.between(column.value, column.end));
@@ -54,10 +54,10 @@ void put_new_row(Buffer& out, const CompiledTable& table, const Change& change) 
   out.close_list(']');
 }
 
-void put_identity(Buffer& out, const CompiledTable& table, const Change& change) {
+void put_identity(Buffer& out, const Format2Table& table, const Change& change) {
   out.put(R"(,"identity":[)");
   for (const Cell& cell : change.old_row) {
-    const CompiledColumn& column = table.columns[cell.column];
+    const Format2Column& column = table.columns[cell.column];
     out.put(table.text.between(column.start, column.value));
     change.write(out, cell, *column.writer);
     out.put("},");
@@ -71,12 +71,12 @@ Format2::Format2(const Options& options, Sink& sink, Buffer& scratch)
     : options_(options), sink_(sink), scratch_(scratch), transaction_fields_(options) {}
 
 const Layout& Format2::compile(const Table& table, Arena& arena) {
-  auto& compiled = arena.make<CompiledTable>();
+  auto& compiled = arena.make<Format2Table>();
   scratch_.clear();
   put_name(scratch_, {table.schema, table.name});
   compiled.name = scratch_.take(arena);
 
-  compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
+  compiled.columns = arena.make_array<Format2Column>(table.columns.size());
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const Column& column = table.columns[index];
     const uint32_t start = scratch_.offset();
@@ -110,7 +110,7 @@ void Format2::commit(const Transaction& transaction) {
 }
 
 void Format2::change(const Transaction& transaction, const Change& change) {
-  const auto& table = static_cast<const CompiledTable&>(*change.layout);
+  const auto& table = static_cast<const Format2Table&>(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
   transaction_fields_.put(out, &transaction, change.lsn);

@@ -14,28 +14,28 @@ constexpr size_t kMaxColumns = 1600;  // the server's limit
 // Its label, as offsets into the labels of all columns:
 // ,"id":
 // ^ start, and the end of the one before
-struct CompiledColumn {
+struct Format3Column {
   uint32_t start = 0;
   uint32_t end = 0;
   ColumnWriter writer;
 };
 
-struct CompiledTable : Layout {
+struct Format3Table : Layout {
   Fragment name;
   Fragment relation_fields;
   Fragment labels;
-  std::span<CompiledColumn> columns;
+  std::span<Format3Column> columns;
 
-  Fragment label_of(const CompiledColumn& column) const {
+  Fragment label_of(const Format3Column& column) const {
     return labels.between(column.start, column.end);
   }
-  Fragment name_of(const CompiledColumn& column) const {
+  Fragment name_of(const Format3Column& column) const {
     return labels.between(column.start + 1, column.end - 1);
   }
 };
 
-const CompiledTable& compiled_table(const Layout& layout) {
-  return static_cast<const CompiledTable&>(layout);
+const Format3Table& compiled_table(const Layout& layout) {
+  return static_cast<const Format3Table&>(layout);
 }
 
 // Makes an object of the members from `start` on, each of which has a comma before it.
@@ -47,13 +47,13 @@ void close_members(Buffer& out, size_t start) {
 
 void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
                      std::span<const Cell* const> cells) {
-  const CompiledTable& table = compiled_table(*change.layout);
+  const Format3Table& table = compiled_table(*change.layout);
   out.put(",\"");
   out.put(name);
   out.put("_text\":");
   const size_t start = out.size();
   for (const Cell* cell : cells) {
-    const CompiledColumn& column = table.columns[cell->column];
+    const Format3Column& column = table.columns[cell->column];
     out.put(table.label_of(column));
     change.write(out, *cell, *column.writer.plain);
   }
@@ -61,13 +61,13 @@ void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
 }
 
 void put_members(Buffer& out, const Change& change, std::string_view name, Row row) {
-  const CompiledTable table = compiled_table(*change.layout);  // a copy can stay in registers
+  const Format3Table table = compiled_table(*change.layout);  // a copy can stay in registers
   std::array<const Cell*, kMaxColumns> inexact;
   size_t inexact_count = 0;
 
   const size_t start = out.size();
   for (const Cell& cell : row) {
-    const CompiledColumn& column = table.columns[cell.column];
+    const Format3Column& column = table.columns[cell.column];
     out.put(table.label_of(column));
     if (column.writer.nested == nullptr || cell.is_null) [[likely]] {
       change.write(out, cell, *column.writer.plain);
@@ -88,7 +88,7 @@ void put_members(Buffer& out, const Change& change, std::string_view name, Row r
   put_members(out, change, name, row);
 }
 
-void put_column_names(Buffer& out, const CompiledTable& table,
+void put_column_names(Buffer& out, const Format3Table& table,
                       std::span<const ColumnIndex> columns) {
   out.put('[');
   for (const ColumnIndex column : columns) {
@@ -120,7 +120,7 @@ Format3::Format3(const Options& options, Sink& sink, Buffer& scratch)
     : options_(options), sink_(sink), scratch_(scratch), transaction_fields_(options) {}
 
 const Layout& Format3::compile(const Table& table, Arena& arena) {
-  auto& compiled = arena.make<CompiledTable>();
+  auto& compiled = arena.make<Format3Table>();
   scratch_.clear();
   scratch_.put(',');
   put_table_name(scratch_, {table.schema, table.name});
@@ -129,7 +129,7 @@ const Layout& Format3::compile(const Table& table, Arena& arena) {
   if (options_.include_relations) put_relation_fields(scratch_, table);
   compiled.relation_fields = scratch_.take(arena);
 
-  compiled.columns = arena.make_array<CompiledColumn>(table.columns.size());
+  compiled.columns = arena.make_array<Format3Column>(table.columns.size());
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const uint32_t start = scratch_.offset();
     scratch_.put(',');
@@ -156,7 +156,7 @@ void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn
 }
 
 void Format3::change(const Transaction& transaction, const Change& change) {
-  const CompiledTable& table = compiled_table(*change.layout);
+  const Format3Table& table = compiled_table(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
   transaction_fields_.put(out, &transaction, change.lsn);

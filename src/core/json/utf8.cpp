@@ -6,10 +6,10 @@
 
 #if defined(__SSE2__)
 #include <immintrin.h>
-#define WAL2JSON_VECTORS gnu::target("avx2")
+#define WAL2JSON_UTF8_VECTORS gnu::target("avx2")
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
 #include <arm_neon.h>
-#define WAL2JSON_VECTORS
+#define WAL2JSON_UTF8_VECTORS
 #endif
 
 namespace wal2json {
@@ -58,30 +58,30 @@ bool has_vectors() {
 
 // The byte that lies kDistance before each of `block`.
 template <int kDistance>
-[[WAL2JSON_VECTORS]] Block preceding(Block block, Block earlier) {
+[[WAL2JSON_UTF8_VECTORS]] Block preceding(Block block, Block earlier) {
   const __m256i middle = _mm256_permute2x128_si256(__m256i(earlier), __m256i(block), 0x21);
   return Block(_mm256_alignr_epi8(__m256i(block), middle, 16 - kDistance));
 }
 
-[[WAL2JSON_VECTORS]] Block look_up(const std::array<uint8_t, 16>& table, Block nibbles) {
+[[WAL2JSON_UTF8_VECTORS]] Block look_up(const std::array<uint8_t, 16>& table, Block nibbles) {
   const __m128i half = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table.data()));
   return Block(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(half), __m256i(nibbles)));
 }
 
-[[WAL2JSON_VECTORS]] Block saturating_minus(Block block, uint8_t amount) {
+[[WAL2JSON_UTF8_VECTORS]] Block saturating_minus(Block block, uint8_t amount) {
   return Block(_mm256_subs_epu8(__m256i(block), __m256i(Block{} + amount)));
 }
 
 // And has no NUL.
-[[WAL2JSON_VECTORS]] bool is_ascii(Block block) {
+[[WAL2JSON_UTF8_VECTORS]] bool is_ascii(Block block) {
   return _mm256_movemask_epi8(_mm256_cmpgt_epi8(__m256i(block), __m256i{})) == -1;
 }
 
-[[WAL2JSON_VECTORS]] bool is_zero(Block block) {
+[[WAL2JSON_UTF8_VECTORS]] bool is_zero(Block block) {
   return _mm256_testz_si256(__m256i(block), __m256i(block)) != 0;
 }
 
-#elif defined(WAL2JSON_VECTORS)
+#elif defined(WAL2JSON_UTF8_VECTORS)
 
 using Block = uint8x16_t;
 
@@ -112,7 +112,7 @@ bool is_zero(Block block) {
 
 #endif
 
-#if defined(WAL2JSON_VECTORS)
+#if defined(WAL2JSON_UTF8_VECTORS)
 
 // This is Keiser and Lemire's method. Each way in which two neighbouring bytes can be wrong is told
 // by three of their hex digits. It has a bit in three tables, and shows where all three have it
@@ -140,13 +140,13 @@ constexpr auto kFaultTables = [] {
   return tables;
 }();
 
-[[WAL2JSON_VECTORS]] Block load_block(const char* bytes) {
+[[WAL2JSON_UTF8_VECTORS]] Block load_block(const char* bytes) {
   Block block;
   std::memcpy(&block, bytes, sizeof block);
   return block;
 }
 
-[[WAL2JSON_VECTORS]] bool fits(Block block, Block earlier) {
+[[WAL2JSON_UTF8_VECTORS]] bool fits(Block block, Block earlier) {
   const Block previous = preceding<1>(block, earlier);
   const Block faults = look_up(kFaultTables[0], previous >> 4) &
                        look_up(kFaultTables[1], previous & 15) &
@@ -158,7 +158,7 @@ constexpr auto kFaultTables = [] {
 }
 
 // The start of a character that has no fault before it, or the end if there is none at all.
-[[WAL2JSON_VECTORS, gnu::flatten]] size_t skip_blocks(std::string_view bytes) {
+[[WAL2JSON_UTF8_VECTORS, gnu::flatten]] size_t skip_blocks(std::string_view bytes) {
   Block earlier{};
   size_t position = 0;
   while (bytes.size() - position >= sizeof(Block)) {
@@ -187,7 +187,7 @@ constexpr auto kFaultTables = [] {
 }  // namespace
 
 size_t valid_utf8_length(std::string_view bytes) {
-#if defined(WAL2JSON_VECTORS)
+#if defined(WAL2JSON_UTF8_VECTORS)
   if (has_vectors()) return skip_characters(bytes, skip_blocks(bytes));
 #endif
   return skip_characters(bytes, 0);

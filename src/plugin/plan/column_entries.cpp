@@ -25,7 +25,7 @@ Oid table_of(const PatternSet::Entry& entry) {
 }
 
 // Gives nothing if there is no such table, or it was just dropped.
-std::optional<TableName> name_of_table(Oid table) {
+std::optional<TableName> name_if_it_exists(Oid table) {
   const char* schema = get_namespace_name(get_rel_namespace(table));
   const char* name = get_rel_name(table);
   if (schema == nullptr || name == nullptr) return std::nullopt;
@@ -82,7 +82,7 @@ class Search {
  private:
   void visit(Oid table) {
     CHECK_FOR_INTERRUPTS();
-    const std::optional<TableName> name = name_of_table(table);
+    const std::optional<TableName> name = name_if_it_exists(table);
     if (!name) return;
     scan_columns(table, [&](const FormData_pg_attribute& attribute) {
       const std::array<std::string_view, 3> names{name->schema, name->table,
@@ -100,7 +100,7 @@ class Search {
     const List* relatives = relatives_of(table);
     for (int index = 0; index < list_length(relatives); ++index) {
       const Oid relative = list_nth_oid(relatives, index);
-      const std::optional<TableName> name = name_of_table(relative);
+      const std::optional<TableName> name = name_if_it_exists(relative);
       if (name && is_decoded_table(relative) && get_attnum(relative, column) > 0 &&
           filters_.selects_table(name->schema, name->table) &&
           !filters_.withholds_column(name->schema, name->table, column)) {
