@@ -1,11 +1,12 @@
-# Finds the server that PG_CONFIG names. Gives the target server_headers, and server_pkglibdir.
+# Finds the server that PG_CONFIG names. Gives the target server_headers, and the folders
+# server_pkglibdir and server_sharedir.
 
 if(NOT PG_CONFIG AND DEFINED ENV{PG_CONFIG})
   set(PG_CONFIG $ENV{PG_CONFIG} CACHE FILEPATH "pg_config of the server to build for" FORCE)
 endif()
 find_program(PG_CONFIG pg_config DOC "pg_config of the server to build for")
 
-foreach(setting includedir includedir-server pkglibdir version)
+foreach(setting includedir includedir-server pkglibdir sharedir version)
   execute_process(COMMAND ${PG_CONFIG} --${setting}
                   OUTPUT_VARIABLE server_${setting} OUTPUT_STRIP_TRAILING_WHITESPACE)
 endforeach()

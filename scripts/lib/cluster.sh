@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Throwaway clusters. Each is one private folder: data/, lib/, server.log and the only socket.
+# Throwaway clusters. Each is one private folder: data/, lib/, server/, server.log and the only
+# socket.
 
 # The command prefix that runs the server's programs, which refuse to run as root.
 as_server_user=(setpriv)
@@ -36,11 +37,34 @@ cluster_fill() (
   forget_client_settings
   # Copies, because the server's user may be unable to read the checkout.
   install -D -t "$folder/lib" "$@" &&
+    mirror_server "$folder/server" &&
     cd "$folder" &&
-    { ((EUID != 0)) || chown -R nobody: .; } &&
+    { ((EUID != 0)) || chown -R --no-dereference nobody: .; } &&
     cluster_init &&
     cluster_settings "$folder" >>data/postgresql.conf
 )
+
+# mirror_server FOLDER
+# Before 18 a server finds extensions only beside its own program. So this lays out a copy of that
+# program under FOLDER, among links to all else that it needs, and adds our extension's files.
+mirror_server() {
+  local mirror=$1 share libraries folder entry
+  { read -r share && readarray -t libraries; } < <("$PG_CONFIG" --sharedir --libdir --pkglibdir)
+  local others=()
+  for entry in "$share"/*; do
+    [[ $entry == */extension ]] || others+=("$entry")
+  done
+  mkdir -p "$mirror$PG_BIN" "$mirror$share/extension" &&
+    cp "$PG_BIN/postgres" "$mirror$PG_BIN" &&
+    ln -s -t "$mirror$share" "${others[@]}" &&
+    ln -s -t "$mirror$share/extension" "$share"/extension/* &&
+    cp --remove-destination -t "$mirror$share/extension" \
+      "${WAL2JSON_EXTENSION_DIR:-$ROOT/extension}"/* || return
+  for folder in "${libraries[@]}"; do
+    [[ -e $mirror$folder ]] ||
+      { mkdir -p "$mirror${folder%/*}" && ln -s "$folder" "$mirror$folder"; } || return
+  done
+}
 
 run_initdb() {
   quietly "${as_server_user[@]}" env TZ=UTC "$PG_BIN/initdb" --pgdata=data --username=postgres \
@@ -87,8 +111,8 @@ cluster_serve() {
   forget_client_settings
   cd "$1" || exit
   exec setsid "${as_server_user[@]}" --pdeathsig=QUIT \
-    env ${WAL2JSON_SERVER_PRELOAD:+"LD_PRELOAD=$WAL2JSON_SERVER_PRELOAD"} "$PG_BIN/postgres" -D data \
-    </dev/null >>server.log 2>&1
+    env ${WAL2JSON_SERVER_PRELOAD:+"LD_PRELOAD=$WAL2JSON_SERVER_PRELOAD"} \
+    "$PWD/server$PG_BIN/postgres" -D data </dev/null >>server.log 2>&1
 }
 
 # Starts a new cluster in the folder CLUSTER, and points client programs at it. The caller arranges

@@ -3,6 +3,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/decoding/callbacks.h"
+#include "plugin/functions/functions.h"
 #include "plugin/server/read_options.h"
 #include "plugin/server/versions.h"
 #include "plugin/server/workarounds/setting_guard.h"
@@ -20,6 +21,21 @@ void _PG_init() {
 
 void _PG_output_plugin_init(OutputPluginCallbacks* callbacks) {
   wal2json::register_callbacks(*callbacks);
+}
+
+PG_FUNCTION_INFO_V1(wal2json_snapshot);
+Datum wal2json_snapshot(PG_FUNCTION_ARGS) {
+  return wal2json::snapshot_function(fcinfo);
+}
+
+PG_FUNCTION_INFO_V1(wal2json_tables);
+Datum wal2json_tables(PG_FUNCTION_ARGS) {
+  return wal2json::tables_function(fcinfo);
+}
+
+PG_FUNCTION_INFO_V1(wal2json_check);
+Datum wal2json_check(PG_FUNCTION_ARGS) {
+  return wal2json::check_function(fcinfo);
 }
 }
 #pragma GCC visibility pop

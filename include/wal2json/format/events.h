@@ -22,6 +22,7 @@ struct Transaction {
   Lsn commit_lsn = 0;
   Lsn end_lsn = 0;
   std::string_view timestamp;  // a JSON string
+  bool is_snapshot = false;    // it only stands in for one, so all that would describe it is null
 };
 
 struct Cell {

@@ -15,6 +15,7 @@ namespace wal2json {
 void put_optional_string(Buffer& out, std::optional<std::string_view> text);
 void put_hex_string(Buffer& out, std::string_view bytes);
 void put_lsn_string(Buffer& out, Lsn lsn);
+void put_optional_lsn(Buffer& out, std::optional<Lsn> lsn);
 
 // "schema":"...","table":"..."
 void put_table_name(Buffer& out, const TableName& name);

@@ -52,6 +52,12 @@ struct FormatTraits {
 
   // Otherwise a two-phase slot is read as if it were an ordinary one.
   bool supports_two_phase = false;
+
+  // A row can be written only between a transaction's begin and its commit.
+  bool needs_documents = false;
+
+  // A snapshot starts and stops with records of its own. Otherwise a message carries its token.
+  bool marks_snapshots = false;
 };
 
 FormatTraits traits_of(const Options& options);

@@ -4,6 +4,7 @@
 // reader must not see.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -41,6 +42,11 @@ struct ColumnWriter {
 
 enum class Generated : uint8_t { kNo, kStored, kIdentityAlways, kIdentityByDefault };
 enum class ReplicaIdentity : uint8_t { kDefault, kIndex, kFull, kNothing };
+
+constexpr std::string_view name_of(ReplicaIdentity identity) {
+  constexpr std::array<std::string_view, 4> kNames{"default", "index", "full", "nothing"};
+  return kNames[static_cast<size_t>(identity)];
+}
 
 // A place in Table::columns.
 using ColumnIndex = uint16_t;

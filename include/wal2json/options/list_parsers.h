@@ -13,8 +13,11 @@ namespace wal2json {
 ActionSet parse_actions(const Argument& argument);
 std::vector<std::string> parse_publications(const Argument& argument);
 
-void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice>& warnings);
-void add_columns(Filters& filters, const Argument& argument);
+void add_tables(PatternSet& tables, Options& options, const Argument& argument,
+                const ServerSyntax& syntax);
+void add_columns(PatternSet& columns, Options& options, const Argument& argument,
+                 const ServerSyntax& syntax);
+void add_snapshots(Snapshots& snapshots, const Argument& argument);
 void add_prefixes(StringSet& prefixes, const Argument& argument);
 void add_origins(Filters& filters, const Argument& argument, std::vector<Notice>& warnings);
 

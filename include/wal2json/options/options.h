@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "wal2json/filter/filters.h"
+#include "wal2json/filter/snapshots.h"
 
 namespace wal2json {
 
@@ -41,6 +42,13 @@ struct OptionError : std::exception {
 
   Kind kind;
   Notice notice;
+};
+
+// An entry of a list of tables or columns that has too few names.
+struct ShortEntry {
+  std::string option;
+  PatternSet::Entry entry;
+  bool is_of_column;
 };
 
 // The defaults here are those of format 1. docs/options.md says what each one means.
@@ -83,8 +91,10 @@ struct Options {
   bool early_filter = true;
   bool only_local = false;
   Filters filters;
+  Snapshots snapshots;
 
   std::vector<Notice> warnings;
+  std::vector<ShortEntry> short_entries;
 };
 
 // An option as the client gave it.
@@ -99,6 +109,9 @@ struct ServerSyntax {
   std::optional<int> (*integer)(const char* text);
   std::optional<int> (*bytes)(const char* text);  // with a unit spelled as in postgresql.conf
   CharacterLength character_length;
+
+  // For a check, which can say what was meant. Otherwise a short entry is an error.
+  bool collects_short_entries = false;
 };
 
 // Applies the client's arguments over the defaults in `setting`, the text of wal2json.options.

@@ -26,6 +26,14 @@ void put_lsn_string(Buffer& out, Lsn lsn) {
   out.put('"');
 }
 
+void put_optional_lsn(Buffer& out, std::optional<Lsn> lsn) {
+  if (lsn) {
+    put_lsn_string(out, *lsn);
+  } else {
+    out.put("null");
+  }
+}
+
 void put_table_name(Buffer& out, const TableName& name) {
   out.put(R"("schema":)");
   put_string(out, name.schema);
@@ -39,14 +47,16 @@ TransactionFields::TransactionFields(const Options& options)
            options.include_lsn || options.stream_changes) {}
 
 void TransactionFields::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const {
-  if (transaction != nullptr) {
+  // The message that starts a snapshot has neither a transaction nor a position.
+  const bool in_snapshot = transaction != nullptr ? transaction->is_snapshot : lsn == 0;
+  if (transaction != nullptr && !in_snapshot) {
     put_transaction(out, *transaction);
   } else {
     put_no_transaction(out);
   }
   if (options_.include_lsn) {
     out.put(R"(,"lsn":)");
-    put_lsn_string(out, lsn);
+    put_optional_lsn(out, in_snapshot ? std::nullopt : std::optional(lsn));
   }
 }
 

@@ -87,7 +87,13 @@ void Format1Documents::put_header(Buffer& out, const Transaction* transaction, b
                              : print.member(kInDocument, name);
   };
   out.put('{');
-  if (transaction != nullptr) {
+  if (transaction != nullptr && transaction->is_snapshot) {
+    // Each of its documents stands alone, so none is a part.
+    if (options_.include_xids) member("xid").put("null");
+    if (options_.include_lsn) member("nextlsn").put("null");
+    if (options_.include_timestamp) member("timestamp").put("null");
+    if (options_.include_origin) member("origin").put("null");
+  } else if (transaction != nullptr) {
     if (options_.include_xids) put_integer(member("xid"), transaction->xid);
     if (options_.include_lsn && !partial) put_lsn_string(member("nextlsn"), transaction->end_lsn);
     if (options_.include_timestamp) member("timestamp").put(transaction->timestamp);

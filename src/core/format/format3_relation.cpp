@@ -9,7 +9,6 @@
 namespace wal2json {
 namespace {
 
-constexpr std::array<std::string_view, 4> kIdentityNames{"default", "index", "full", "nothing"};
 constexpr std::array<std::optional<std::string_view>, 4> kGeneratedNames{
     std::nullopt, "stored", "identity always", "identity by default"};
 
@@ -56,7 +55,7 @@ void put_relation_fields(Buffer& out, const Table& table) {
   out.put(R"(,"oid":)");
   put_integer(out, table.oid);
   out.put(R"(,"identity":)");
-  put_string(out, kIdentityNames[static_cast<size_t>(table.identity)]);
+  put_string(out, name_of(table.identity));
   out.put(R"(,"key":)");
   put_key(out, table, table.key);
   out.put(R"(,"pk":)");

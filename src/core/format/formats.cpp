@@ -12,7 +12,8 @@ FormatTraits original_traits(const Options& options, TypeNaming without_modifier
                              DomainUnwrapping unwrapping) {
   FormatTraits traits{.shows_defaults = options.include_default,
                       .shows_timestamps = options.include_timestamp,
-                      .warns_by_table_alone = options.format_version == 1};
+                      .warns_by_table_alone = options.format_version == 1,
+                      .needs_documents = options.format_version == 1};
   if (options.include_types) {
     traits.type_naming = options.include_typmod ? TypeNaming::kUnquoted : without_modifier;
     if (options.include_domain_data_type) traits.domain_unwrapping = unwrapping;
@@ -31,7 +32,8 @@ FormatTraits format3_traits(const Options& options) {
           .nests_values = true,
           .fixes_settings = true,
           .follows_client_encoding = true,
-          .supports_two_phase = true};
+          .supports_two_phase = true,
+          .marks_snapshots = true};
 }
 
 }  // namespace

@@ -87,11 +87,17 @@ std::vector<std::string> parse_publications(const Argument& argument) {
   return names;
 }
 
-void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice>& warnings) {
+void add_tables(PatternSet& tables, Options& options, const Argument& argument,
+                const ServerSyntax& syntax) {
+  std::vector<Notice>& warnings = options.warnings;
   for (ListReader list(argument); list.next();) {
     QualifiedPattern pattern = list.qualified_pattern(2);
     refuse_if_empty(list);
-    if (pattern.size() < 2) throw list.malformed("has no schema", kTableHint);
+    if (pattern.size() < 2) {
+      if (!syntax.collects_short_entries) throw list.malformed("has no schema", kTableHint);
+      options.short_entries.push_back({argument.name, {std::string(list.entry()), pattern}, false});
+      continue;
+    }
     if (has_empty_name(pattern)) {
       warn(warnings, argument, list.entry(), "has an empty name and matches nothing", kTableHint);
     } else if (!list.stray_mark().empty()) {
@@ -102,15 +108,35 @@ void add_tables(PatternSet& tables, const Argument& argument, std::vector<Notice
 }
 
 // A mistake here would let a secret out, so what is only a warning for a table is an error.
-void add_columns(Filters& filters, const Argument& argument) {
+void add_columns(PatternSet& columns, Options& options, const Argument& argument,
+                 const ServerSyntax& syntax) {
   for (ListReader list(argument); list.next();) {
     QualifiedPattern pattern = list.qualified_pattern(3);
     refuse_if_empty(list);
     if (!list.stray_mark().empty()) throw list.malformed(stray_mark_problem(list), kColumnHint);
+    if (pattern.size() < 3 && syntax.collects_short_entries) {
+      options.short_entries.push_back({argument.name, {std::string(list.entry()), pattern}, true});
+      continue;
+    }
     if (pattern.size() < 3 || list.has_extra_dot())
       throw list.malformed("does not have three names", kColumnHint);
     if (has_empty_name(pattern)) throw list.malformed("has an empty name", kColumnHint);
-    filters.filtered_columns.add({std::string(list.entry()), std::move(pattern)});
+    columns.add({std::string(list.entry()), std::move(pattern)});
+  }
+}
+
+void add_snapshots(Snapshots& snapshots, const Argument& argument) {
+  for (ListReader list(argument); list.next();) {
+    const std::string text = list.sql_name();  // as cut from a record, it may still have its quotes
+    refuse_if_empty(list);
+    auto parsed = ParsedToken::parse(text);
+    if (const auto* fault = std::get_if<ParsedToken::Fault>(&parsed)) {
+      throw *fault == ParsedToken::Fault::kTooNew
+          ? list.malformed("is a token from a later release", "Upgrade wal2json on this server.")
+          : list.malformed("is damaged, or is not a token",
+                           "Give each token just as wal2json_snapshot gave it.");
+    }
+    snapshots.add(std::get<ParsedToken>(std::move(parsed)));
   }
 }
 

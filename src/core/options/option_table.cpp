@@ -43,17 +43,18 @@ void actions(Options& options, const Argument& argument, const ServerSyntax&) {
   if (argument.value) options.filters.actions = parse_actions(argument);
 }
 
-void added_tables(Options& options, const Argument& argument, const ServerSyntax&) {
-  add_tables(options.filters.added_tables.emplace(), argument, options.warnings);
+void added_tables(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  add_tables(options.filters.added_tables.emplace(), options, argument, syntax);
 }
 
-void filtered_tables(Options& options, const Argument& argument, const ServerSyntax&) {
+void filtered_tables(Options& options, const Argument& argument, const ServerSyntax& syntax) {
   clear_if_no_value(options.filters.filtered_tables, argument);
-  add_tables(options.filters.filtered_tables, argument, options.warnings);
+  add_tables(options.filters.filtered_tables, options, argument, syntax);
 }
 
-void filtered_columns(Options& options, const Argument& argument, const ServerSyntax&) {
-  add_columns(options.filters, argument);
+template <PatternSet Filters::*kField>
+void columns(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  add_columns(options.filters.*kField, options, argument, syntax);
 }
 
 void filtered_origins(Options& options, const Argument& argument, const ServerSyntax&) {
@@ -63,6 +64,10 @@ void filtered_origins(Options& options, const Argument& argument, const ServerSy
 
 void publications(Options& options, const Argument& argument, const ServerSyntax&) {
   options.filters.publications = parse_publications(argument);
+}
+
+void snapshots(Options& options, const Argument& argument, const ServerSyntax&) {
+  add_snapshots(options.snapshots, argument);
 }
 
 void deprecated(Options&, const Argument& argument, const ServerSyntax&) {
@@ -133,12 +138,13 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"add-tables", added_tables, kAllFormats},
     {"filter-tables", filtered_tables, kAllFormats},
     {"early-filter", flag<&Options::early_filter>, kAllFormats},
-    {"filter-columns", filtered_columns, kAllFormats},
+    {"filter-columns", columns<&Filters::filtered_columns>, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},
     {"filter-msg-prefixes", prefixes<&Filters::filtered_prefixes>, kAllFormats},
     {"filter-origins", filtered_origins, kAllFormats},
     {"only-local", flag<&Options::only_local>, kAllFormats},
+    {"after-snapshot", snapshots, kAllFormats},
 });
 
 }  // namespace

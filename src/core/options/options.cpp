@@ -1,9 +1,9 @@
 #include "wal2json/options/options.h"
 
 #include <algorithm>
-#include <numeric>
 #include <tuple>
 
+#include "wal2json/edit_distance.h"
 #include "wal2json/options/option_table.h"
 #include "wal2json/options/setting.h"
 #include "wal2json/options/value_parsers.h"
@@ -11,20 +11,6 @@
 
 namespace wal2json {
 namespace {
-
-size_t edit_distance(std::string_view typed, std::string_view name) {
-  std::vector<size_t> row(name.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : typed) {
-    size_t diagonal = row[0]++;
-    for (size_t index = 1; index < row.size(); ++index) {
-      const size_t replaced = diagonal + (to_lower(letter) == name[index - 1] ? 0 : 1);
-      diagonal = row[index];
-      row[index] = std::min({replaced, row[index] + 1, row[index - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 // Counts the bytes of those words of an option's name that the user typed. The word "include" does
 // not count, since most names have it.
@@ -130,6 +116,20 @@ void apply_argument(Options& options, const Argument& argument, const ServerSynt
   spec.apply(options, argument, syntax);
 }
 
+// Each of these needs a transaction's commit, which one in progress does not have yet.
+std::string_view option_that_needs_commits(const Options& options) {
+  return options.snapshots.tokens().empty() ? "" : "after-snapshot";
+}
+
+void refuse_conflicts(const Options& options) {
+  const std::string_view name = option_that_needs_commits(options);
+  if (name.empty() || (!options.stream_changes && !options.two_phase)) return;
+  throw OptionError(OptionError::Kind::kNotSupported,
+                    {.message = "option " + in_quotes(name) + " cannot be used with " +
+                                in_quotes(options.stream_changes ? "stream-changes" : "two-phase"),
+                     .detail = "It needs a transaction's commit before anything of it is sent."});
+}
+
 }  // namespace
 
 Options parse_options(std::span<const Argument> arguments, std::string_view setting,
@@ -140,6 +140,7 @@ Options parse_options(std::span<const Argument> arguments, std::string_view sett
   options.filters.character_length = syntax.character_length;
   apply_defaults(options, defaults, arguments, syntax);
   for (const Argument& argument : arguments) apply_argument(options, argument, syntax);
+  refuse_conflicts(options);
   return options;
 }
 

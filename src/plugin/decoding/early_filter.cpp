@@ -77,7 +77,7 @@ EarlyFilter::Answer EarlyFilter::look_up(TableFile file) {
     const Oid table = relation_stored_in(file);
     if (!OidIsValid(table) || !is_decoded_table(table)) return;
     Relation relation = open_without_lock(table);
-    answer.wanted = pipeline_.wanted_actions(relation);
+    answer.wanted = pipeline_.selection_of(relation).actions;
     answer.has_toast_table = OidIsValid(relation->rd_rel->reltoastrelid);
     RelationClose(relation);
   });

@@ -28,6 +28,7 @@ ChangeSource source_of(const ReorderBufferChange* logged) {
 Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext memory)
     : context_(context),
       options_(options),
+      after_snapshot_(options),
       messages_(context, options, errors_),
       pipeline_(options, messages_, errors_, memory),
       timeline_(context, memory),
@@ -36,22 +37,28 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
   if (EarlyFilter::is_of_use(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
 }
 
-void Run::change(ReorderBufferTXN*, Relation relation, ReorderBufferChange* logged) {
+void Run::change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
   const RowChange row{relation, action_of(logged), heap_tuple_of(logged->data.tp.oldtuple),
                       heap_tuple_of(logged->data.tp.newtuple), logged->lsn};
   timeline_.at(logged->lsn, [&] {
+    if (after_snapshot_.may_have_seen(txn)) [[unlikely]] {
+      const Plan& plan = pipeline_.current_plan(RelationGetRelid(relation));
+      if (plan.actions.empty() || after_snapshot_.saw(txn, plan.relation, plan.sent_as)) return;
+    }
     pipeline_.send(row, [&]() -> auto& { return open_transaction(source_of(logged)); });
   });
 }
 
-void Run::truncate(ReorderBufferTXN*, int count, Relation* relations, ReorderBufferChange* logged) {
+void Run::truncate(ReorderBufferTXN* txn, int count, Relation* relations,
+                   ReorderBufferChange* logged) {
   transactions_.count_change();
-  const Truncation truncation{.relations = {relations, static_cast<size_t>(count)},
-                              .cascade = logged->data.truncate.cascade,
-                              .restart_identity = logged->data.truncate.restart_seqs,
-                              .position = logged->lsn};
+  Truncation truncation{.relations = {relations, static_cast<size_t>(count)},
+                        .cascade = logged->data.truncate.cascade,
+                        .restart_identity = logged->data.truncate.restart_seqs,
+                        .position = logged->lsn};
   timeline_.at(logged->lsn, [&] {
+    if (after_snapshot_.may_have_seen(txn)) after_snapshot_.narrow(txn, truncation, pipeline_);
     pipeline_.send(truncation, [&]() -> auto& { return open_transaction(source_of(logged)); });
   });
 }

@@ -8,6 +8,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/decoding/after_snapshot.h"
 #include "plugin/decoding/early_filter.h"
 #include "plugin/decoding/message_writer.h"
 #include "plugin/decoding/transactions.h"
@@ -46,6 +47,7 @@ class Run {
 
   LogicalDecodingContext* context_;
   const Options& options_;
+  AfterSnapshot after_snapshot_;
   ErrorDetails errors_;
   MessageWriter messages_;
   RowPipeline pipeline_;

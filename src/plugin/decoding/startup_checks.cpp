@@ -1,6 +1,7 @@
 #include "plugin/decoding/startup_checks.h"
 
 #include "plugin/plan/column_entries.h"
+#include "plugin/plan/publications.h"
 #include "plugin/server/versions.h"
 #include "wal2json/format/formats.h"
 
@@ -31,17 +32,6 @@ void check_two_phase(const LogicalDecodingContext* context, const Options& optio
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("slot \"%s\" is a two-phase slot, but option \"two-phase\" is off", slot),
           errhint("Turn the option on, or use a slot that was created without two_phase."));
-}
-
-void check_publications(const Filters& filters) {
-  if (!filters.publications) return;
-  for (const std::string& name : *filters.publications) {
-    if (OidIsValid(get_publication_oid(name.c_str(), true))) continue;
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("publication \"%s\" does not exist", name.c_str()),
-            errhint("Check \"publication-names\". As in SQL, a name with capitals needs double "
-                    "quotes."));
-  }
 }
 
 void warn_of_entry(const char* entry, const EntryReach& reach) {
@@ -81,7 +71,7 @@ void check_catalog(const Filters& filters) {
   ResourceOwner owner = CurrentResourceOwner;
   const bool in_walsender = !IsTransactionState();
   if (in_walsender) StartTransactionCommand();
-  check_publications(filters);
+  require_publications(filters);
   check_columns(filters);
   if (in_walsender) CommitTransactionCommand();
   MemoryContextSwitchTo(memory);

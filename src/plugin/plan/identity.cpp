@@ -10,15 +10,6 @@ using Key = std::span<const AttrNumber>;
 
 constexpr const char* kKeyIsWithheld = "A column of its key is withheld.";
 
-ReplicaIdentity replica_identity_of(Relation relation) {
-  switch (relation->rd_rel->relreplident) {
-    case REPLICA_IDENTITY_DEFAULT: return ReplicaIdentity::kDefault;
-    case REPLICA_IDENTITY_INDEX: return ReplicaIdentity::kIndex;
-    case REPLICA_IDENTITY_FULL: return ReplicaIdentity::kFull;
-    default: return ReplicaIdentity::kNothing;
-  }
-}
-
 // Where a column of `owner`, a table of the same tree, lies in the plan's tuples.
 size_t place_in_tuple(const Plan& plan, Relation owner, AttrNumber number) {
   return same_attribute_in(plan.relation, TupleDescAttr(RelationGetDescr(owner), number - 1)) - 1;

@@ -110,7 +110,7 @@ class PlanBuilder {
   // columns can have another treatment than this one's, which then counts too.
   void add_missing_values(std::span<Column> columns, Relation described,
                           ColumnDescriber& describer) {
-    const Oid oldest = described->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+    const Oid oldest = is_partitioned(described)
                            ? tools_.oldest_partitions.under(RelationGetRelid(described))
                            : plan_.relation;
     const auto ancestry = oldest == plan_.relation ? selection_.ancestry : read_ancestry(oldest);

@@ -31,7 +31,7 @@ HeapTuple membership(const Publication& publication, Oid table) {
 // The place in `ancestry` of the table whose name the rows take, if they are published at all.
 std::optional<size_t> level_in(const Publication& publication, Relation relation,
                                std::span<const Oid> ancestry) {
-  if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE && !publication.pubviaroot) {
+  if (is_partitioned(relation) && !publication.pubviaroot) {
     return std::nullopt;
   }
   for (size_t level = ancestry.size(); level-- > 0;) {
@@ -44,10 +44,11 @@ std::optional<size_t> level_in(const Publication& publication, Relation relation
 }
 
 // A row passes if any publication of that action lets it, so one with no filter lifts them all.
-Node* condition_for(Action action, std::span<const Publication* const> publications, Oid table) {
+Node* condition_for(std::optional<Action> action, std::span<const Publication* const> publications,
+                    Oid table) {
   List* alternatives = NIL;
   for (const Publication* publication : publications) {
-    if (!actions_of(*publication).contains(action)) continue;
+    if (action && !actions_of(*publication).contains(*action)) continue;
     HeapTuple row = covers_in_bulk(*publication, table) ? nullptr : membership(*publication, table);
     Node* condition = row != nullptr ? row_filter_in(row) : nullptr;
     if (condition == nullptr) return nullptr;
@@ -87,6 +88,17 @@ void withhold_as_any_does(std::span<const Publication* const> publications, Publ
 
 }  // namespace
 
+void require_publications(const Filters& filters) {
+  if (!filters.publications) return;
+  for (const std::string& name : *filters.publications) {
+    if (OidIsValid(get_publication_oid(name.c_str(), true))) continue;
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("publication \"%s\" does not exist", name.c_str()),
+            errhint("Check \"publication-names\". As in SQL, a name with capitals needs double "
+                    "quotes."));
+  }
+}
+
 const Publication* Publications::find(size_t index) {
   const Publication* publication = GetPublicationByName(names_[index].c_str(), true);
   if (publication == nullptr && !std::exchange(warned_[index], true)) {
@@ -125,6 +137,11 @@ Published Publications::resolve(Relation relation, std::span<const Oid> ancestry
   for (const Action action : {Action::kInsert, Action::kUpdate, Action::kDelete}) {
     published.conditions[static_cast<size_t>(action)] =
         condition_for(action, highest.first(count), published.as);
+  }
+  // A snapshot sends rows as inserts even so, and must keep to the filters of the other actions.
+  if (!published.actions.contains(Action::kInsert)) {
+    published.conditions[static_cast<size_t>(Action::kInsert)] =
+        condition_for(std::nullopt, highest.first(count), published.as);
   }
   return published;
 }

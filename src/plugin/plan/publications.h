@@ -11,6 +11,7 @@
 #include "plugin/server/dependencies.h"
 #include "plugin/server/versions.h"
 #include "wal2json/action.h"
+#include "wal2json/filter/filters.h"
 
 namespace wal2json {
 
@@ -24,6 +25,9 @@ struct Published {
 
   bool has_row_filter() const { return std::ranges::any_of(conditions, std::identity{}); }
 };
+
+// Raises an error unless all that the reader named exist today.
+void require_publications(const Filters& filters);
 
 class Publications {
  public:

@@ -1,7 +1,5 @@
 #include "plugin/rows/row_pipeline.h"
 
-#include "plugin/plan/selection.h"
-
 namespace wal2json {
 namespace {
 
@@ -46,18 +44,21 @@ RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& error
       described_(memory),
       selector_(options, traits_) {}
 
-ActionSet RowPipeline::wanted_actions(Relation relation) const {
+Selection RowPipeline::selection_of(Relation relation) const {
   Dependencies unwatched;
-  return select_table(relation, plans_.tools(), unwatched).actions;
+  return select_table(relation, plans_.tools(), unwatched);
 }
 
-std::span<const Plan*> RowPipeline::plans_to_truncate(std::span<const Relation> relations) {
+std::span<const Plan*> RowPipeline::plans_to_truncate(const Truncation& truncation) {
   plans_.drop_outdated();
-  const auto plans = temporary_array<const Plan*>(relations.size());
+  const auto plans = temporary_array<const Plan*>(truncation.relations.size());
   size_t count = 0;
-  for (Relation relation : relations) {
+  for (Relation relation : truncation.relations) {
     const Plan& plan = plans_.plan_for(RelationGetRelid(relation));
-    if (plan.actions.contains(Action::kTruncate)) plans[count++] = &plan;
+    if (plan.actions.contains(Action::kTruncate) ||
+        std::ranges::count(truncation.replaced_roots, plan.sent_as) > 0) {
+      plans[count++] = &plan;
+    }
   }
   return without_covered_partitions(plans.first(count));
 }

@@ -9,6 +9,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan_cache.h"
+#include "plugin/plan/selection.h"
 #include "plugin/rows/described_tables.h"
 #include "plugin/rows/error_details.h"
 #include "plugin/rows/row_selector.h"
@@ -31,6 +32,9 @@ struct Truncation {
   bool cascade;
   bool restart_identity;
   Lsn position;
+
+  // Truncated too, but sent only as those of their partitions that are in `relations`.
+  std::span<const Oid> replaced_roots;
 };
 
 class RowPipeline {
@@ -59,9 +63,13 @@ class RowPipeline {
   // can put off a transaction's start until then. It returns the Transaction of the record.
   template <typename OpenTransaction>
   void send(const RowChange& row, OpenTransaction open_transaction) {
-    plans_.drop_outdated();
-    const Plan& plan = plans_.plan_for(RelationGetRelid(row.relation));
-    if (!plan.actions.contains(row.action)) return;
+    const Plan& plan = current_plan(RelationGetRelid(row.relation));
+    if (plan.actions.contains(row.action)) send(plan, row, open_transaction);
+  }
+
+  // This one leaves it to the caller whether the row's action is wanted.
+  template <typename OpenTransaction>
+  void send(const Plan& plan, const RowChange& row, OpenTransaction open_transaction) {
     Change change{.action = row.action, .lsn = row.position, .layout = plan.layout};
     TupleDesc descriptor = RelationGetDescr(row.relation);
     if (selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change)) {
@@ -71,12 +79,27 @@ class RowPipeline {
 
   template <typename OpenTransaction>
   void send(const Truncation& truncation, OpenTransaction open_transaction) {
-    const auto plans = plans_to_truncate(truncation.relations);
+    const auto plans = plans_to_truncate(truncation);
     if (!plans.empty()) emit(open_transaction(), plans, truncation);
   }
 
   // What send() would let through of this table. It makes no plan, and needs no step.
-  ActionSet wanted_actions(Relation relation) const;
+  Selection selection_of(Relation relation) const;
+
+  // It lasts until the next call, or the next change that is sent without a plan.
+  const Plan& current_plan(Oid table) {
+    plans_.drop_outdated();
+    return plans_.plan_for(table);
+  }
+
+  // For a source that never asks for current ones, each plan lasts, whatever the catalog does.
+  const Plan& lasting_plan(Oid table) { return plans_.plan_for(table); }
+
+  void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
+    if (relations_ != nullptr && described_.is_new(plan, plans_)) {
+      relations_->relation(transaction, *plan.layout, position);
+    }
+  }
 
   const FormatTraits& traits() const { return traits_; }
   Emitter& emitter() const { return emitter_; }
@@ -99,19 +122,13 @@ class RowPipeline {
     errors_.change = nullptr;
   }
 
-  void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
-    if (relations_ != nullptr && described_.is_new(plan, plans_)) {
-      relations_->relation(transaction, *plan.layout, position);
-    }
-  }
-
   void release_memory() {
     MemoryContextReset(step_memory_);
     format_scratch_.shrink_if_huge();
     value_scratch_.shrink_if_huge();
   }
 
-  std::span<const Plan*> plans_to_truncate(std::span<const Relation> relations);
+  std::span<const Plan*> plans_to_truncate(const Truncation& truncation);
   void emit(const Transaction& transaction, std::span<const Plan*> plans,
             const Truncation& truncation);
   void follow_new_configuration();

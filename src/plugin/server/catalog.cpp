@@ -22,12 +22,14 @@ bool is_decoded(const FormData_pg_class& row) {
           row.relkind == RELKIND_MATVIEW);
 }
 
-std::span<Oid> to_array(const List* oids) {
-  const auto array = temporary_array<Oid>(static_cast<size_t>(list_length(oids)));
-  for (size_t index = 0; index < array.size(); ++index) {
-    array[index] = list_nth_oid(oids, static_cast<int>(index));
-  }
-  return array;
+template <typename Wanted>
+std::span<const Oid> relations_where(Wanted wanted) {
+  List* found = NIL;
+  scan_catalog(RelationRelationId, ClassOidIndexId, {}, [&](HeapTuple row) {
+    const auto& relation = fields_of<FormData_pg_class>(row);
+    if (wanted(relation)) found = lappend_oid(found, relation.oid);
+  });
+  return to_array(found);
 }
 
 // The server's get_partition_ancestors stops at a partition as soon as DETACH CONCURRENTLY starts,
@@ -61,14 +63,22 @@ const FormData_pg_attribute* find_namesake(Relation relation,
 
 }  // namespace
 
-List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values) {
+std::span<Oid> to_array(const List* oids) {
+  const auto array = temporary_array<Oid>(static_cast<size_t>(list_length(oids)));
+  for (size_t index = 0; index < array.size(); ++index) {
+    array[index] = list_nth_oid(oids, static_cast<int>(index));
+  }
+  return array;
+}
+
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values, Snapshot snapshot) {
   std::array<ScanKeyData, INDEX_MAX_KEYS> keys;
   int count = 0;
   for (const auto& [column, value] : values) {
     ScanKeyInit(&keys[count++], column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
   }
   Relation table = table_open(catalog, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, count, keys.data());
+  SysScanDesc scan = systable_beginscan(table, index, true, snapshot, count, keys.data());
   List* rows = NIL;
   while (HeapTuple row = systable_getnext(scan)) rows = lappend(rows, heap_copytuple(row));
   systable_endscan(scan);
@@ -131,13 +141,17 @@ bool is_decoded_table(Oid relation) {
   return HeapTupleIsValid(row) && is_decoded(fields_of<FormData_pg_class>(row));
 }
 
-std::span<const Oid> read_decoded_tables() {
-  List* tables = NIL;
-  scan_catalog(RelationRelationId, ClassOidIndexId, {}, [&](HeapTuple row) {
-    const auto& relation = fields_of<FormData_pg_class>(row);
-    if (is_decoded(relation)) tables = lappend_oid(tables, relation.oid);
+std::span<const Oid> read_user_relations() {
+  constexpr std::array kWithRows{RELKIND_RELATION, RELKIND_PARTITIONED_TABLE, RELKIND_MATVIEW,
+                                 RELKIND_VIEW, RELKIND_FOREIGN_TABLE};
+  return relations_where([&](const FormData_pg_class& row) {
+    return row.oid >= FirstNormalObjectId && row.relpersistence != RELPERSISTENCE_TEMP &&
+           std::ranges::count(kWithRows, row.relkind) > 0;
   });
-  return to_array(tables);
+}
+
+std::span<const Oid> read_decoded_tables() {
+  return relations_where(is_decoded);
 }
 
 std::span<const Oid> read_ancestry(Oid table) {
@@ -173,6 +187,15 @@ AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribut
     }
     return same->attnum;
   });
+}
+
+ReplicaIdentity replica_identity_of(Relation relation) {
+  switch (relation->rd_rel->relreplident) {
+    case REPLICA_IDENTITY_DEFAULT: return ReplicaIdentity::kDefault;
+    case REPLICA_IDENTITY_INDEX: return ReplicaIdentity::kIndex;
+    case REPLICA_IDENTITY_FULL: return ReplicaIdentity::kFull;
+    default: return ReplicaIdentity::kNothing;
+  }
 }
 
 // The relation cache would open, and lock, every index of the table to say the same.

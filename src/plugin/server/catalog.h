@@ -25,6 +25,12 @@ auto with_relation(Oid relation, Read read) {
   return result;
 }
 
+inline bool is_partitioned(Relation relation) {
+  return relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+}
+
+std::span<Oid> to_array(const List* oids);
+
 FormData_pg_type read_type(Oid type);
 TableName read_table_name(Oid relation);
 TableName name_of_table(Relation relation);
@@ -36,6 +42,9 @@ std::span<const Oid> read_search_path();
 bool is_decoded_table(Oid relation);
 std::span<const Oid> read_decoded_tables();
 
+// All that a user might take for such a table: views and unlogged tables too.
+std::span<const Oid> read_user_relations();
+
 // The table, then each partitioned table above it. A partition counts until its detach is complete.
 std::span<const Oid> read_ancestry(Oid table);
 std::span<const Oid> read_ancestry(Relation table);
@@ -45,6 +54,8 @@ bool has_columns_of(Oid table, Oid ancestor);
 
 // The number that `attribute` has in `relation`, which is in the same partition tree.
 AttrNumber same_attribute_in(Oid relation, const FormData_pg_attribute* attribute);
+
+ReplicaIdentity replica_identity_of(Relation relation);
 
 // Attribute numbers in index order, without INCLUDE columns.
 struct Keys {
@@ -58,9 +69,10 @@ Keys read_keys(Relation relation);
 // The columns that a partitioned table is split by, with 0 for an expression.
 std::span<const AttrNumber> read_partition_key(Oid table);
 
-// Copies of the rows of a system catalog that have these leading values in `index`.
+// Copies of the rows of a system catalog that have these leading values in `index`: those that
+// `snapshot` sees, if one is given.
 using IndexValues = std::initializer_list<std::pair<AttrNumber, Oid>>;
-List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values);
+List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values, Snapshot snapshot = nullptr);
 
 // Calls `visit` with each of those rows. The scan is over by then, since `visit` may read the
 // catalog too: for a transaction in progress the server allows no scan inside another.

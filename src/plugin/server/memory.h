@@ -82,4 +82,9 @@ class HashTable {
   HTAB* table_;
 };
 
+struct OidEntry {
+  Oid key;
+};
+using OidSet = HashTable<OidEntry>;
+
 }  // namespace wal2json

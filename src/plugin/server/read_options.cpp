@@ -45,10 +45,12 @@ std::vector<Argument> arguments_in(const List* list) {
   return arguments;
 }
 
-void parse_into(Outcome& outcome, const List* list) noexcept {
+void parse_into(Outcome& outcome, const List* list, Mistakes mistakes) noexcept {
+  ServerSyntax syntax = kSyntax;
+  syntax.collects_short_entries = mistakes == Mistakes::kCollect;
   try {
     outcome.options = std::make_unique<Options>(
-        parse_options(arguments_in(list), setting != nullptr ? setting : "", kSyntax));
+        parse_options(arguments_in(list), setting != nullptr ? setting : "", syntax));
   } catch (OptionError& error) {
     outcome.error.emplace(std::move(error));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the outcome stays empty
@@ -98,15 +100,17 @@ void define_setting() {
   reserve_setting_prefix("wal2json");
 }
 
-const Options& read_options(const List* arguments, MemoryContext memory) {
+const Options& read_options(const List* arguments, MemoryContext memory, Mistakes mistakes) {
   Outcome& outcome = make_outcome(memory);
-  parse_into(outcome, arguments);
+  parse_into(outcome, arguments, mistakes);
   if (outcome.error) report(ERROR, sqlstate_of(outcome.error->kind), outcome.error->notice);
   if (outcome.options == nullptr) {
     ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
             errdetail("Failed while reading the options of wal2json."));
   }
-  for (const Notice& warning : outcome.options->warnings) report(WARNING, ERRCODE_WARNING, warning);
+  for (const Notice& warning : outcome.options->warnings) {
+    if (mistakes == Mistakes::kReport) report(WARNING, ERRCODE_WARNING, warning);
+  }
   truncate_publication_names(outcome.options->filters);
   return *outcome.options;
 }

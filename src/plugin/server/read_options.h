@@ -13,8 +13,12 @@ inline constexpr const char* kOptionsSetting = "wal2json.options";
 
 void define_setting();
 
+// What becomes of warnings and short entries. Any other mistake is always an error.
+enum class Mistakes : bool { kReport, kCollect };
+
 // Parses the client's options, a list of DefElem, over the setting's. The result lasts as long as
 // `memory`.
-const Options& read_options(const List* arguments, MemoryContext memory);
+const Options& read_options(const List* arguments, MemoryContext memory,
+                            Mistakes mistakes = Mistakes::kReport);
 
 }  // namespace wal2json

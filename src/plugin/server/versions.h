@@ -18,6 +18,10 @@ extern "C" {
 #include "replication/slot.h"
 #include "replication/snapbuild.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/lock.h"
+#if PG_VERSION_NUM >= 150000
+#include "access/xlogrecovery.h"
+#endif
 #if PG_VERSION_NUM >= 160000
 #include "utils/guc_hooks.h"
 #include "utils/relfilenumbermap.h"
@@ -180,6 +184,24 @@ inline Oid relation_stored_in(TableFile file) {
   return RelidByRelfilenumber(file.tablespace, file.number);
 #else
   return RelidByRelfilenode(file.tablespace, file.number);
+#endif
+}
+
+// The caller has seen RecoveryInProgress() return false.
+inline TimeLineID timeline_of_primary() {
+#if PG_VERSION_NUM >= 150000
+  return GetWALInsertionTimeLine();
+#else
+  return ThisTimeLineID;
+#endif
+}
+
+// The virtual transaction that holds a lock, as one number.
+inline uint64 holder_of(const LockInstanceData& lock) {
+#if PG_VERSION_NUM >= 170000
+  return static_cast<uint64>(lock.vxid.procNumber) << 32 | lock.vxid.localTransactionId;
+#else
+  return static_cast<uint64>(lock.backend) << 32 | lock.lxid;
 #endif
 }
 

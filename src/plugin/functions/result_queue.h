@@ -1,0 +1,41 @@
+#pragma once
+
+// A sink whose messages are the values that a function returns. They are written one behind the
+// other, each with the header of a text value, and so are returned with no copy.
+
+#include "plugin/server/server.h"
+
+#include "plugin/rows/server_buffer.h"
+#include "wal2json/format/emitter.h"
+
+namespace wal2json {
+
+class ResultQueue final : public Sink {
+ public:
+  // Records are joined as in the stream: up to `batch_size`, unless one alone is larger.
+  ResultQueue(size_t batch_size, const ErrorDetails& errors)
+      : batch_size_(batch_size), buffer_(makeStringInfo(), errors) {}
+
+  Buffer& open() override;
+  void close() override;
+  void close_and_flush() override;
+  void flush() override;
+
+  // Whether it is time to flush and to take the values. So little stays in the processor's cache,
+  // and leaves room for a record of the largest size.
+  bool is_full() const { return buffer_.size() >= size_t{32} << 10; }
+
+  // The next value, which lasts until the next call. Null leaves the queue ready for more records.
+  const text* take();
+
+ private:
+  void end_value(size_t end);
+
+  size_t batch_size_;
+  ServerBuffer buffer_;
+  std::optional<size_t> value_start_;  // of the header of the value that is being written
+  size_t record_start_ = 0;
+  size_t taken_ = 0;
+};
+
+}  // namespace wal2json

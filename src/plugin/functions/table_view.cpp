@@ -1,0 +1,123 @@
+#include "plugin/functions/table_view.h"
+
+#include "plugin/functions/writers.h"
+#include "plugin/server/catalog.h"
+#include "plugin/server/memory.h"
+#include "plugin/server/wal_history.h"
+
+extern "C" {
+#include "access/relation.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+}
+
+namespace wal2json {
+namespace {
+
+Snapshot register_latest_snapshot() {
+  Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+  AcceptInvalidationMessages();  // so that the caches are no older than it
+  return snapshot;
+}
+
+TableTree latest_tree(Oid table) {
+  Snapshot snapshot = register_latest_snapshot();
+  const TableTree tree(table, snapshot);
+  UnregisterSnapshot(snapshot);
+  return tree;
+}
+
+// The snapshot would show changes that the stream sends again, or that are never committed.
+void refuse_own_changes(Relation relation) {
+  if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+      !CheckRelationLockedByMe(relation, RowExclusiveLock, true)) {
+    return;
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("cannot take a snapshot of table \"%s\" in a transaction that has changed it",
+                 RelationGetRelationName(relation)),
+          errhint("Commit first."));
+}
+
+// A standby cannot tell transactions from savepoints, and lists both as the latter. No snapshot
+// lists the transaction that took it.
+std::span<const uint32_t> distances_of_running(Snapshot snapshot, TransactionId next_xid) {
+  const auto running = snapshot->takenDuringRecovery
+                           ? std::span(snapshot->subxip, static_cast<size_t>(snapshot->subxcnt))
+                           : std::span(snapshot->xip, snapshot->xcnt);
+  const auto distances = temporary_array<uint32_t>(running.size() + 1);
+  size_t count = 0;
+  const auto add = [&](TransactionId xid) {
+    if (TransactionIdIsValid(xid) && TransactionIdPrecedes(xid, next_xid)) {
+      distances[count++] = next_xid - xid;
+    }
+  };
+  std::ranges::for_each(running, add);
+  add(GetTopTransactionIdIfAny());
+  std::ranges::sort(distances.first(count));
+  return distances.first(count);
+}
+
+}  // namespace
+
+TableView::TableView(Oid table)
+    : tree_(settle(table)), relations_(temporary_array<Relation>(tree_.members().size())) {
+  if (!relation_exists(table)) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation with OID %u does not exist", table));
+  }
+  if (IsolationUsesXactSnapshot()) use_snapshot_of_transaction();
+  std::ranges::transform(tree_.members(), relations_.begin(),
+                         [](Oid member) { return relation_open(member, NoLock); });
+  std::ranges::for_each(relations_, refuse_own_changes);
+}
+
+// The order is what makes `lsn_` true. No lock keeps a partition from being attached, so it starts
+// again if the snapshot shows other tables than those that were waited for.
+TableTree TableView::settle(Oid table) {
+  for (;;) {
+    CHECK_FOR_INTERRUPTS();
+    if (!IsolationUsesXactSnapshot()) lsn_ = current_moment().position;
+    const TableTree tree = latest_tree(table);
+    if (lsn_) wait_for_writers(tree.members());
+    tree.lock();
+    snapshot_ = register_latest_snapshot();
+    if (TableTree(table, snapshot_) == tree) return tree;
+    UnregisterSnapshot(snapshot_);
+    tree.unlock();
+  }
+}
+
+// To an older snapshot, a table that was truncated or rewritten looks empty.
+void TableView::use_snapshot_of_transaction() {
+  UnregisterSnapshot(snapshot_);
+  snapshot_ = RegisterSnapshot(GetTransactionSnapshot());
+  const Oid changed = tree_.changed_since(snapshot_);
+  if (!OidIsValid(changed)) return;
+  ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+          errmsg("table \"%s\" was truncated, rewritten or altered after this transaction's "
+                 "snapshot was taken",
+                 get_rel_name(changed)),
+          errhint("Copy it in a new transaction."));
+}
+
+// The locks go at once, or the wait for another table's writers could deadlock.
+void TableView::close() {
+  for (Relation relation : relations_) relation_close(relation, NoLock);
+  UnregisterSnapshot(snapshot_);
+  tree_.unlock();
+}
+
+// An asynchronous commit is visible before it is on disk. If a crash lost it, its xid would be
+// given to a transaction that the snapshot never saw.
+SnapshotToken TableView::make_token() const {
+  const Moment until = current_moment();
+  make_durable(until);
+  // In the snapshot that a new slot exports, xmin can be past xmax.
+  const TransactionId next_xid =
+      TransactionIdFollows(snapshot_->xmin, snapshot_->xmax) ? snapshot_->xmin : snapshot_->xmax;
+  return {
+      .until = until, .next_xid = next_xid, .running = distances_of_running(snapshot_, next_xid)};
+}
+
+}  // namespace wal2json

@@ -1,0 +1,69 @@
+// wal2json_tables: a row for each table whose rows the stream would send, taken from its plan.
+
+#include "plugin/server/server.h"
+
+#include "plugin/functions/arguments.h"
+#include "plugin/functions/functions.h"
+#include "plugin/functions/preview.h"
+#include "plugin/functions/relations.h"
+#include "plugin/functions/result_table.h"
+#include "plugin/server/catalog.h"
+#include "plugin/server/read_options.h"
+
+namespace wal2json {
+namespace {
+
+// `first` is the number that stands for the table's first column.
+template <typename Number>
+Field column_names(Relation table, std::span<const Number> numbers, int first) {
+  const auto names = temporary_array<Datum>(numbers.size());
+  std::ranges::transform(numbers, names.begin(), [&](int number) {
+    return CStringGetTextDatum(
+        NameStr(TupleDescAttr(RelationGetDescr(table), number - first)->attname));
+  });
+  return PointerGetDatum(construct_array(names.data(), static_cast<int>(names.size()), TEXTOID, -1,
+                                         false, TYPALIGN_INT));
+}
+
+Field row_filter_of(const Published& published) {
+  Node* condition = published.conditions[static_cast<size_t>(Action::kInsert)];
+  if (condition == nullptr) return std::nullopt;
+  List* alternatives = castNode(BoolExpr, condition)->args;
+  const void* shown = list_length(alternatives) == 1 ? linitial(alternatives) : condition;
+  return DirectFunctionCall2(pg_get_expr, CStringGetTextDatum(nodeToString(shown)),
+                             ObjectIdGetDatum(published.as));
+}
+
+Field estimated_rows(Relation table) {
+  const float4 rows = table->rd_rel->reltuples;
+  return rows < 0 ? std::nullopt : Field(Int64GetDatum(static_cast<int64>(rows)));
+}
+
+void add_table(ResultTable& result, Relation table, Preview& preview) {
+  const Plan& plan = preview.plan_of(table);
+  if (plan.actions.empty()) return;
+  const Identity identity = plan.identity.kind;
+  const auto key =
+      identity == Identity::kKey ? read_keys(table).identity : std::span<const AttrNumber>();
+  result.add({ObjectIdGetDatum(plan.relation), text_field(plan.sent_name.schema),
+              text_field(plan.sent_name.table),
+              text_field(name_of(identity == Identity::kNone ? ReplicaIdentity::kNothing
+                                                             : replica_identity_of(table))),
+              column_names(table, key, 1), column_names(table, plan.sources, 0),
+              row_filter_of(preview.selection_of(table).published), estimated_rows(table)});
+}
+
+}  // namespace
+
+Datum tables_function(FunctionCallInfo fcinfo) {
+  ResultTable result(fcinfo);
+  const Options& options = read_options(option_list(fcinfo, 0), CurrentMemoryContext);
+  require_publications(options.filters);
+  Preview& preview = Preview::make(options);
+  for_each_relation(read_decoded_tables(), [&](Relation table) {
+    if (!is_partitioned(table)) preview.pipeline().step([&] { add_table(result, table, preview); });
+  });
+  return 0;
+}
+
+}  // namespace wal2json
