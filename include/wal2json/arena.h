@@ -3,6 +3,7 @@
 // Memory that is released all at once. An error in the server is a longjmp that runs no destructor,
 // so an arena takes only types that need none.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -35,6 +36,13 @@ class Arena {
     T* items = static_cast<T*>(allocate(sizeof(T) * count));  // NOLINT(bugprone-sizeof-expression)
     std::uninitialized_value_construct_n(items, count);
     return {items, count};
+  }
+
+  template <typename T>
+  std::span<const T> copy_array(std::span<const T> items) {
+    const auto copies = make_array<T>(items.size());
+    std::copy(items.begin(), items.end(), copies.begin());
+    return copies;
   }
 
   // The copy is followed by a NUL.

@@ -42,7 +42,10 @@ text* send_row(RowChange row, MemoryContext memory) {
   const Transaction transaction{.xid = 7, .timestamp = "\"noon\""};
   pipeline.step([&] {
     pipeline.emitter().begin(transaction);
-    pipeline.send(row, [&]() -> auto& { return transaction; });
+    const Plan& plan = pipeline.current_plan(RelationGetRelid(row.relation));
+    if (plan.actions.contains(row.action)) {
+      pipeline.send(plan, row, [&]() -> auto& { return transaction; });
+    }
     pipeline.emitter().commit(transaction);
   });
   return lines.result();

@@ -37,6 +37,11 @@ class RelationEmitter {
   virtual std::string_view description(const Layout& layout) const = 0;
   virtual void relation(const Transaction& transaction, const Layout& layout, Lsn lsn) = 0;
 
+  // A description without what a mere VACUUM FULL can change. It lasts until the next call.
+  virtual std::string_view definition(const Table& table) = 0;
+  virtual void gone(const Transaction& transaction, const Gone& gone) = 0;
+  virtual void stale(const Transaction& transaction, const Stale& stale) = 0;
+
  protected:
   ~RelationEmitter() = default;
 };

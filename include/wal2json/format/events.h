@@ -68,6 +68,39 @@ struct TableName {
   std::string_view table;
 };
 
+struct NamedTable {
+  TableName name;
+  uint32_t oid = 0;
+};
+
+// The reader is to drop its copy of a table.
+struct Gone {
+  enum class Reason : uint8_t { kDropped, kUnlogged, kUnselected };
+
+  Lsn lsn = 0;
+  NamedTable table;
+  Reason reason;
+};
+
+// A table's rows changed in a way that the stream does not show. The reader is to copy it again.
+struct Stale {
+  enum class Reason : uint8_t {
+    kSelected,
+    kAttached,
+    kDetached,
+    kTruncated,
+    kFilter,
+    kValues,
+    kUnknown
+  };
+
+  Lsn lsn = 0;
+  NamedTable table;
+  Reason reason;
+  std::optional<NamedTable> partition;    // set if only its rows changed
+  std::optional<std::string_view> bound;  // of that, unless it would show what is withheld
+};
+
 struct TruncatedTable {
   TableName name;
   std::optional<TableName> root;  // set for a partition whose rows go under another name
@@ -78,6 +111,7 @@ struct Truncate {
   std::span<const TruncatedTable> tables;
   bool cascade = false;
   bool restart_identity = false;
+  bool is_rewrite = false;  // every row follows as an insert
 };
 
 struct Message {

@@ -20,6 +20,12 @@ void put_optional_lsn(Buffer& out, std::optional<Lsn> lsn);
 // "schema":"...","table":"..."
 void put_table_name(Buffer& out, const TableName& name);
 
+// Likewise, and "oid":...
+void put_named_table(Buffer& out, const NamedTable& table);
+
+// ,"partition":{...},"bound":...
+void put_partition(Buffer& out, const NamedTable& partition, std::optional<std::string_view> bound);
+
 // {"action":"X"
 inline void open_action(Buffer& out, char letter) {
   out.put(R"({"action":"?")");

@@ -29,6 +29,9 @@ class Format3 final : public Emitter, private RelationEmitter, private InProgres
 
   std::string_view description(const Layout& layout) const override;
   void relation(const Transaction& transaction, const Layout& layout, Lsn lsn) override;
+  std::string_view definition(const Table& table) override;
+  void gone(const Transaction& transaction, const Gone& gone) override;
+  void stale(const Transaction& transaction, const Stale& stale) override;
 
   void stream_start(const Transaction& transaction, bool first) override;
   void stream_stop(const Transaction& transaction) override;
@@ -40,6 +43,8 @@ class Format3 final : public Emitter, private RelationEmitter, private InProgres
   void rollback_prepared(const Transaction& transaction, std::string_view gid,
                          Lsn prepare_end_lsn) override;
 
+  Buffer& open_notice(std::string_view action, const Transaction& transaction, Lsn lsn,
+                      const NamedTable& table, std::string_view reason);
   Buffer& open_with_xid(std::string_view action, const Transaction& transaction);
   Buffer& open_boundary(std::string_view action, const Transaction& transaction, Side side);
   void close_boundary(Buffer& out, Side side);

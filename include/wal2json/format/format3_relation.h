@@ -8,7 +8,9 @@
 
 namespace wal2json {
 
+enum class MissingValues : bool { kLeftOut, kShown };
+
 // Writes the fields of an R record that follow the table's name, each with a comma before it.
-void put_relation_fields(Buffer& out, const Table& table);
+void put_relation_fields(Buffer& out, const Table& table, MissingValues missing_values);
 
 }  // namespace wal2json

@@ -32,6 +32,9 @@ struct FormatTraits {
   bool shows_timestamps = false;
   bool lists_changed_columns = false;
 
+  // Types are described, and what happens to a table is sent even if no row follows.
+  bool follows_schema = false;
+
   // Otherwise such a key is listed only on the servers where the original lists it.
   bool lists_deferrable_keys = false;
 

@@ -15,11 +15,6 @@ namespace wal2json {
 
 inline constexpr Transaction kSnapshotTransaction{.is_snapshot = true};
 
-struct NamedTable {
-  TableName name;
-  uint32_t oid = 0;
-};
-
 // The part of a table that one of its partitions holds. The texts are unset if they would show
 // values of a column that is not sent.
 struct PartitionRange {

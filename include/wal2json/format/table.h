@@ -51,10 +51,30 @@ constexpr std::string_view name_of(ReplicaIdentity identity) {
 // A place in Table::columns.
 using ColumnIndex = uint16_t;
 
+struct TypeInfo;
+
+// A type as another one uses it.
+struct TypePart {
+  std::string_view field;  // its name in a composite
+  std::string_view type_name;
+  uint32_t type_oid = 0;
+  const TypeInfo* type_info = nullptr;  // null for a plain type
+};
+
+// What a type that is not plain is made of.
+struct TypeInfo {
+  enum class Kind : uint8_t { kEnum, kDomain, kArray, kRange, kMultirange, kComposite };
+
+  Kind kind;
+  std::span<const std::string_view> labels;
+  std::span<const TypePart> parts;  // one, except in an enum or a composite
+};
+
 struct Column {
   std::string_view name;
   std::string_view type_name;
   uint32_t type_oid = 0;
+  const TypeInfo* type_info = nullptr;
   int position = 0;
   bool optional = true;
   Generated generated = Generated::kNo;

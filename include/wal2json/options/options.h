@@ -63,6 +63,7 @@ struct Options {
   bool include_empty_transaction = true;
   bool include_truncate = false;
   bool include_relations = true;
+  bool include_schema_changes = false;
 
   bool include_schemas = true;
   bool include_types = true;

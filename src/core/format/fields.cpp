@@ -41,6 +41,20 @@ void put_table_name(Buffer& out, const TableName& name) {
   put_string(out, name.table);
 }
 
+void put_named_table(Buffer& out, const NamedTable& table) {
+  put_table_name(out, table.name);
+  out.put(R"(,"oid":)");
+  put_integer(out, table.oid);
+}
+
+void put_partition(Buffer& out, const NamedTable& partition,
+                   std::optional<std::string_view> bound) {
+  out.put(R"(,"partition":{)");
+  put_named_table(out, partition);
+  out.put(R"(},"bound":)");
+  put_optional_string(out, bound);
+}
+
 TransactionFields::TransactionFields(const Options& options)
     : options_(options),
       any_(options.include_xids || options.include_timestamp || options.include_origin ||

@@ -126,7 +126,7 @@ const Layout& Format3::compile(const Table& table, Arena& arena) {
   put_table_name(scratch_, {table.schema, table.name});
   compiled.name = scratch_.take(arena);
 
-  if (options_.include_relations) put_relation_fields(scratch_, table);
+  if (options_.include_relations) put_relation_fields(scratch_, table, MissingValues::kShown);
   compiled.relation_fields = scratch_.take(arena);
 
   compiled.columns = arena.make_array<Format3Column>(table.columns.size());
@@ -153,6 +153,43 @@ void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn
   out.put(compiled_table(layout).relation_fields);
   out.put('}');
   sink_.close();
+}
+
+std::string_view Format3::definition(const Table& table) {
+  scratch_.clear();
+  put_table_name(scratch_, {table.schema, table.name});
+  put_relation_fields(scratch_, table, MissingValues::kLeftOut);
+  return scratch_.view();
+}
+
+void Format3::gone(const Transaction& transaction, const Gone& gone) {
+  constexpr std::array kReasons{"dropped", "unlogged", "unselected"};
+  open_notice("gone", transaction, gone.lsn, gone.table, kReasons[static_cast<size_t>(gone.reason)])
+      .put('}');
+  sink_.close();
+}
+
+void Format3::stale(const Transaction& transaction, const Stale& stale) {
+  constexpr std::array kReasons{"selected", "attached", "detached", "truncated",
+                                "filter",   "values",   "unknown"};
+  Buffer& out = open_notice("stale", transaction, stale.lsn, stale.table,
+                            kReasons[static_cast<size_t>(stale.reason)]);
+  if (stale.partition) put_partition(out, *stale.partition, stale.bound);
+  out.put('}');
+  sink_.close();
+}
+
+Buffer& Format3::open_notice(std::string_view action, const Transaction& transaction, Lsn lsn,
+                             const NamedTable& table, std::string_view reason) {
+  Buffer& out = sink_.open();
+  out.put(R"({"action":)");
+  put_string(out, action);
+  transaction_fields_.put(out, &transaction, lsn);
+  out.put(',');
+  put_named_table(out, table);
+  out.put(R"(,"reason":)");
+  put_string(out, reason);
+  return out;
 }
 
 void Format3::change(const Transaction& transaction, const Change& change) {
@@ -190,6 +227,7 @@ void Format3::truncate(const Transaction& transaction, const Truncate& truncate)
   out.put_bool(truncate.cascade);
   out.put(R"(,"restart_identity":)");
   out.put_bool(truncate.restart_identity);
+  if (truncate.is_rewrite) out.put(R"(,"reason":"rewrite")");
   out.put('}');
   sink_.close();
 }

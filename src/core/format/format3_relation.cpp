@@ -30,13 +30,49 @@ void put_missing(Buffer& out, const ColumnWriter& writer, Value value) {
   writer.plain->write(out, value);
 }
 
-void put_column(Buffer& out, const Column& column) {
+void put_type(Buffer& out, std::string_view name, uint32_t oid, const TypeInfo* info);
+
+// NOLINTBEGIN(misc-no-recursion): whoever makes a TypeInfo bounds its depth
+void put_parts_of_type(Buffer& out, const TypeInfo& info) {
+  for (const std::string_view label : info.labels) {
+    put_string(out, label);
+    out.put(',');
+  }
+  for (const TypePart& part : info.parts) {
+    out.put('{');
+    if (info.kind == TypeInfo::Kind::kComposite) {
+      out.put(R"("name":)");
+      put_string(out, part.field);
+      out.put(',');
+    }
+    put_type(out, part.type_name, part.type_oid, part.type_info);
+    out.put("},");
+  }
+}
+
+void put_type(Buffer& out, std::string_view name, uint32_t oid, const TypeInfo* info) {
+  constexpr std::array<std::string_view, 6> kOpenings{
+      R"("enum","labels":[)",  R"("domain","base":)",        R"("array","element":)",
+      R"("range","subtype":)", R"("multirange","subtype":)", R"("composite","fields":[)"};
+  out.put(R"("type":)");
+  put_string(out, name);
+  out.put(R"(,"typeoid":)");
+  put_integer(out, oid);
+  if (info == nullptr) return;
+  const std::string_view opening = kOpenings[static_cast<size_t>(info->kind)];
+  out.put(R"(,"typeinfo":{"kind":)");
+  out.put(opening);
+  put_parts_of_type(out, *info);
+  if (opening.ends_with('[')) out.close_list(']');
+  out.close_list('}');
+}
+// NOLINTEND(misc-no-recursion)
+
+void put_column(Buffer& out, const Column& column, MissingValues missing_values) {
   out.put(R"({"name":)");
   put_string(out, column.name);
-  out.put(R"(,"type":)");
-  put_string(out, column.type_name);
-  out.put(R"(,"typeoid":)");
-  put_integer(out, column.type_oid);
+  out.put(',');
+  put_type(out, column.type_name, column.type_oid, column.type_info);
   out.put(R"(,"position":)");
   put_integer(out, column.position);
   out.put(R"(,"optional":)");
@@ -45,13 +81,15 @@ void put_column(Buffer& out, const Column& column) {
   put_optional_string(out, column.default_expression);
   out.put(R"(,"generated":)");
   put_optional_string(out, kGeneratedNames[static_cast<size_t>(column.generated)]);
-  if (column.missing) put_missing(out, column.writer, *column.missing);
+  if (column.missing && missing_values == MissingValues::kShown) {
+    put_missing(out, column.writer, *column.missing);
+  }
   out.put('}');
 }
 
 }  // namespace
 
-void put_relation_fields(Buffer& out, const Table& table) {
+void put_relation_fields(Buffer& out, const Table& table, MissingValues missing_values) {
   out.put(R"(,"oid":)");
   put_integer(out, table.oid);
   out.put(R"(,"identity":)");
@@ -63,7 +101,7 @@ void put_relation_fields(Buffer& out, const Table& table) {
   if (table.partial) out.put(R"(,"partial":true)");
   out.put(R"(,"columns":[)");
   for (const Column& column : table.columns) {
-    put_column(out, column);
+    put_column(out, column, missing_values);
     out.put(',');
   }
   out.close_list(']');

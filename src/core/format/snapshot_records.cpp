@@ -9,17 +9,8 @@ namespace {
 
 constexpr std::string_view kMessagePrefix = "wal2json.snapshot";
 
-void put_table(Buffer& out, const NamedTable& table) {
-  put_table_name(out, table.name);
-  out.put(R"(,"oid":)");
-  put_integer(out, table.oid);
-}
-
 void put_range(Buffer& out, const PartitionRange& range) {
-  out.put(R"(,"partition":{)");
-  put_table(out, range.partition);
-  out.put(R"(},"bound":)");
-  put_optional_string(out, range.bound);
+  put_partition(out, range.partition, range.bound);
   out.put(R"(,"condition":)");
   put_optional_string(out, range.condition);
 }
@@ -28,7 +19,7 @@ void put_parts(Buffer& out, std::span<const NamedTable> parts) {
   out.put(R"(,"tables":[)");
   for (const NamedTable& part : parts) {
     out.put('{');
-    put_table(out, part);
+    put_named_table(out, part);
     out.put("},");
   }
   out.close_list(']');
@@ -72,7 +63,7 @@ Buffer& SnapshotRecords::open_marker(std::string_view action, const SnapshotSubj
   out.put(R"({"action":")");
   out.put(action);
   out.put(R"(",)");
-  put_table(out, subject.table);
+  put_named_table(out, subject.table);
   if (subject.range) put_range(out, *subject.range);
   return out;
 }

@@ -95,6 +95,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"include-truncate", flag<&Options::include_truncate>, kFormat1,
      "This format sends TRUNCATE already. Use \"actions\" to leave it out."},
     {"include-relations", flag<&Options::include_relations>, kFormat3, kNeedsFormat3},
+    {"include-schema-changes", flag<&Options::include_schema_changes>, kFormat3, kNeedsFormat3},
 
     {"include-schemas", flag<&Options::include_schemas>, kFormats1And2,
      "Leave it out: format 3 always names the schema."},

@@ -118,10 +118,16 @@ void apply_argument(Options& options, const Argument& argument, const ServerSynt
 
 // Each of these needs a transaction's commit, which one in progress does not have yet.
 std::string_view option_that_needs_commits(const Options& options) {
+  if (options.include_schema_changes) return "include-schema-changes";
   return options.snapshots.tokens().empty() ? "" : "after-snapshot";
 }
 
 void refuse_conflicts(const Options& options) {
+  if (options.include_schema_changes && !options.include_relations) {
+    throw OptionError(OptionError::Kind::kInvalidValue,
+                      {.message = "option \"include-schema-changes\" needs \"include-relations\"",
+                       .detail = "A table's new shape is sent as an R record."});
+  }
   const std::string_view name = option_that_needs_commits(options);
   if (name.empty() || (!options.stream_changes && !options.two_phase)) return;
   throw OptionError(OptionError::Kind::kNotSupported,

@@ -21,8 +21,7 @@ void AfterSnapshot::check_tokens() {
   }
 }
 
-bool AfterSnapshot::saw(const ReorderBufferTXN* txn, Oid table, Oid sent_as) {
-  if (!may_have_seen(txn)) return false;
+bool AfterSnapshot::answer_for(const ReorderBufferTXN* txn, Oid table, Oid sent_as) {
   Answer& answer = recent_[table % recent_.size()];
   if (answer.commit_lsn != txn->final_lsn || answer.table != table || answer.sent_as != sent_as) {
     answer = {txn->final_lsn, table, sent_as, look_up(txn, table, sent_as)};

@@ -24,7 +24,9 @@ class AfterSnapshot {
 
   // Whether a snapshot of `table`, or of the table `sent_as` whose name its rows go under, saw this
   // top-level transaction. It reads the catalog only if the two differ.
-  bool saw(const ReorderBufferTXN* txn, Oid table, Oid sent_as);
+  bool saw(const ReorderBufferTXN* txn, Oid table, Oid sent_as) {
+    return may_have_seen(txn) && answer_for(txn, table, sent_as);
+  }
 
   // Whether a snapshot of just this kind saw it.
   bool saw_as(const ReorderBufferTXN* txn, Oid table, CopiedAs copied_as) const {
@@ -43,6 +45,7 @@ class AfterSnapshot {
     bool saw;
   };
 
+  bool answer_for(const ReorderBufferTXN* txn, Oid table, Oid sent_as);
   bool look_up(const ReorderBufferTXN* txn, Oid table, Oid sent_as);
   void check_tokens();
 

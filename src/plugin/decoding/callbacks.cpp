@@ -23,6 +23,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bo
   }
   const Options& options = read_options(context->output_plugin_options, context->context);
   check_at_startup(context, options);
+  output->receive_rewrites = options.include_schema_changes;
   limit_features(context, options.stream_changes, options.two_phase);
 
   MemoryContext memory =
@@ -59,11 +60,11 @@ void register_callbacks(OutputPluginCallbacks& callbacks) {
   callbacks.startup_cb = on_startup;
   callbacks.shutdown_cb = on_shutdown;
   callbacks.filter_by_origin_cb = on_origin;
-  callbacks.begin_cb = to_transactions<&Transactions::begin>;
+  callbacks.begin_cb = to_run<&Run::begin>;
   callbacks.change_cb = to_run<&Run::change>;
   callbacks.truncate_cb = to_run<&Run::truncate>;
   callbacks.message_cb = to_run<&Run::message>;
-  callbacks.commit_cb = to_transactions<&Transactions::commit>;
+  callbacks.commit_cb = to_run<&Run::commit>;
 #if WAL2JSON_HAS_STREAMING
   callbacks.stream_start_cb = to_transactions<&Transactions::stream_start>;
   callbacks.stream_change_cb = to_run<&Run::change>;

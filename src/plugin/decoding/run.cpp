@@ -33,21 +33,54 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       pipeline_(options, messages_, errors_, memory),
       timeline_(context, memory),
       transactions_({context, options, messages_, pipeline_, timeline_}, errors_),
-      wal_file_(context->reader, memory) {
+      wal_file_(context->reader, memory),
+      transaction_memory_(
+          AllocSetContextCreate(memory, "wal2json transaction", ALLOCSET_DEFAULT_SIZES)) {
   if (EarlyFilter::is_of_use(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
+}
+
+void Run::begin(ReorderBufferTXN* txn) {
+  transactions_.begin(txn);
+  if (!options_.include_schema_changes) return;
+  if (parse_commit(context_->reader).nmsgs > 0) {
+    schema_changes_of(txn).note_what_the_reader_knows(timeline_);
+  } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
+    schema_changes_of(txn);
+  }
+}
+
+// Only the last message may carry the end position, so these carry that of the commit record.
+void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
+  if (schema_changes_ != nullptr) {
+    messages_.at_position(txn->final_lsn, [&] {
+      timeline_.at(txn->final_lsn, [&] { schema_changes_->before_commit(); });
+    });
+    schema_changes_ = nullptr;
+    MemoryContextReset(transaction_memory_);
+  }
+  transactions_.commit(txn, lsn);
 }
 
 void Run::change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
   const RowChange row{relation, action_of(logged), heap_tuple_of(logged->data.tp.oldtuple),
                       heap_tuple_of(logged->data.tp.newtuple), logged->lsn};
-  timeline_.at(logged->lsn, [&] {
-    if (after_snapshot_.may_have_seen(txn)) [[unlikely]] {
-      const Plan& plan = pipeline_.current_plan(RelationGetRelid(relation));
-      if (plan.actions.empty() || after_snapshot_.saw(txn, plan.relation, plan.sent_as)) return;
-    }
-    pipeline_.send(row, [&]() -> auto& { return open_transaction(source_of(logged)); });
-  });
+  timeline_.at(logged->lsn, [&] { send_row(txn, row, source_of(logged)); });
+}
+
+inline void Run::send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSource source) {
+  Oid table = RelationGetRelid(row.relation);
+  if (schema_changes_ != nullptr) [[unlikely]] {
+    table = schema_changes_->before_row(row.relation, row.action);
+    if (!OidIsValid(table)) return;
+  }
+  const Plan& plan = pipeline_.current_plan(table);
+  if (!plan.actions.contains(row.action) || after_snapshot_.saw(txn, table, plan.sent_as)) return;
+  pipeline_.send(
+      plan, row, [&]() -> auto& { return open_transaction(source); },
+      [&] {
+        if (options_.include_schema_changes) schema_changes_of(txn).before_gap(table);
+      });
 }
 
 void Run::truncate(ReorderBufferTXN* txn, int count, Relation* relations,
@@ -58,8 +91,12 @@ void Run::truncate(ReorderBufferTXN* txn, int count, Relation* relations,
                         .restart_identity = logged->data.truncate.restart_seqs,
                         .position = logged->lsn};
   timeline_.at(logged->lsn, [&] {
+    if (options_.include_schema_changes) {
+      schema_changes_of(txn).before_truncation(truncation.relations);
+    }
     if (after_snapshot_.may_have_seen(txn)) after_snapshot_.narrow(txn, truncation, pipeline_);
     pipeline_.send(truncation, [&]() -> auto& { return open_transaction(source_of(logged)); });
+    if (schema_changes_ != nullptr) schema_changes_->after_truncation(truncation.relations);
   });
 }
 
@@ -68,6 +105,9 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
   lsn = context_->write_location = MessageOrder::true_position(lsn);
   if (transactional) transactions_.count_change();
   if (!options_.filters.selects_prefix(prefix)) return;
+  if (transactional && schema_changes_ != nullptr) {
+    timeline_.at(lsn, [&] { schema_changes_->before_message(); });
+  }
   const std::string_view bytes(content, size);
   const Transaction* transaction =
       transactional ? &open_transaction({sender_of_message(txn)}) : nullptr;
@@ -87,6 +127,18 @@ bool Run::skips_record(RepOriginId origin) {
     if (filtered && options_.stream_changes) abort_if_streamed(context_);
   }
   return filtered || (early_filter_ && early_filter_->drops_record());
+}
+
+SchemaChanges& Run::schema_changes_of(const ReorderBufferTXN* txn) {
+  if (schema_changes_ == nullptr) {
+    schema_changes_ = in_context(transaction_memory_, [&] {
+      return &ContextArena(transaction_memory_)
+                  .make<SchemaChanges>(
+                      SchemaRecords::Parts{context_, pipeline_, transactions_, after_snapshot_},
+                      options_, txn);
+    });
+  }
+  return *schema_changes_;
 }
 
 const Transaction& Run::open_transaction(ChangeSource source) {

@@ -11,6 +11,7 @@
 #include "plugin/decoding/after_snapshot.h"
 #include "plugin/decoding/early_filter.h"
 #include "plugin/decoding/message_writer.h"
+#include "plugin/decoding/schema_changes.h"
 #include "plugin/decoding/transactions.h"
 #include "plugin/rows/row_pipeline.h"
 #include "plugin/server/workarounds/catalog_timeline.h"
@@ -31,6 +32,8 @@ class Run {
   }
 
   // These take the arguments of the server's callbacks.
+  void begin(ReorderBufferTXN* txn);
+  void commit(ReorderBufferTXN* txn, XLogRecPtr lsn);
   void change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged);
   void truncate(ReorderBufferTXN* txn, int count, Relation* relations, ReorderBufferChange* logged);
   void message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, const char* prefix,
@@ -44,6 +47,8 @@ class Run {
 
  private:
   const Transaction& open_transaction(ChangeSource source);
+  SchemaChanges& schema_changes_of(const ReorderBufferTXN* txn);
+  void send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSource source);
 
   LogicalDecodingContext* context_;
   const Options& options_;
@@ -56,6 +61,10 @@ class Run {
   MessageOrder message_order_;
   WalFileGuard wal_file_;
   std::optional<EarlyFilter> early_filter_;
+
+  // Most transactions meet no change of the catalog, and need none of this.
+  MemoryContext transaction_memory_;
+  SchemaChanges* schema_changes_ = nullptr;
 };
 
 }  // namespace wal2json

@@ -36,7 +36,7 @@ class SnapshotScan {
   // `memory` is the current memory context.
   SnapshotScan(Oid table, const Options& options, MemoryContext memory)
       : memory_(memory),
-        view_(table),
+        view_(table, options),
         preview_(Preview::make(options)),
         pipeline_(preview_.pipeline()),
         results_(preview_.results()),

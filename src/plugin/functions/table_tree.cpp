@@ -11,22 +11,6 @@ extern "C" {
 namespace wal2json {
 namespace {
 
-const FormData_pg_inherits& link_at(const List* rows, int index) {
-  return fields_of<FormData_pg_inherits>(static_cast<HeapTuple>(list_nth(rows, index)));
-}
-
-List* partitions_of(Oid table, Snapshot snapshot) {
-  if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE) return NIL;
-  const List* rows = copy_catalog_rows(InheritsRelationId, InheritsParentIndexId,
-                                       {{Anum_pg_inherits_inhparent, table}}, snapshot);
-  List* partitions = NIL;
-  for (int index = 0; index < list_length(rows); ++index) {
-    partitions = lappend_oid(partitions, link_at(rows, index).inhrelid);
-  }
-  list_sort(partitions, list_oid_cmp);
-  return partitions;
-}
-
 // Whether the rows that a catalog has for a table differ between `snapshot` and now.
 template <typename Same>
 bool rows_differ(Oid catalog, Oid index, IndexValues table, Snapshot snapshot, Same same) {
@@ -59,16 +43,11 @@ bool same_table(HeapTuple then, HeapTuple now) {
 }  // namespace
 
 TableTree::TableTree(Oid table, Snapshot snapshot) {
-  List* members = lappend_oid(NIL, table);
-  for (int index = 0; index < list_length(members); ++index) {
-    members = list_concat(members, partitions_of(list_nth_oid(members, index), snapshot));
-  }
-  member_count_ = static_cast<size_t>(list_length(members));
+  const auto members = read_tree(table, snapshot);
+  member_count_ = members.size();
   const auto ancestors = read_ancestry(table).subspan(1);
   const auto all = temporary_array<Oid>(member_count_ + ancestors.size());
-  for (size_t index = 0; index < member_count_; ++index) {
-    all[index] = list_nth_oid(members, static_cast<int>(index));
-  }
+  std::ranges::copy(members, all.begin());
   std::ranges::copy(ancestors, all.subspan(member_count_).begin());
   all_ = all;
 }

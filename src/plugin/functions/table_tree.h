@@ -13,6 +13,7 @@ class TableTree {
 
   // The table first, and each partition after its parent.
   std::span<const Oid> members() const { return all_.first(member_count_); }
+  std::span<const Oid> ancestors() const { return all_.subspan(member_count_); }
 
   bool operator==(const TableTree& other) const {
     return member_count_ == other.member_count_ && std::ranges::equal(all_, other.all_);

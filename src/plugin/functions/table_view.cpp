@@ -3,6 +3,7 @@
 #include "plugin/functions/writers.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/memory.h"
+#include "plugin/server/versions.h"
 #include "plugin/server/wal_history.h"
 
 extern "C" {
@@ -60,8 +61,10 @@ std::span<const uint32_t> distances_of_running(Snapshot snapshot, TransactionId 
 
 }  // namespace
 
-TableView::TableView(Oid table)
-    : tree_(settle(table)), relations_(temporary_array<Relation>(tree_.members().size())) {
+TableView::TableView(Oid table, const Options& options)
+    : follows_schema_(options.include_schema_changes),
+      tree_(settle(table)),
+      relations_(temporary_array<Relation>(tree_.members().size())) {
   if (!relation_exists(table)) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
             errmsg("relation with OID %u does not exist", table));
@@ -75,17 +78,35 @@ TableView::TableView(Oid table)
 // The order is what makes `lsn_` true. No lock keeps a partition from being attached, so it starts
 // again if the snapshot shows other tables than those that were waited for.
 TableTree TableView::settle(Oid table) {
+  if (follows_schema_) listen(CurrentMemoryContext);
   for (;;) {
     CHECK_FOR_INTERRUPTS();
     if (!IsolationUsesXactSnapshot()) lsn_ = current_moment().position;
     const TableTree tree = latest_tree(table);
+    watched_ = tree.ancestors();
+    is_disturbed_ = false;
     if (lsn_) wait_for_writers(tree.members());
     tree.lock();
     snapshot_ = register_latest_snapshot();
-    if (TableTree(table, snapshot_) == tree) return tree;
+    if (!(lsn_ && is_disturbed_) && TableTree(table, snapshot_) == tree) {
+      // A commit is visible a moment before its invalidations are sent.
+      if (follows_schema_) InvalidateSystemCaches();
+      return tree;
+    }
     UnregisterSnapshot(snapshot_);
     tree.unlock();
   }
+}
+
+// These changes do not wait for writers. If one came after the wait began, the snapshot could see
+// it, and so hide its `stale`, while it missed a writer whose rows are sent as they were before.
+void TableView::on_relation(Oid relation) {
+  is_disturbed_ |= std::ranges::count(watched_, relation) > 0;
+}
+
+void TableView::on_cache_row(int cache, uint32) {
+  is_disturbed_ |= cache == NAMESPACEOID || cache == ENUMOID ||
+                   std::ranges::count(kPublicationCaches, cache) > 0;
 }
 
 // To an older snapshot, a table that was truncated or rewritten looks empty.

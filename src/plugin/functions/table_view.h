@@ -8,14 +8,15 @@
 #include "plugin/server/server.h"
 
 #include "plugin/functions/table_tree.h"
-#include "wal2json/filter/snapshot_token.h"
+#include "plugin/server/catalog_listener.h"
+#include "wal2json/options/options.h"
 
 namespace wal2json {
 
-class TableView {
+class TableView final : private CatalogListener {
  public:
   // All of it goes to the current memory context. After an error the server releases what it holds.
-  explicit TableView(Oid table);
+  TableView(Oid table, const Options& options);
   void close();
 
   // The table first, and then its partitions at every level.
@@ -33,9 +34,15 @@ class TableView {
   TableTree settle(Oid table);
   void use_snapshot_of_transaction();
 
+  void on_relation(Oid relation) override;
+  void on_cache_row(int cache, uint32) override;
+
+  bool follows_schema_;
+  std::span<const Oid> watched_;
+  bool is_disturbed_ = false;
   std::optional<XLogRecPtr> lsn_;
   Snapshot snapshot_ = nullptr;
-  TableTree tree_;  // settling it sets the two above
+  TableTree tree_;  // settling it sets those above
   std::span<Relation> relations_;
 };
 

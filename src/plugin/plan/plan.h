@@ -14,6 +14,7 @@
 namespace wal2json {
 
 class RowFilter;
+struct Standing;
 
 // What becomes of a column. All that could show its name or a value of it goes by this.
 enum class Treatment : uint8_t {
@@ -22,6 +23,10 @@ enum class Treatment : uint8_t {
   kUnpublished,  // a publication leaves it out
   kWithhold,     // filter-columns leaves it out
 };
+
+constexpr bool is_sent(Treatment treatment) {
+  return treatment == Treatment::kSend;
+}
 
 // How an update or a delete says which row it was.
 struct RowIdentity {
@@ -32,7 +37,8 @@ struct RowIdentity {
 
 struct Plan {
   Oid relation = InvalidOid;
-  ActionSet actions;  // as they are in the WAL; if there are none, nothing below is set
+  ActionSet actions;  // as they are in the WAL; if there are none, only `standing` is set too
+  const Standing* standing = nullptr;  // if the reader follows the schema
 
   Oid sent_as = InvalidOid;  // an ancestor, if the rows go under its name
   TableName own_name;

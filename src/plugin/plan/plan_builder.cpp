@@ -4,6 +4,7 @@
 #include "plugin/plan/column_policy.h"
 #include "plugin/plan/identity.h"
 #include "plugin/plan/selection.h"
+#include "plugin/plan/standing_builder.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
 
@@ -29,26 +30,34 @@ class PlanBuilder {
         arena_(arena),
         dependencies_(dependencies),
         selection_(select_table(relation, tools, dependencies)),
-        plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {}
+        plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {
+    if (tools.traits.follows_schema) standing_.emplace(relation, selection_, dependencies);
+  }
 
   const Plan& build() {
-    if (plan_.actions.empty()) return plan_;
+    if (!plan_.actions.empty()) plan_rows();
+    if (standing_) plan_.standing = &standing_->finish(arena_);
+    return plan_;
+  }
+
+ private:
+  void plan_rows() {
     if (selection_.published.column_lists_disagree) warn_of_column_lists(selection_.published.as);
     choose_names();
     tools_.writers.settings.apply_to([this] {
       const Table table = describe();
       if (selection_.published.has_row_filter()) add_row_filter();
       plan_.layout = &tools_.emitter.compile(table, arena_);
+      if (standing_)
+        standing_->add_description(plan_, tools_.emitter.relations()->definition(table));
     });
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
       plan_.name_digest = Digest().add(plan_.sent_name.schema).add(plan_.sent_name.table).value();
       plan_.description_digest =
           Digest(plan_.name_digest).add(relations->description(*plan_.layout)).value();
     }
-    return plan_;
   }
 
- private:
   void choose_names() {
     plan_.sent_as = selection_.sent_as;
     plan_.sent_name = copy(selection_.sent_name);
@@ -89,9 +98,12 @@ class PlanBuilder {
       if (treatment == Treatment::kAbsent) continue;
       const auto source = static_cast<uint16_t>(same_attribute_in(plan_.relation, attribute) - 1);
       treatments[source] = treatment;
-      if (treatment == Treatment::kSend) {
+      const TypeInfo* type_info =
+          standing_ ? standing_->add_column(attribute, source, treatment) : nullptr;
+      if (is_sent(treatment)) {
         sources[count] = source;
-        columns[count++] = describer.describe(described, attribute);
+        columns[count] = describer.describe(described, attribute);
+        columns[count++].type_info = type_info;
       } else {
         table.partial = true;
       }
@@ -122,7 +134,11 @@ class PlanBuilder {
       if (oldest != plan_.relation && policy.treatment_of(attribute) == Treatment::kSend) {
         column.missing = describer.missing_value(oldest, attribute);
       }
-      if (!column.missing) column.missing = describer.missing_value(plan_.relation, attribute);
+      if (column.missing) continue;
+      column.missing = describer.missing_value(plan_.relation, attribute);
+      if (standing_ && column.missing && oldest != plan_.relation) {
+        standing_->note_unshown_missing_value(column.position);
+      }
     }
   }
 
@@ -143,6 +159,7 @@ class PlanBuilder {
   Dependencies& dependencies_;
   const Selection selection_;
   Plan& plan_;
+  std::optional<StandingBuilder> standing_;
 };
 
 }  // namespace

@@ -30,10 +30,8 @@ const PrintedTexts::Entry* PrintedTexts::find(std::string_view subject,
 
 void PrintedTexts::keep(std::string_view subject, std::string_view text,
                         std::span<const Source> sources) {
-  const auto kept_sources = arena_.make_array<Source>(sources.size());
-  std::ranges::copy(sources, kept_sources.begin());
   const Entry entry{Digest().add(subject).value(), arena_.copy(subject), arena_.copy(text),
-                    kept_sources, plan_number_};
+                    arena_.copy_array(sources), plan_number_};
   if (!entries_) entries_.emplace("wal2json printed texts", arena_.context());
   entries_->find_or_add(entry.key) = entry;
 }

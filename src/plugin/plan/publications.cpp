@@ -18,6 +18,12 @@ ActionSet actions_of(const Publication& publication) {
   return actions;
 }
 
+// An unlogged table counts, since SET LOGGED writes its rows before the catalog says so.
+bool can_be_published(Relation relation) {
+  return RelationGetRelid(relation) >= FirstNormalObjectId &&
+         (relation->rd_rel->relkind == RELKIND_RELATION || is_partitioned(relation));
+}
+
 bool covers_in_bulk(const Publication& publication, Oid table) {
   return publication.alltables || publishes_schema(publication.oid, schema_of(table));
 }
@@ -112,7 +118,7 @@ Published Publications::resolve(Relation relation, std::span<const Oid> ancestry
                                 Dependencies& dependencies) {
   for (const int cache : kPublicationCaches) dependencies.on_any_row_of(cache);
   Published published{.as = ancestry.front()};
-  if (!is_publishable_relation(relation)) return published;
+  if (!can_be_published(relation)) return published;
 
   // Every publication adds its actions, but only those at the highest level have a further say.
   const auto highest = temporary_array<const Publication*>(names_.size());

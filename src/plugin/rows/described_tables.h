@@ -27,6 +27,11 @@ class DescribedTables {
 
   void forget() { remembered_since_ = ++version_; }
 
+  void forget(Oid table) {
+    sent_.remove(table);
+    ++version_;
+  }
+
  private:
   // The last description under one name, or for one OID.
   struct Entry {

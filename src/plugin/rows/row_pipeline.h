@@ -61,20 +61,19 @@ class RowPipeline {
 
   // These call `open_transaction` only once it is certain that a record is sent, so that a source
   // can put off a transaction's start until then. It returns the Transaction of the record.
-  template <typename OpenTransaction>
-  void send(const RowChange& row, OpenTransaction open_transaction) {
-    const Plan& plan = current_plan(RelationGetRelid(row.relation));
-    if (plan.actions.contains(row.action)) send(plan, row, open_transaction);
-  }
-
-  // This one leaves it to the caller whether the row's action is wanted.
-  template <typename OpenTransaction>
-  void send(const Plan& plan, const RowChange& row, OpenTransaction open_transaction) {
+  //
+  // Whether a row's action is wanted is left to the caller. `on_gap` is called before a change that
+  // the reader cannot apply.
+  template <typename OpenTransaction, typename OnGap = void (*)()>
+  void send(
+      const Plan& plan, const RowChange& row, OpenTransaction open_transaction,
+      OnGap on_gap = [] {}) {
     Change change{.action = row.action, .lsn = row.position, .layout = plan.layout};
     TupleDesc descriptor = RelationGetDescr(row.relation);
-    if (selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change)) {
-      emit(open_transaction(), plan, descriptor, change);
-    }
+    const bool is_selected =
+        selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change);
+    if (selector_.take_gap()) on_gap();
+    if (is_selected) emit(open_transaction(), plan, descriptor, change);
   }
 
   template <typename OpenTransaction>
@@ -86,19 +85,33 @@ class RowPipeline {
   // What send() would let through of this table. It makes no plan, and needs no step.
   Selection selection_of(Relation relation) const;
 
-  // It lasts until the next call, or the next change that is sent without a plan.
+  // It lasts until the next call, or the next truncation.
   const Plan& current_plan(Oid table) {
-    plans_.drop_outdated();
+    drop_outdated_plans();
     return plans_.plan_for(table);
   }
 
-  // For a source that never asks for current ones, each plan lasts, whatever the catalog does.
+  void drop_outdated_plans() { plans_.drop_outdated(); }
+
+  // It lasts, whatever the catalog does, until outdated plans are dropped.
   const Plan& lasting_plan(Oid table) { return plans_.plan_for(table); }
 
   void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
     if (relations_ != nullptr && described_.is_new(plan, plans_)) {
       relations_->relation(transaction, *plan.layout, position);
     }
+  }
+
+  // Sends the description even if the reader has it.
+  void describe(const Transaction& transaction, const Plan& plan, Lsn position) {
+    described_.is_new(plan, plans_);
+    relations_->relation(transaction, *plan.layout, position);
+  }
+
+  // The reader drops what it knows of the table, so the next row describes it afresh.
+  void send(const Transaction& transaction, const Gone& gone) {
+    described_.forget(gone.table.oid);
+    relations_->gone(transaction, gone);
   }
 
   const FormatTraits& traits() const { return traits_; }

@@ -37,6 +37,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
     ereport(WARNING, errmsg("no tuple data for %s in table \"%s\"",
                             change.action == Action::kInsert ? "INSERT" : "UPDATE",
                             plan.own_name.table.data()));
+    has_gap_ = true;
     return false;
   }
   old_.load(old_tuple, descriptor, plan.storage);
@@ -46,8 +47,9 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
 
   if (change.action != Action::kInsert) {
     select_identity(plan, change);
-    if (change.identity == Identity::kNone && !admits_without_identity(plan, change.action)) {
-      return false;
+    if (change.identity == Identity::kNone) {
+      has_gap_ = true;
+      if (!admits_without_identity(plan, change.action)) return false;
     }
   }
   if (change.has_new_row()) select_new_row(plan, change);
@@ -123,6 +125,7 @@ void RowSelector::select_new_row(const Plan& plan, Change& change) {
   }
   change.new_row = {new_cells_.data(), sent};
   change.unchanged = {unchanged_.data(), unchanged};
+  has_gap_ |= unchanged > 0 && change.action == Action::kInsert;
 }
 
 void RowSelector::select_changed(const Plan& plan, TupleDesc descriptor, Change& change) {

@@ -23,6 +23,16 @@ class RowSelector {
   bool select(const Plan& plan, TupleDesc descriptor, HeapTuple old_tuple, HeapTuple new_tuple,
               Change& change);
 
+  // True once after a change that the reader cannot apply, whether or not it was selected: one that
+  // names no row, or an insert that lacks a value.
+  bool take_gap() {
+    if (!has_gap_) [[likely]] {
+      return false;
+    }
+    has_gap_ = false;
+    return true;
+  }
+
  private:
   bool apply_row_filter(const Plan& plan, Change& change);
   void select_identity(const Plan& plan, Change& change);
@@ -32,6 +42,7 @@ class RowSelector {
 
   const Options& options_;
   const FormatTraits& traits_;
+  bool has_gap_ = false;
   Tuple old_;
   Tuple new_;
   std::array<Cell, MaxHeapAttributeNumber> old_cells_;

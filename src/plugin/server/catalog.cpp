@@ -17,9 +17,7 @@ std::span<const AttrNumber> copy_columns(const int2vector& numbers, int count) {
 }
 
 bool is_decoded(const FormData_pg_class& row) {
-  return row.oid >= FirstNormalObjectId && row.relpersistence == RELPERSISTENCE_PERMANENT &&
-         (row.relkind == RELKIND_RELATION || row.relkind == RELKIND_PARTITIONED_TABLE ||
-          row.relkind == RELKIND_MATVIEW);
+  return can_be_decoded(row) && row.relpersistence == RELPERSISTENCE_PERMANENT;
 }
 
 template <typename Wanted>
@@ -122,11 +120,18 @@ Oid schema_of(Oid relation) {
 }
 
 // The system cache would remember each absent OID for the life of the process.
-bool relation_exists(Oid relation) {
-  bool found = false;
-  scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}},
-               [&](HeapTuple) { found = true; });
+std::optional<FormData_pg_class> read_class(Oid relation, Snapshot snapshot) {
+  std::optional<FormData_pg_class> found;
+  const auto keep = [&](HeapTuple row) {
+    memcpy(&found.emplace(), GETSTRUCT(row), CLASS_TUPLE_SIZE);
+  };
+  scan_catalog(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, relation}}, keep,
+               snapshot);
   return found;
+}
+
+bool relation_exists(Oid relation) {
+  return read_class(relation).has_value();
 }
 
 std::span<const Oid> read_search_path() {
@@ -134,6 +139,13 @@ std::span<const Oid> read_search_path() {
   const auto path = temporary_array<Oid>(static_cast<size_t>(length));
   fetch_search_path_array(path.data(), length);
   return path;
+}
+
+bool can_be_decoded(const FormData_pg_class& row) {
+  return row.oid >= FirstNormalObjectId && row.relpersistence != RELPERSISTENCE_TEMP &&
+         !OidIsValid(row.relrewrite) &&
+         (row.relkind == RELKIND_RELATION || row.relkind == RELKIND_PARTITIONED_TABLE ||
+          row.relkind == RELKIND_MATVIEW);
 }
 
 bool is_decoded_table(Oid relation) {
@@ -160,6 +172,23 @@ std::span<const Oid> read_ancestry(Oid table) {
 
 std::span<const Oid> read_ancestry(Relation table) {
   return ancestry_of(RelationGetRelid(table), table->rd_rel->relispartition);
+}
+
+std::span<const Oid> read_tree(Oid table, Snapshot snapshot) {
+  List* members = lappend_oid(NIL, table);
+  for (int index = 0; index < list_length(members); ++index) {
+    const Oid parent = list_nth_oid(members, index);
+    if (get_rel_relkind(parent) != RELKIND_PARTITIONED_TABLE) continue;
+    List* partitions = NIL;
+    const auto add = [&](HeapTuple row) {
+      partitions = lappend_oid(partitions, fields_of<FormData_pg_inherits>(row).inhrelid);
+    };
+    scan_catalog(InheritsRelationId, InheritsParentIndexId, {{Anum_pg_inherits_inhparent, parent}},
+                 add, snapshot);
+    list_sort(partitions, list_oid_cmp);
+    members = list_concat(members, partitions);
+  }
+  return to_array(members);
 }
 
 bool has_columns_of(Oid table, Oid ancestor) {

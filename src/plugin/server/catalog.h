@@ -36,10 +36,12 @@ TableName read_table_name(Oid relation);
 TableName name_of_table(Relation relation);
 Oid schema_of(Oid relation);
 bool relation_exists(Oid relation);
+std::optional<FormData_pg_class> read_class(Oid relation, Snapshot snapshot = nullptr);
 std::span<const Oid> read_search_path();
 
 // Whether the WAL has the rows of a relation, or of its partitions, for decoding.
 bool is_decoded_table(Oid relation);
+bool can_be_decoded(const FormData_pg_class& row);  // or could be, if it were logged
 std::span<const Oid> read_decoded_tables();
 
 // All that a user might take for such a table: views and unlogged tables too.
@@ -48,6 +50,9 @@ std::span<const Oid> read_user_relations();
 // The table, then each partitioned table above it. A partition counts until its detach is complete.
 std::span<const Oid> read_ancestry(Oid table);
 std::span<const Oid> read_ancestry(Relation table);
+
+// The table, then its partitions at every level, each after its parent.
+std::span<const Oid> read_tree(Oid table, Snapshot snapshot = nullptr);
 
 // Only a partition that is being detached can lack one: its ancestors are altered without it.
 bool has_columns_of(Oid table, Oid ancestor);
@@ -77,8 +82,9 @@ List* copy_catalog_rows(Oid catalog, Oid index, IndexValues values, Snapshot sna
 // Calls `visit` with each of those rows. The scan is over by then, since `visit` may read the
 // catalog too: for a transaction in progress the server allows no scan inside another.
 template <typename Visit>
-void scan_catalog(Oid catalog, Oid index, IndexValues values, Visit visit) {
-  List* rows = copy_catalog_rows(catalog, index, values);
+void scan_catalog(Oid catalog, Oid index, IndexValues values, Visit visit,
+                  Snapshot snapshot = nullptr) {
+  List* rows = copy_catalog_rows(catalog, index, values, snapshot);
   for (int each = 0; each < list_length(rows); ++each) {
     visit(static_cast<HeapTuple>(list_nth(rows, each)));
   }

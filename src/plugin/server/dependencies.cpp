@@ -109,9 +109,7 @@ void Watches::compare_fingerprint(Watch& watch) {
 
 void Dependencies::on_source(const Source& source) {
   if (watches_ != nullptr) watches_->add(*dependent_, *arena_, source);
-  if (noted_ != nullptr) {
-    appendBinaryStringInfo(noted_, reinterpret_cast<const char*>(&source), sizeof source);
-  }
+  if (noted_ != nullptr) noted_->push_back(source);
 }
 
 void Dependencies::on_relation(Oid relation) {

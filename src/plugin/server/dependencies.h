@@ -110,10 +110,11 @@ class Dependencies {
   // Calls `make`, and gives all that was depended on meanwhile, in the current memory context.
   template <typename Make>
   std::span<const Source> note_sources(Make make) {
-    noted_ = makeStringInfo();
+    Vector<Source> sources;
+    noted_ = &sources;
     make();
-    const StringInfoData* bytes = std::exchange(noted_, nullptr);
-    return {reinterpret_cast<const Source*>(bytes->data), bytes->len / sizeof(Source)};
+    noted_ = nullptr;
+    return sources.items();
   }
 
   void on_source(const Source& source);
@@ -143,7 +144,7 @@ class Dependencies {
   Watches* watches_ = nullptr;
   Dependent* dependent_ = nullptr;
   Arena* arena_ = nullptr;
-  StringInfo noted_ = nullptr;
+  Vector<Source>* noted_ = nullptr;
 };
 
 }  // namespace wal2json

@@ -43,14 +43,23 @@ uint64 fingerprint_of_search_path(Oid) {
 
 // Any change to a row makes a new version of it, so no field can be overlooked. Only statistics are
 // changed in place.
-uint64 fingerprint_of_table(Oid table) {
+void add_version(Digest& digest, HeapTuple row) {
+  digest.add_bytes_of(row->t_self).add_bytes_of(HeapTupleHeaderGetRawXmin(row->t_data));
+}
+
+uint64 fingerprint_of_table_in(Oid table, Snapshot snapshot) {
   Digest digest;
   for (const auto& [catalog, index, column] : kRowsOfTable) {
-    scan_catalog(catalog, index, {{column, table}}, [&](HeapTuple row) {
-      digest.add_bytes_of(row->t_self).add_bytes_of(HeapTupleHeaderGetRawXmin(row->t_data));
-    });
+    scan_catalog(
+        catalog, index, {{column, table}}, [&](HeapTuple row) { add_version(digest, row); },
+        snapshot);
+    if (digest.value() == 0) break;  // it has no row in pg_class
   }
   return digest.value();
+}
+
+uint64 fingerprint_of_table(Oid table) {
+  return fingerprint_of_table_in(table, nullptr);
 }
 
 }  // namespace wal2json

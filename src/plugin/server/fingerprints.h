@@ -5,6 +5,8 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/digest.h"
+
 namespace wal2json {
 
 uint64 fingerprint_of_schema_name(Oid schema);
@@ -13,5 +15,9 @@ uint64 fingerprint_of_search_path(Oid);
 // Covers a table's name, columns, defaults, constraints, indexes and parent, but not its
 // partitions.
 uint64 fingerprint_of_table(Oid table);
+uint64 fingerprint_of_table_in(Oid table, Snapshot snapshot);
+
+// Adds what tells one version of a catalog row from another.
+void add_version(Digest& digest, HeapTuple row);
 
 }  // namespace wal2json

@@ -38,8 +38,40 @@ auto in_context(MemoryContext context, Work work) {
   return result;
 }
 
+// Calls `work`, and frees all that it allocated in the current memory context.
+template <typename Work>
+void in_passing_memory(Work work) {
+  MemoryContext passing =
+      AllocSetContextCreate(CurrentMemoryContext, "wal2json passing", ALLOCSET_DEFAULT_SIZES);
+  MemoryContext previous = MemoryContextSwitchTo(passing);
+  work();
+  MemoryContextSwitchTo(previous);
+  MemoryContextDelete(passing);
+}
+
 // Calls `cleanup` when `context` goes. The shutdown callback would not do: an error skips it.
 void at_reset_of(MemoryContext context, MemoryContextCallbackFunction cleanup, void* argument);
+
+// An array that grows, in the memory context that is current when it is made.
+template <typename T>
+class Vector {
+ public:
+  static_assert(std::is_trivially_copyable_v<T>);
+
+  Vector() { initStringInfo(&bytes_); }
+
+  void push_back(const T& item) {
+    appendBinaryStringInfo(&bytes_, reinterpret_cast<const char*>(&item), sizeof item);
+  }
+
+  // It lasts until the next item is added.
+  std::span<T> items() const {
+    return {reinterpret_cast<T*>(bytes_.data), static_cast<size_t>(bytes_.len) / sizeof(T)};
+  }
+
+ private:
+  StringInfoData bytes_;
+};
 
 // A server hash table of entries whose first member is their `key`, which has no padding.
 template <typename Entry>

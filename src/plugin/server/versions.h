@@ -21,6 +21,7 @@ extern "C" {
 #include "storage/lock.h"
 #if PG_VERSION_NUM >= 150000
 #include "access/xlogrecovery.h"
+#include "catalog/pg_publication_namespace.h"
 #endif
 #if PG_VERSION_NUM >= 160000
 #include "utils/guc_hooks.h"
@@ -205,6 +206,15 @@ inline uint64 holder_of(const LockInstanceData& lock) {
 #endif
 }
 
+// InvalidOid for any type but a multirange.
+inline Oid range_of_multirange([[maybe_unused]] Oid type) {
+#if PG_VERSION_NUM >= 140000
+  return get_multirange_range(type);
+#else
+  return InvalidOid;
+#endif
+}
+
 inline bool is_two_phase_slot([[maybe_unused]] const LogicalDecodingContext* context) {
 #if WAL2JSON_HAS_STREAMING
   return context->slot->data.two_phase;
@@ -213,10 +223,24 @@ inline bool is_two_phase_slot([[maybe_unused]] const LogicalDecodingContext* con
 #endif
 }
 
+// A system catalog whose rows have OIDs, with its cache and its index by those.
+struct ObjectCatalog {
+  int cache;
+  Oid catalog;
+  Oid index;
+};
+
 #if PG_VERSION_NUM >= 150000
 
-inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONRELMAP,
-                                               PUBLICATIONNAMESPACEMAP};
+inline constexpr ObjectCatalog kPublishedSchemas{
+    PUBLICATIONNAMESPACE, PublicationNamespaceRelationId, PublicationNamespaceObjectIndexId};
+
+inline Oid published_schema_in(HeapTuple row) {
+  return reinterpret_cast<Form_pg_publication_namespace>(GETSTRUCT(row))->pnnspid;
+}
+
+inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONREL,
+                                               PUBLICATIONNAMESPACE};
 
 inline bool publishes_schema(Oid publication, Oid schema) {
   return SearchSysCacheExists2(PUBLICATIONNAMESPACEMAP, ObjectIdGetDatum(schema),
@@ -240,7 +264,13 @@ inline Bitmapset* column_list_in(HeapTuple membership) {
 
 #else
 
-inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONRELMAP};
+inline constexpr std::array kPublicationCaches{PUBLICATIONOID, PUBLICATIONREL};
+
+inline constexpr ObjectCatalog kPublishedSchemas{.cache = -1};
+
+inline Oid published_schema_in(HeapTuple) {
+  return InvalidOid;
+}
 
 inline bool publishes_schema(Oid, Oid) {
   return false;

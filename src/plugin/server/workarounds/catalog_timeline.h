@@ -61,6 +61,9 @@ class CatalogTimeline final : private CatalogListener {
     }
   }
 
+  // False only if no other transaction changes the catalog between here and that position.
+  bool may_cross_commits_before(XLogRecPtr position) const { return good_until_ < position; }
+
  private:
   // A committed transaction that changed the catalog.
   struct Commit {

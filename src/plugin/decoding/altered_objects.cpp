@@ -1,0 +1,234 @@
+#include "plugin/decoding/altered_objects.h"
+
+#include "plugin/server/catalog.h"
+#include "plugin/server/fingerprints.h"
+#include "plugin/server/workarounds/cache_hashes.h"
+
+extern "C" {
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+}
+
+namespace wal2json {
+namespace {
+
+constexpr AttrNumber kOidColumn = 1;
+constexpr ObjectCatalog kRelations{CatalogKey::kRelations, RelationRelationId, ClassOidIndexId};
+
+// All else that a table's description or its selection is made from.
+constexpr auto kObjectCatalogs = std::to_array<ObjectCatalog>({
+    {TYPEOID, TypeRelationId, TypeOidIndexId},
+    {NAMESPACEOID, NamespaceRelationId, NamespaceOidIndexId},
+    {ENUMOID, EnumRelationId, EnumOidIndexId},
+    {PROCOID, ProcedureRelationId, ProcedureOidIndexId},
+    {OPEROID, OperatorRelationId, OperatorOidIndexId},
+    {COLLOID, CollationRelationId, CollationOidIndexId},
+    {TSCONFIGOID, TSConfigRelationId, TSConfigOidIndexId},
+    {TSDICTOID, TSDictionaryRelationId, TSDictionaryOidIndexId},
+    {PUBLICATIONOID, PublicationRelationId, PublicationObjectIndexId},
+    {PUBLICATIONREL, PublicationRelRelationId, PublicationRelObjectIndexId},
+    kPublishedSchemas,
+});
+
+// Finds the tables that are made from some objects, by way of pg_depend.
+class DependentSearch {
+ public:
+  explicit DependentSearch(const Filters& filters) : filters_(filters) {}
+
+  void add_itself(Oid relation, bool is_altered) { found_.push_back({relation, is_altered}); }
+
+  // A label or a publication's row may be absent on either side of the change, so any version of it
+  // says what it belongs to.
+  void start_from(const ObjectCatalog& catalog, Oid object) {
+    if (catalog.cache != ENUMOID && std::ranges::count(kPublicationCaches, catalog.cache) == 0) {
+      return enqueue(catalog.catalog, object);
+    }
+    const auto follow = [&](HeapTuple row) { start_from_owner(catalog.cache, row); };
+    scan_catalog(catalog.catalog, catalog.index, {{kOidColumn, object}}, follow, SnapshotAny);
+  }
+
+  // In the order of their OIDs, each once.
+  std::span<const AffectedTable> run() {
+    for (size_t next = 0; next < queue_.items().size(); ++next) {
+      CHECK_FOR_INTERRUPTS();
+      follow(queue_.items()[next]);
+    }
+    const auto found = found_.items();
+    std::ranges::sort(found, {}, [](auto each) { return std::pair(each.table, !each.is_altered); });
+    return {found.begin(), std::ranges::unique(found, {}, &AffectedTable::table).begin()};
+  }
+
+ private:
+  struct Address {
+    Oid catalog;
+    Oid object;
+  };
+
+  struct Seen {
+    Address key;
+  };
+
+  void start_from_owner(int cache, HeapTuple row) {
+    if (cache == ENUMOID) {
+      enqueue(TypeRelationId, fields_of<FormData_pg_enum>(row).enumtypid);
+    } else if (cache == PUBLICATIONREL) {
+      enqueue(RelationRelationId, fields_of<FormData_pg_publication_rel>(row).prrelid);
+    } else if (cache == kPublishedSchemas.cache) {
+      enqueue(NamespaceRelationId, published_schema_in(row));
+    } else if (is_read(NameStr(fields_of<FormData_pg_publication>(row).pubname)) &&
+               !std::exchange(has_every_table_, true)) {
+      for (const Oid table : read_decoded_tables()) add_itself(table, false);
+    }
+  }
+
+  bool is_read(std::string_view publication) const {
+    return std::ranges::count(*filters_.publications, publication) > 0;
+  }
+
+  void enqueue(Oid catalog, Oid object) {
+    if (!seen_) seen_.emplace("wal2json dependents", CurrentMemoryContext);
+    if (seen_->find({catalog, object}) != nullptr) return;
+    seen_->find_or_add({catalog, object});
+    queue_.push_back({catalog, object});
+  }
+
+  void follow(Address address) {
+    if (address.catalog == AttrDefaultRelationId) return add_table_of_default(address.object);
+    if (address.catalog == RelationRelationId && !follow_relation(address.object)) return;
+    const auto consider = [&](HeapTuple row) {
+      const auto& link = fields_of<FormData_pg_depend>(row);
+      if (link.classid == RelationRelationId || link.classid == AttrDefaultRelationId ||
+          std::ranges::count(kObjectCatalogs, link.classid, &ObjectCatalog::catalog) > 0) {
+        enqueue(link.classid, link.objid);
+      }
+    };
+    scan_catalog(
+        DependRelationId, DependReferenceIndexId,
+        {{Anum_pg_depend_refclassid, address.catalog}, {Anum_pg_depend_refobjid, address.object}},
+        consider);
+  }
+
+  // Says whether anything that matters can depend on it.
+  bool follow_relation(Oid relation) {
+    const auto row = read_class(relation);
+    if (!row || row->relpersistence == RELPERSISTENCE_TEMP || row->relkind == RELKIND_INDEX ||
+        row->relkind == RELKIND_TOASTVALUE) {
+      return false;
+    }
+    add_itself(relation, false);
+    if (OidIsValid(row->reltype)) enqueue(TypeRelationId, row->reltype);
+    return true;
+  }
+
+  void add_table_of_default(Oid default_oid) {
+    scan_catalog(
+        AttrDefaultRelationId, AttrDefaultOidIndexId, {{kOidColumn, default_oid}},
+        [&](HeapTuple row) { add_itself(fields_of<FormData_pg_attrdef>(row).adrelid, false); });
+  }
+
+  const Filters& filters_;
+  std::optional<HashTable<Seen>> seen_;
+  Vector<Address> queue_;
+  Vector<AffectedTable> found_;
+  bool has_every_table_ = false;
+};
+
+}  // namespace
+
+AlteredObjects::AlteredObjects(CommitViews& commit, const Filters& filters)
+    : commit_(commit), filters_(filters), objects_("wal2json altered", CurrentMemoryContext) {
+  for (const SharedInvalidationMessage& message : commit.invalidations()) add(message);
+  listen(CurrentMemoryContext);
+}
+
+// A message for every relation comes only from a publication, whose own rows say more.
+void AlteredObjects::add(const SharedInvalidationMessage& message) {
+  if (message.id == SHAREDINVALRELCACHE_ID) {
+    const Oid relation = message.rc.relId;
+    if (relation < FirstNormalObjectId) return;
+    const CatalogKey key{CatalogKey::kRelations, relation};
+    objects_.find_or_add(key) = {key, &kRelations, relation};
+    return;
+  }
+  const auto* catalog = std::ranges::find(kObjectCatalogs, message.id, &ObjectCatalog::cache);
+  if (message.id < 0 || catalog == kObjectCatalogs.end()) return;
+  if (!filters_.publications && std::ranges::count(kPublicationCaches, message.id) > 0) return;
+  const CatalogKey key{message.id, message.cc.hashValue};
+  objects_.find_or_add(key) = {key, catalog, oid_with_hash(key.cache, key.row)};
+}
+
+// A relation can matter though it is the same on both sides, as one that was made and dropped does.
+std::span<const AffectedTable> AlteredObjects::in_all() {
+  DependentSearch search(filters_);
+  objects_.for_each([&](Object& object) {
+    CHECK_FOR_INTERRUPTS();
+    object.print = object.print_before = print_of(object, commit_.before());
+    if (object.catalog == &kRelations) search.add_itself(object.oid, false);
+    if (print_of(object, commit_.after()) != object.print) {
+      search.start_from(*object.catalog, object.oid);
+    }
+  });
+  return search.run();
+}
+
+std::span<const AffectedTable> AlteredObjects::since_last_look() {
+  if (std::exchange(everything_is_reported_, false)) {
+    objects_.for_each([this](Object& object) { report(object); });
+  }
+  DependentSearch search(filters_);
+  for (Object* next = std::exchange(reported_, nullptr); next != nullptr;) {
+    Object& object = *std::exchange(next, next->next_reported);
+    object.is_reported = false;
+    if (!has_changed_since_last_look(object)) continue;
+    if (object.catalog == &kRelations) search.add_itself(object.oid, true);
+    search.start_from(*object.catalog, object.oid);
+  }
+  return search.run();
+}
+
+// While the replay has yet to come to another transaction's change of it, it shows a state that the
+// reader is already past.
+bool AlteredObjects::has_changed_since_last_look(Object& object) {
+  const uint64 print = print_of(object, nullptr);
+  if (print == object.print || print_of(object, commit_.others_so_far()) != object.print_before) {
+    return false;
+  }
+  object.print = print;
+  return true;
+}
+
+void AlteredObjects::report(CatalogKey key) {
+  if (key.row == CatalogKey::kAnyRow) {
+    everything_is_reported_ = true;
+  } else if (Object* object = objects_.find(key)) {
+    report(*object);
+  }
+}
+
+void AlteredObjects::report(Object& object) {
+  if (!std::exchange(object.is_reported, true)) {
+    object.next_reported = std::exchange(reported_, &object);
+  }
+}
+
+// Of a schema only the name matters, and a GRANT on one must not cost a look at all its tables.
+uint64 AlteredObjects::print_of(const Object& object, Snapshot snapshot) {
+  if (object.catalog == &kRelations) return fingerprint_of_table_in(object.oid, snapshot);
+  Digest digest;
+  const auto add = [&](HeapTuple row) {
+    if (object.key.cache != NAMESPACEOID) return add_version(digest, row);
+    digest.add(NameStr(fields_of<FormData_pg_namespace>(row).nspname));
+  };
+  scan_catalog(object.catalog->catalog, object.catalog->index, {{kOidColumn, object.oid}}, add,
+               snapshot);
+  return digest.value();
+}
+
+}  // namespace wal2json

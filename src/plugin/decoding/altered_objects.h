@@ -1,0 +1,64 @@
+#pragma once
+
+// The objects whose catalog rows a transaction changed, and the tables that each has a bearing on.
+// The commit record lists them, so the work follows what the transaction touched.
+//
+// The server's reports only say when to look. Whether an object has changed is read from the
+// catalog, so every run finds the same changes at the same places.
+
+#include "plugin/server/server.h"
+
+#include "plugin/server/catalog_listener.h"
+#include "plugin/server/dependencies.h"
+#include "plugin/server/memory.h"
+#include "plugin/server/versions.h"
+#include "plugin/server/workarounds/commit_views.h"
+#include "wal2json/filter/filters.h"
+
+namespace wal2json {
+
+struct AffectedTable {
+  Oid table;        // or a relation of another kind
+  bool is_altered;  // its own rows in the catalog changed
+};
+
+class AlteredObjects final : private CatalogListener {
+ public:
+  // It lies in the current memory context, and listens for as long as that lasts.
+  AlteredObjects(CommitViews& commit, const Filters& filters);
+
+  // Every table that the whole transaction can have a bearing on. Call it once, before the replay.
+  std::span<const AffectedTable> in_all();
+
+  bool has_reports() const { return reported_ != nullptr || everything_is_reported_; }
+
+  // Those that the changes replayed since the last call can have a bearing on.
+  std::span<const AffectedTable> since_last_look();
+
+ private:
+  struct Object {
+    CatalogKey key;
+    const ObjectCatalog* catalog;
+    Oid oid;
+    uint64 print_before;  // the transaction
+    uint64 print;         // at the last look
+    bool is_reported;
+    Object* next_reported;
+  };
+
+  void add(const SharedInvalidationMessage& message);
+  void on_relation(Oid relation) override { report({CatalogKey::kRelations, relation}); }
+  void on_cache_row(int cache, uint32 hash) override { report({cache, hash}); }
+  void report(CatalogKey key);
+  void report(Object& object);
+  bool has_changed_since_last_look(Object& object);
+  static uint64 print_of(const Object& object, Snapshot snapshot);
+
+  CommitViews& commit_;
+  const Filters& filters_;
+  HashTable<Object> objects_;
+  Object* reported_ = nullptr;
+  bool everything_is_reported_ = false;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,222 @@
+#include "plugin/decoding/schema_changes.h"
+
+#include "plugin/server/catalog.h"
+#include "plugin/server/fingerprints.h"
+
+namespace wal2json {
+
+SchemaChanges::SchemaChanges(const SchemaRecords::Parts& parts, const Options& options,
+                             const ReorderBufferTXN* txn)
+    : pipeline_(parts.pipeline),
+      context_(parts.context),
+      options_(options),
+      txn_(txn),
+      arena_(CurrentMemoryContext),
+      records_(parts, txn),
+      tables_("wal2json tracked tables", CurrentMemoryContext) {}
+
+void SchemaChanges::note_what_the_reader_knows(CatalogTimeline& timeline) {
+  altered_ = in_context(arena_.context(), [this] {
+    commit_ = &arena_.make<CommitViews>(context_);
+    return &arena_.make<AlteredObjects>(*commit_, options_.filters);
+  });
+  commit_->look_before(txn_, timeline, [this] {
+    pipeline_.drop_outdated_plans();
+    for (const AffectedTable& affected : altered_->in_all()) track(affected.table);
+  });
+}
+
+// A row that is not wanted has no effect on what is sent, since the early filter may drop it. But
+// that keeps every row once the transaction has changed the catalog.
+Oid SchemaChanges::before_row(Relation relation, Action action) {
+  if (const Oid rewritten = relation->rd_rel->relrewrite) {
+    TrackedTable& table = track(rewritten);
+    if (table.transient != RelationGetRelid(relation)) start_rewrite(table, relation);
+    return table.skips_rewrite ? InvalidOid : rewritten;
+  }
+  const Oid oid = RelationGetRelid(relation);
+  catch_up();
+  const Plan& plan = pipeline_.current_plan(oid);
+  if (!plan.actions.contains(action)) {
+    if (TrackedTable* table = tables_.find(oid)) table->may_have_rows = true;
+    return oid;
+  }
+  TrackedTable& table = track(oid);
+  if (table.known.digest != plan.standing->digest) settle({&oid, 1});
+  resolve_doubt(table);
+  table.may_have_rows = true;
+  if (!table.has_own_name()) tables_.find(table.known.sent_as)->is_altered = false;
+  return oid;
+}
+
+void SchemaChanges::before_gap(Oid table) {
+  report(track(table), Stale::Reason::kUnknown, true);
+}
+
+void SchemaChanges::before_truncation(std::span<const Relation> logged) {
+  Vector<Oid> truncated;
+  pipeline_.drop_outdated_plans();
+  for (Relation relation : logged) {
+    truncated.push_back(RelationGetRelid(relation));
+    track(RelationGetRelid(relation)).is_being_truncated = true;
+  }
+  catch_up();
+  settle(truncated.items());
+  for (const Oid table : truncated.items()) track(table).is_being_truncated = false;
+}
+
+// A reader that knows only the root cannot tell which rows were a leaf's.
+void SchemaChanges::after_truncation(std::span<const Relation> sent) {
+  OidSet truncated("wal2json truncated tables", CurrentMemoryContext);
+  for (Relation relation : sent) truncated.find_or_add(RelationGetRelid(relation));
+  const auto wants_truncations = [&](Oid table) {
+    return pipeline_.lasting_plan(table).actions.contains(Action::kTruncate);
+  };
+  for (Relation relation : sent) {
+    TrackedTable& leaf = track(RelationGetRelid(relation));
+    const Oid root = leaf.known.sent_as;
+    const bool had_rows = std::exchange(leaf.may_have_rows, false);
+    if (!had_rows || !OidIsValid(root) || leaf.has_own_name() || is_partitioned(relation)) continue;
+    const bool is_covered = truncated.find(root) != nullptr && wants_truncations(root);
+    if (!is_covered && (wants_truncations(root) || wants_truncations(leaf.key))) {
+      report(leaf, Stale::Reason::kTruncated, true);
+    }
+  }
+}
+
+void SchemaChanges::before_commit() {
+  Vector<Oid> all;
+  tables_.for_each([&](const TrackedTable& table) { all.push_back(table.key); });
+  std::ranges::sort(all.items());
+  settle(all.items());
+  for (const Oid table : all.items()) resolve_doubt(track(table));
+}
+
+// A table that is not tracked yet has not been changed by this transaction.
+TrackedTable& SchemaChanges::track(Oid oid) {  // NOLINT(misc-no-recursion): once, for the root
+  if (latest_ != nullptr && latest_->key == oid) return *latest_;
+  TrackedTable* table = tables_.find(oid);
+  if (table == nullptr) {
+    const Standing standing = look_at(oid, InvalidOid).kept_in(arena_);
+    table = &tables_.find_or_add(oid);
+    table->known = table->before = standing;
+    table->may_have_rows = standing.is_logged();
+    if (OidIsValid(standing.sent_as) && standing.sent_as != oid) track(standing.sent_as);
+  }
+  return *(latest_ = table);
+}
+
+// While a table is being rewritten, it counts as what it is about to become. The result points into
+// a plan.
+Standing SchemaChanges::look_at(Oid table, Oid transient) {
+  Standing standing;
+  in_passing_memory([&] {
+    CHECK_FOR_INTERRUPTS();
+    const auto row = read_class(table);
+    if (!row || !can_be_decoded(*row)) return;
+    const auto rewrite = OidIsValid(transient) ? read_class(transient) : std::nullopt;
+    if (rewrite.value_or(*row).relpersistence == RELPERSISTENCE_PERMANENT) {
+      standing = *pipeline_.lasting_plan(table).standing;
+    } else {
+      standing.state = Standing::State::kUnlogged;
+    }
+    if (rewrite) {
+      standing.file = rewrite->relfilenode;
+      standing.digest = 0;
+    }
+    if (row->relkind == RELKIND_PARTITIONED_TABLE) standing = look_through_leaves(table, standing);
+  });
+  return standing;
+}
+
+// Rows can go under the name of a root that is not selected itself: one that is unlogged, or whose
+// leaves alone are published.
+Standing SchemaChanges::look_through_leaves(Oid root, Standing own) {
+  const bool may_name_rows =
+      own.state == Standing::State::kUnlogged ||
+      (own.state == Standing::State::kUnselected && options_.filters.publications);
+  if (!options_.partition_root || !may_name_rows) return own;
+  for (const Oid member : read_tree(root).subspan(1)) {
+    if (get_rel_relkind(member) != RELKIND_RELATION || !is_decoded_table(member)) continue;
+    const Standing& leaf = *pipeline_.lasting_plan(member).standing;
+    if (leaf.sent_as != root) continue;
+    return {.state = Standing::State::kSelected,
+            .kind = RELKIND_PARTITIONED_TABLE,
+            .sent_as = root,
+            .described_by = member,
+            .sent_name = leaf.sent_name,
+            .own_name = leaf.sent_name,
+            .definition = leaf.definition};
+  }
+  return own;
+}
+
+// Another transaction may alter a table after this point and yet commit first. The reader has heard
+// of that, and would drop the new columns if it were told of the table as it is here.
+bool SchemaChanges::is_behind_the_reader(Oid table) {
+  return fingerprint_of_table_in(table, commit_->others_so_far()) !=
+         fingerprint_of_table_in(table, commit_->before());
+}
+
+void SchemaChanges::catch_up(TrackedTable* also) {
+  const bool has_news = altered_ != nullptr && altered_->has_reports() && has_own_changes_so_far();
+  if (!has_news && also == nullptr) return;
+  Vector<Oid> changed;
+  if (also != nullptr) changed.push_back(also->key);
+  for (const AffectedTable& affected :
+       has_news ? altered_->since_last_look() : std::span<const AffectedTable>()) {
+    TrackedTable* table = tables_.find(affected.table);
+    if (table == nullptr || (!affected.is_altered && is_behind_the_reader(table->key))) continue;
+    table->is_altered |= affected.is_altered;
+    changed.push_back(table->key);
+  }
+  settle(changed.items());
+}
+
+void SchemaChanges::start_rewrite(TrackedTable& table, Relation transient) {
+  const Oid known_as = table.may_have_rows ? table.known.sent_as : InvalidOid;
+  table.transient = RelationGetRelid(transient);
+  table.is_starting_rewrite = true;
+  table.described = 0;
+  catch_up(&table);
+  table.is_starting_rewrite = false;
+
+  if (table.known.state != Standing::State::kSelected) {
+    table.skips_rewrite = true;
+  } else if (table.has_own_name()) {
+    table.skips_rewrite = !records_.start_rewrite(table);
+  } else {
+    table.skips_rewrite = !start_rewrite_of_leaf(table, known_as == table.known.sent_as);
+  }
+  table.may_have_rows = true;
+  table.doubt.reset();
+}
+
+// A statement that rewrites a whole tree alters the root first. Each other leaf then owes the
+// reader its rows, or proof that it has none. Says whether this leaf's rows are to follow.
+bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_rows) {
+  TrackedTable& root = track(leaf.known.sent_as);
+  const bool is_being_logged = get_rel_persistence(leaf.key) != RELPERSISTENCE_PERMANENT;
+  if (!is_being_logged && std::exchange(root.is_altered, false)) {
+    root.skips_rewrite = !records_.start_rewrite(root);
+    tables_.for_each([&](TrackedTable& other) {
+      if (other.known.sent_as != root.key || !OidIsValid(other.known.file)) return;
+      if (other.may_have_rows) other.doubt = Stale::Reason::kUnknown;
+    });
+    return !root.skips_rewrite;
+  }
+  if (leaf.doubt == Stale::Reason::kUnknown) return !root.skips_rewrite;
+  if (!reader_has_rows && pipeline_.lasting_plan(leaf.key).actions.contains(Action::kInsert)) {
+    return true;
+  }
+  report(leaf, Stale::Reason::kUnknown, true);
+  return false;
+}
+
+void SchemaChanges::resolve_doubt(TrackedTable& table) {
+  if (!table.doubt) return;
+  report(table, *table.doubt, false);
+  table.doubt.reset();
+}
+
+}  // namespace wal2json

@@ -1,0 +1,117 @@
+// The part of SchemaChanges that turns the difference between two standings into records.
+
+#include "plugin/decoding/schema_changes.h"
+
+#include "plugin/server/workarounds/file_history.h"
+
+namespace wal2json {
+
+// Every `gone` comes first, since another table may take over a name, and every `stale` last.
+void SchemaChanges::settle(std::span<const Oid> tables) {
+  pipeline_.drop_outdated_plans();
+  Vector<TrackedTable*> settling;
+  for (const Oid table : tables) begin_settling(table, settling);
+  const auto all = settling.items();
+  std::ranges::sort(all, {}, &TrackedTable::key);
+
+  for (TrackedTable* table : all) {
+    if (table->had_own_name() && !table->has_own_name()) records_.gone(*table);
+  }
+  for (TrackedTable* table : all) {
+    if (!table->has_own_name()) continue;
+    if (!table->had_own_name() || table->before.definition != table->known.definition) {
+      records_.describe(*table);
+    }
+  }
+  for (TrackedTable* table : all) {
+    if (table->before.digest != table->known.digest) compare_rows(*table);
+  }
+  for (TrackedTable* table : all) {
+    table->before = table->known;
+    table->is_settling = false;
+  }
+}
+
+// A partition brings along the tables whose names its rows went and go under.
+// NOLINTNEXTLINE(misc-no-recursion): it visits each table once
+void SchemaChanges::begin_settling(Oid oid, Vector<TrackedTable*>& settling) {
+  if (!OidIsValid(oid)) return;
+  TrackedTable& table = track(oid);
+  if (std::exchange(table.is_settling, true)) return;
+  settling.push_back(&table);
+  const Standing now = look_at(oid, table.transient);
+  if (now.digest == 0 || now.digest != table.known.digest) table.known = now.kept_in(arena_);
+  begin_settling(table.before.sent_as, settling);
+  begin_settling(table.known.sent_as, settling);
+}
+
+void SchemaChanges::compare_rows(TrackedTable& table) {
+  const Standing& before = table.before;
+  const Standing& now = table.known;
+  if (before.kind == RELKIND_PARTITIONED_TABLE || now.kind == RELKIND_PARTITIONED_TABLE) return;
+  const bool has_moved = before.sent_as != now.sent_as;
+  if (has_moved) {
+    table.doubt.reset();
+    if (table.may_have_rows && OidIsValid(before.sent_as) && !table.had_own_name()) {
+      report_departure(table);
+    }
+  }
+  if (!now.is_logged()) table.may_have_rows = false;
+  if (table.is_being_truncated) table.doubt.reset();
+  if (!table.may_have_rows || table.is_starting_rewrite || table.is_being_truncated) return;
+
+  const bool has_new_file = before.file != now.file && commit_ != nullptr;
+  const FileOrigin origin = has_new_file ? origin_of_file(table.key, now.file) : FileOrigin::kOther;
+  const bool may_have_lost_rows =
+      has_new_file && ((now.kind == RELKIND_MATVIEW && origin != FileOrigin::kCopy) ||
+                       was_unlogged_within(table.key, *commit_));
+  if (may_have_lost_rows && !has_moved) {
+    report(table, Stale::Reason::kUnknown, true);
+  } else if (origin == FileOrigin::kEmptyRewrite) {
+    table.may_have_rows = false;
+    table.doubt.reset();
+  } else if (has_moved) {
+    report_arrival(table);
+  } else {
+    compare_kept_rows(table, has_new_file);
+  }
+}
+
+// ALTER TABLE changes the catalog of every table that it reaches before it rewrites the first.
+void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
+  const Drift drift = drift_between(table.before, table.known);
+  if (drift.in_filter) {
+    report(table, Stale::Reason::kFilter, false);
+  } else if (drift.in_spelling) {
+    report(table, Stale::Reason::kValues, false);
+  } else if (drift.has_unshown_values || (drift.has_new_columns && was_copied)) {
+    report(table, Stale::Reason::kUnknown, false);
+  } else if (drift.in_form && !table.doubt) {
+    table.doubt = Stale::Reason::kValues;
+  }
+}
+
+void SchemaChanges::report_departure(TrackedTable& leaf) {
+  TrackedTable& root = track(leaf.before.sent_as);
+  const auto reason =
+      leaf.known.has_ancestor(root.key) ? Stale::Reason::kFilter : Stale::Reason::kDetached;
+  records_.stale(root, leaf, reason, &leaf.before);
+}
+
+void SchemaChanges::report_arrival(TrackedTable& table) {
+  const Oid name = table.known.sent_as;
+  if (!OidIsValid(name)) return;
+  if (!table.has_own_name() && !table.before.has_ancestor(name)) {
+    return report(table, Stale::Reason::kAttached, true);
+  }
+  report(table, Stale::Reason::kSelected, track(name).had_own_name());
+}
+
+// Reports the table that the rows of `source` go under, if they are sent at all.
+void SchemaChanges::report(TrackedTable& source, Stale::Reason reason, bool of_partition) {
+  if (!OidIsValid(source.known.sent_as)) return;
+  records_.stale(track(source.known.sent_as), source, reason,
+                 of_partition ? &source.known : nullptr);
+}
+
+}  // namespace wal2json

@@ -1,0 +1,50 @@
+#pragma once
+
+// Sends the records of schema changes, but for those that the reader's snapshots already show, and
+// those that would repeat one of the same transaction.
+
+#include "plugin/server/server.h"
+
+#include "plugin/decoding/after_snapshot.h"
+#include "plugin/decoding/tracked_table.h"
+#include "plugin/decoding/transactions.h"
+
+namespace wal2json {
+
+class SchemaRecords {
+ public:
+  struct Parts {
+    const LogicalDecodingContext* context;
+    RowPipeline& pipeline;
+    Transactions& transactions;
+    const AfterSnapshot& after_snapshot;
+  };
+
+  SchemaRecords(const Parts& parts, const ReorderBufferTXN* txn) : parts_(parts), txn_(txn) {}
+
+  void describe(TrackedTable& table);
+  void gone(TrackedTable& table);
+
+  // `source` holds the rows: the table itself, or a partition of it. With a `range`, which is a
+  // standing of that partition, the record is about the partition alone.
+  void stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
+             const Standing* range = nullptr);
+
+  // Says whether the rows are to follow.
+  bool start_rewrite(TrackedTable& table);
+
+ private:
+  using Shown = TrackedTable::Shown;
+
+  Shown shown_of(TrackedTable& table) const;
+  Shown shown_of_leaves(Oid root) const;
+  void send_description(TrackedTable& table);
+  void send_stale(TrackedTable& table, Stale record);
+  const Transaction& open() const { return parts_.transactions.open({txn_->xid}); }
+  Lsn position() const { return parts_.context->write_location; }
+
+  Parts parts_;
+  const ReorderBufferTXN* txn_;
+};
+
+}  // namespace wal2json

@@ -1,0 +1,42 @@
+#pragma once
+
+// What is kept of a table while one transaction is sent. None of it outlives the transaction, so a
+// run that starts there sends the same records.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/standing.h"
+
+namespace wal2json {
+
+struct TrackedTable {
+  // How much of the transaction the reader's snapshots already show of it.
+  enum class Shown : uint8_t { kNone, kSomeLeaves, kAll };
+
+  Oid key;
+  Standing known;   // as the reader has been told
+  Standing before;  // differs only while a change from it to `known` is being sent
+  bool is_settling;
+
+  bool may_have_rows;
+  bool is_being_truncated;
+  bool is_altered;  // since the last row under its name
+
+  // The rewrite that is under way, or the last one.
+  Oid transient;
+  bool is_starting_rewrite;
+  bool skips_rewrite;
+
+  // It is stale for this reason, unless a rewrite comes before its next row and the commit.
+  std::optional<Stale::Reason> doubt;
+
+  uint64 described;  // the definition that was last sent
+  bool is_stale;     // and the reader has been told
+  std::optional<Shown> shown;
+
+  // Whether the reader knows it as a table, and not just as a part of one.
+  bool has_own_name() const { return known.sent_as == key; }
+  bool had_own_name() const { return before.sent_as == key; }
+};
+
+}  // namespace wal2json

@@ -1,0 +1,62 @@
+#pragma once
+
+// All about a table that decides whether a reader's copy of it is still right. Schema changes are
+// found by holding one standing against a later one.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/plan.h"
+#include "plugin/plan/type_describer.h"
+
+namespace wal2json {
+
+struct ColumnStanding {
+  int16 position;      // as the reader is told
+  int16 own_position;  // which differs under a root's name
+  Treatment treatment;
+  bool has_unshown_missing_value;  // its older rows hold a value that the root's R does not give
+  uint64 value_form;               // equal as long as the same bytes give the same text
+};
+
+struct Standing {
+  enum class State : uint8_t { kAbsent, kUnlogged, kUnselected, kSelected };
+
+  State state = State::kAbsent;
+
+  // These are set for a logged table.
+  char kind = '\0';
+  Oid file = InvalidOid;          // none if it is partitioned
+  std::span<const Oid> ancestry;  // as in Selection
+
+  // These are set for a selected one.
+  Oid sent_as = InvalidOid;
+  Oid described_by = InvalidOid;  // the table whose plan has the R record of `sent_as`
+  TableName sent_name;
+  TableName own_name;
+  std::optional<std::string_view> bound;    // under a root's name
+  uint64 definition = 0;                    // a digest of that R record
+  uint64 row_filter = 0;                    // a digest of what publications let through
+  std::span<const ColumnStanding> columns;  // by position
+  std::span<const Spelling> spellings;      // by subject
+
+  uint64 digest = 0;  // of all but the bound
+
+  bool is_logged() const { return state >= State::kUnselected; }
+  bool has_ancestor(Oid table) const { return std::ranges::count(ancestry, table) > 0; }
+
+  // Copies all that it points to, and sets the digest.
+  Standing kept_in(Arena& arena) const;
+};
+
+// How the rows of a table that has kept its place in the stream differ from the reader's copy.
+struct Drift {
+  bool in_filter = false;    // other rows or columns are let through
+  bool in_spelling = false;  // the same values are written differently
+  bool in_form = false;      // likewise, unless the rows are being rewritten
+  bool has_new_columns = false;
+  bool has_unshown_values = false;  // in those
+};
+
+Drift drift_between(const Standing& before, const Standing& now);
+
+}  // namespace wal2json

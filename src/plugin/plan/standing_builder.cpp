@@ -1,0 +1,67 @@
+#include "plugin/plan/standing_builder.h"
+
+#include "plugin/plan/partition_bound.h"
+#include "plugin/server/digest.h"
+
+namespace wal2json {
+namespace {
+
+// ALTER TYPE needs no rewrite where the bytes stay the same, though their text may not: a
+// timestamp gains a time zone, say.
+Oid form_of_values(Oid type) {
+  type = getBaseType(type);
+  return type == VARCHAROID || type == BPCHAROID ? TEXTOID : type;
+}
+
+uint64 digest_of_filter(const Published& published) {
+  Digest digest;
+  for (const Action action : {Action::kInsert, Action::kUpdate, Action::kDelete}) {
+    const Node* condition = published.conditions[static_cast<size_t>(action)];
+    if (published.actions.contains(action)) digest.add(name_of(action));
+    if (condition != nullptr) digest.add(nodeToString(condition));
+  }
+  return digest.value();
+}
+
+}  // namespace
+
+StandingBuilder::StandingBuilder(Relation relation, const Selection& selection,
+                                 Dependencies& dependencies)
+    : published_(selection.published),
+      standing_{.state = Standing::State::kUnselected,
+                .kind = relation->rd_rel->relkind,
+                .file = relation->rd_rel->relfilenode,
+                .ancestry = selection.ancestry},
+      types_(dependencies) {}
+
+const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribute, size_t source,
+                                            Treatment treatment) {
+  const auto type = is_sent(treatment) ? types_.describe(attribute->atttypid, attribute->atttypmod)
+                                       : TypeDescriber::Description();
+  columns_.push_back({.position = attribute->attnum,
+                      .own_position = static_cast<int16>(source + 1),
+                      .treatment = treatment,
+                      .value_form = form_of_values(attribute->atttypid)});
+  return type.info_to_send();
+}
+
+void StandingBuilder::note_unshown_missing_value(int position) {
+  std::ranges::find(columns_.items(), position, &ColumnStanding::position)
+      ->has_unshown_missing_value = true;
+}
+
+void StandingBuilder::add_description(const Plan& plan, std::string_view definition) {
+  standing_.state = Standing::State::kSelected;
+  standing_.sent_as = plan.sent_as;
+  standing_.described_by = plan.relation;
+  standing_.sent_name = plan.sent_name;
+  standing_.own_name = plan.own_name;
+  standing_.definition = Digest().add(definition).value();
+  standing_.row_filter = digest_of_filter(published_);
+  if (plan.sent_as != plan.relation) standing_.bound = print_bound(plan.relation, plan);
+  standing_.columns = columns_.items();
+  std::ranges::sort(types_.spellings(), {}, &Spelling::subject);
+  standing_.spellings = types_.spellings();
+}
+
+}  // namespace wal2json
