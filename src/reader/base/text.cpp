@@ -1,0 +1,65 @@
+#include "reader/base/text.h"
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+
+namespace wal2json::reader {
+
+void add_item(std::string& list, std::string_view item, std::string_view separator) {
+  if (!list.empty()) list += separator;
+  list += item;
+}
+
+std::string in_quotes(std::string_view text, char mark) {
+  std::string result(1, mark);
+  for (const char byte : text) result.append(byte == mark ? 2 : 1, byte);
+  return result += mark;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& byte : result) byte = to_lower(byte);
+  return result;
+}
+
+std::optional<uint64_t> parse_number(std::string_view text, int base) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+std::optional<Lsn> parse_lsn(std::string_view text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const auto high = parse_number(text.substr(0, slash), 16);
+  const auto low = parse_number(text.substr(slash + 1), 16);
+  if (!high || !low || *high > UINT32_MAX || *low > UINT32_MAX) return std::nullopt;
+  return *high << 32 | *low;
+}
+
+std::string lsn_text(Lsn lsn) {
+  std::array<char, 20> text{};
+  std::snprintf(text.data(), text.size(), "%X/%X", static_cast<uint32_t>(lsn >> 32),
+                static_cast<uint32_t>(lsn));
+  return text.data();
+}
+
+std::string size_text(uint64_t bytes) {
+  if (bytes < 1024) return concat(bytes, " bytes");
+  constexpr std::array kUnits{"kB", "MB", "GB", "TB"};
+  size_t unit = 0;
+  uint64_t tenths = bytes * 10 / 1024;
+  for (; tenths >= 10240 && unit + 1 < kUnits.size(); ++unit) tenths /= 1024;
+  return concat(tenths / 10, ".", tenths % 10, " ", kUnits[unit]);
+}
+
+// This is FNV-1a.
+uint64_t digest(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace wal2json::reader

@@ -1,0 +1,58 @@
+#pragma once
+
+// Putting text together, and the small values that have a text form: positions, sizes and digests.
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "wal2json/text.h"
+
+namespace wal2json::reader {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::milliseconds;
+using Lsn = uint64_t;
+using Oid = uint32_t;
+
+inline void append(std::string& text, std::string_view part) {
+  text += part;
+}
+
+void append(std::string& text, std::integral auto number) {
+  text += std::to_string(number);
+}
+
+// Joins strings and integers.
+template <typename... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+// Adds an item to a list, after the separator unless it is the first.
+void add_item(std::string& list, std::string_view item, std::string_view separator = ",");
+
+// Puts `mark` around the text, and doubles it inside, as SQL does.
+std::string in_quotes(std::string_view text, char mark = '"');
+
+std::string lower_case(std::string_view text);
+
+// The whole text must be the number.
+std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
+
+std::optional<Lsn> parse_lsn(std::string_view text);
+std::string lsn_text(Lsn lsn);
+
+// Such as "1.5 GB".
+std::string size_text(uint64_t bytes);
+
+// Digests are stored, so this function must never change.
+uint64_t digest(std::string_view text);
+
+}  // namespace wal2json::reader

@@ -1,0 +1,173 @@
+#include "reader/server/replication.h"
+
+#include <endian.h>
+#include <sys/eventfd.h>
+
+#include <cstring>
+
+namespace wal2json::reader {
+namespace {
+
+constexpr size_t kDataHeaderSize = 25;
+constexpr size_t kKeepaliveSize = 18;
+constexpr size_t kMessageOverhead = 128;
+constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
+
+// Waking this thread costs the server more than a short transaction does. So after a small read it
+// lets some more gather.
+constexpr size_t kSmallRead = size_t{16} << 10;
+constexpr auto kTimeToGather = 200us;
+
+uint64_t read_uint64(const char* bytes) {
+  uint64_t number = 0;
+  std::memcpy(&number, bytes, sizeof number);
+  return be64toh(number);
+}
+
+void append_uint64(std::string& bytes, uint64_t number) {
+  number = htobe64(number);
+  bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+std::string start_command(const std::string& slot, Lsn start, const PluginOptions& options) {
+  std::string list;
+  for (const auto& [name, value] : options.pairs) {
+    add_item(list, concat(in_quotes(name), " ", in_quotes(value, '\'')));
+  }
+  return concat("START_REPLICATION SLOT ", in_quotes(slot), " LOGICAL ", lsn_text(start), " (",
+                list, ")");
+}
+
+}  // namespace
+
+Replication::Replication(Connection connection, const std::string& slot, Lsn start,
+                         const PluginOptions& options)
+    : connection_(std::move(connection)), alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  const Result timeout = connection_.query(
+      "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
+  if (const Milliseconds limit(timeout.number(0, "setting")); limit > 0ms) {
+    status_interval_ = std::clamp(limit / 4, 10ms, status_interval_);
+  }
+  try {
+    connection_.query(start_command(slot, start, options));
+  } catch (const ServerFault& fault) {
+    rethrow_blaming_options(fault);
+  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+}
+
+Replication::~Replication() {
+  thread_.request_stop();
+  wake();
+  channel_.take(0ms);
+}
+
+void Replication::acknowledge(Lsn position) {
+  if (position <= acknowledged_) return;
+  acknowledged_ = position;
+  wake();
+}
+
+void Replication::wake() const {
+  eventfd_write(alarm_.get(), 1);
+}
+
+void Replication::serve(const std::stop_token& stop) {
+  const Milliseconds step = std::min(status_interval_, kTick);
+  try {
+    while (!stop.stop_requested()) {
+      send_status_if_due();
+      if (waiting_.empty()) read_messages();
+      if (waiting_.empty()) {
+        connection_.wait_for_input(step, alarm_.get());
+        eventfd_t count = 0;
+        eventfd_read(alarm_.get(), &count);
+      } else if (channel_.put(waiting_, waiting_bytes_, step)) {
+        if (std::exchange(waiting_bytes_, 0) < kSmallRead)
+          std::this_thread::sleep_for(kTimeToGather);
+      }
+    }
+    say_goodbye();
+  } catch (...) {
+    waiting_.push_back({.kind = Message::Kind::kFailure, .failure = std::current_exception()});
+    while (!stop.stop_requested() && !channel_.put(waiting_, 0, step)) continue;
+  }
+}
+
+void Replication::read_messages() {
+  for (const bool may_receive : {true, false}) {
+    CopyData data;
+    Connection::Copy state{};
+    while ((state = connection_.next_copy_data(data)) == Connection::Copy::kMessage) {
+      add_message(std::move(data));
+    }
+    if (state == Connection::Copy::kEnded) {
+      connection_.finish_copy();
+      throw Fault(Fault::kPassing, "the server has ended the stream");
+    }
+    if (may_receive) connection_.receive();
+  }
+}
+
+void Replication::add_message(CopyData data) {
+  const std::string_view bytes = data.bytes;
+  waiting_bytes_ += bytes.size() + kMessageOverhead;
+  if (bytes.starts_with('w') && bytes.size() >= kDataHeaderSize) {
+    data.bytes.remove_prefix(kDataHeaderSize);
+    waiting_.push_back({Message::Kind::kData, read_uint64(&bytes[1]), std::move(data)});
+  } else if (bytes.starts_with('k') && bytes.size() >= kKeepaliveSize) {
+    const bool is_urgent = bytes[kKeepaliveSize - 1] != 0;
+    server_wants_answer_ |= is_urgent;
+    waiting_.push_back(
+        {is_urgent ? Message::Kind::kUrgent : Message::Kind::kKeepalive, read_uint64(&bytes[1])});
+  } else {
+    throw Fault(Fault::kLasting, "the server has sent a message that is not of its protocol");
+  }
+}
+
+// The regular status asks for a keepalive, by which the position moves on while the server works
+// through WAL that has nothing to send.
+void Replication::send_status_if_due() {
+  if (Clock::now() - last_status_ >= status_interval_) {
+    last_status_ = Clock::now();
+    send_status(true);
+  } else if (server_wants_answer_ || reported_ != acknowledged_) {
+    send_status(false);
+  }
+}
+
+void Replication::send_status(bool wants_answer) {
+  reported_ = acknowledged_;
+  server_wants_answer_ = false;
+  std::string status = "r";
+  for (int stage = 0; stage < 3; ++stage) append_uint64(status, reported_);  // to "applied"
+  const auto now = std::chrono::system_clock::now() - kServerEpoch;
+  append_uint64(status, std::chrono::duration_cast<std::chrono::microseconds>(now).count());
+  status += wants_answer ? '\1' : '\0';
+  connection_.send_copy_data(status);
+}
+
+// The server reads its input in order, so its own end of the COPY proves that it has the status.
+// It lets go of the slot before it completes the command.
+void Replication::say_goodbye() {
+  const auto deadline = Clock::now() + 3s;
+  const auto watch = [&] {
+    if (Clock::now() > deadline) throw Stopped();
+  };
+  send_status(false);
+  connection_.send_copy_end();
+  CopyData unwanted;
+  for (Connection::Copy state{}; state != Connection::Copy::kEnded; watch()) {
+    state = connection_.next_copy_data(unwanted);
+    if (state != Connection::Copy::kNothingYet) continue;
+    connection_.wait_for_input(kTick);
+    connection_.receive();
+  }
+  // Input at this point is the rest of a large transaction, which is not worth waiting for.
+  int reads = 0;
+  connection_.finish_copy([&] {
+    if (++reads > 10) throw Stopped();
+  });
+}
+
+}  // namespace wal2json::reader

@@ -1,0 +1,60 @@
+#pragma once
+
+// What a server says of its slots and its WAL, in the same terms on every major.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/server/connection.h"
+
+namespace wal2json::reader {
+
+struct Slot {
+  std::string name;
+  std::string plugin;
+  std::string database;
+  bool is_in_this_database = false;
+  Lsn confirmed = 0;  // 0 while it is being created
+  uint64_t reader_pid = 0;
+  uint64_t lag_bytes = 0;
+  uint64_t kept_bytes = 0;
+  std::string why_lost;              // empty if it can be read
+  bool is_about_to_be_lost = false;  // the next checkpoint removes WAL that it needs
+  bool awaits_promotion = false;     // it is a standby's copy of a failover slot
+};
+
+// Every slot of the plugin, or the slot of that name whatever its plugin.
+std::vector<Slot> list_slots(Connection& connection, const std::string& name = "");
+std::optional<Slot> find_slot(Connection& connection, const std::string& name);
+
+bool is_standby(Connection& connection);
+
+// From 17 it is a failover slot, unless the server is a standby.
+void create_slot(Connection& replication, const std::string& name, const Connection::Watch& watch);
+
+// A position that is past all that has been committed, and that the stream will reach even if
+// nothing more is written.
+Lsn position_of_now(Connection& connection);
+
+// Where the server's timeline left an earlier one, or nothing if it was never on that one.
+std::optional<Lsn> end_of_timeline(Connection& replication, uint64_t current, uint64_t earlier);
+
+// Snapshots and new slots wait for writers. If those wait in turn for this program, as their
+// synchronous standby, neither would ever go on. This notices that, and throws.
+class DeadlockWatch {
+ public:
+  explicit DeadlockWatch(Connection& connection);
+
+  // Takes the server processes that are working for this program.
+  void look(const std::vector<int>& processes);
+
+ private:
+  Connection& connection_;
+  bool is_synchronous_ = false;
+  Clock::time_point last_look_ = Clock::now();
+  std::string suspect_;
+  Clock::time_point suspected_since_;
+};
+
+}  // namespace wal2json::reader
