@@ -1,0 +1,47 @@
+#pragma once
+
+// An encoding turns records into events. It knows nothing of connections, snapshots or positions.
+//
+// It is given each record once, in order, and the events of one record are committed together.
+// After a failure the stream starts again at a commit, with a new encoding, and each table is
+// described again before its rows. For a destination with topics, a T record has one table.
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "reader/destinations/destination.h"
+#include "reader/records/records.h"
+
+namespace wal2json::reader {
+
+class Encoding {
+ public:
+  virtual ~Encoding() = default;
+  virtual void encode(const Record& record) = 0;
+};
+
+// What the command has of a plugin's option, unless the user says otherwise.
+struct Preset {
+  std::string_view name;
+  std::string_view value;
+  std::string_view why_fixed;  // if it is not empty, the user may not say otherwise
+};
+
+// A value of --format.
+struct Format {
+  std::string_view name;
+  int version;  // of the plugin's format that it is made from
+  std::span<const Preset> presets;
+  bool suits_topics;
+  std::unique_ptr<Encoding> (*make_encoding)(Destination& destination);
+};
+
+// The first is the default.
+std::span<const Format> formats();
+
+// Format 3, with a topic for each table and a key for each row.
+std::unique_ptr<Encoding> make_keyed_encoding(Destination& destination);
+
+}  // namespace wal2json::reader
