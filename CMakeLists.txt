@@ -5,6 +5,8 @@ file(STRINGS VERSION version)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
 project(wal2json VERSION ${version} LANGUAGES CXX)
 
+option(WAL2JSON_PLUGIN "Build the plugin, which needs a server's headers" ON)
+option(WAL2JSON_COMMAND "Build the wal2json command, which needs the libraries in src/reader" OFF)
 option(WAL2JSON_TESTS "Build the tests, if GoogleTest and nlohmann-json are installed" ON)
 option(WAL2JSON_WERROR "Treat compiler warnings as errors" OFF)
 option(WAL2JSON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -40,6 +42,13 @@ else()
 endif()
 
 include(cmake/by_folder.cmake)
+
+if(WAL2JSON_COMMAND)
+  add_subdirectory(src/reader)
+endif()
+if(NOT WAL2JSON_PLUGIN)
+  return()
+endif()
 
 # The core: it is given no path to the server's headers, so it cannot come to depend on them.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cpp)

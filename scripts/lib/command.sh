@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Building the wal2json command, once for all majors.
+
+require_command_libraries() {
+  require_packages pkg-config libcli11-dev=/usr/include/CLI/CLI.hpp \
+    libpq-dev=/usr/include/postgresql/libpq-fe.h librdkafka-dev=/usr/include/librdkafka/rdkafka.h \
+    libsimdjson-dev=/usr/include/simdjson.h libzstd-dev=/usr/include/zstd.h \
+    prometheus-cpp-dev=/usr/include/prometheus/exposer.h
+}
+
+# build_command [FOLDER [CMAKE_OPTION...]]
+# Exports the program's path as WAL2JSON_COMMAND.
+build_command() {
+  local folder=${1:-command}
+  require_command_libraries
+  say "Building the wal2json command"
+  PG_CONFIG='' configure "$folder" -DWAL2JSON_PLUGIN=OFF -DWAL2JSON_COMMAND=ON "${@:2}"
+  build "$folder" wal2json_command
+  export WAL2JSON_COMMAND=$ROOT/build/$folder/bin/wal2json
+}

@@ -1,0 +1,235 @@
+#include "reader/arguments.h"
+
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+
+namespace wal2json::reader {
+namespace {
+
+using Pair = std::pair<std::string, std::string>;
+
+[[noreturn]] void refuse(const std::string& message, std::string_view hint = "") {
+  throw Fault(Fault::kUsage, message, std::string(hint));
+}
+
+bool has_only(std::string_view text, std::string_view also) {
+  return !text.empty() && std::ranges::all_of(text, [&](char byte) {
+    return is_digit(byte) || (to_lower(byte) >= 'a' && to_lower(byte) <= 'z') ||
+           also.find(byte) != std::string_view::npos;
+  });
+}
+
+std::optional<Pair> split_at_equals_sign(std::string_view text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string_view::npos) return std::nullopt;
+  return Pair(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
+}
+
+struct Unit {
+  std::string_view name;
+  double factor;
+};
+
+uint64_t parse_amount(std::string_view flag, std::string_view typed,
+                      std::initializer_list<Unit> units, std::string_view hint) {
+  const std::string_view text = trim(typed);
+  double number = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
+  for (const Unit& unit : units) {
+    const double amount = number * unit.factor;
+    if (equal_ignoring_case(trim({end, text.end()}), unit.name) && amount >= 1 && amount < 1e15) {
+      return static_cast<uint64_t>(amount);
+    }
+  }
+  refuse(concat("could not read ", flag, " ", in_quotes(typed)), hint);
+}
+
+std::string slot_name(std::string_view typed) {
+  constexpr size_t kLongestName = 63;
+  const std::string_view name = trim(typed);
+  if (has_only(name, "_") && name == lower_case(name) && name.size() <= kLongestName) {
+    return std::string(name);
+  }
+  refuse(concat(in_quotes(typed), " cannot be the name of a slot"),
+         "Use up to 63 lower-case letters, digits and underscores.");
+}
+
+const Format& format_named(std::string_view name) {
+  std::string names;
+  for (const Format& format : formats()) {
+    if (equal_ignoring_case(trim(name), format.name)) return format;
+    add_item(names, format.name, ", ");
+  }
+  refuse(concat("there is no format ", in_quotes(name)), concat("Use one of: ", names, "."));
+}
+
+// As in pg_recvlogical, a name with no value turns the option on. A value keeps its white space,
+// since a list may end in a space that a backslash has made plain.
+Pair option_from(std::string_view text) {
+  const size_t sign = text.find('=');
+  const std::string name = lower_case(trim(text.substr(0, sign)));
+  if (name.empty()) refuse("an option has no name", "Write -o NAME=VALUE.");
+  if (sign != std::string_view::npos) return {name, std::string(text.substr(sign + 1))};
+  return {name, name == "format-version" ? "2" : "on"};
+}
+
+// Presets are passed even where they are the plugin's defaults, as wal2json.options may set others.
+void read_options(const Arguments& arguments, Settings& settings) {
+  std::optional<std::string> version;
+  for (const std::string& text : arguments.options) {
+    Pair option = option_from(text);
+    if (option.first == "format-version") {
+      version = trim(option.second);
+    } else {
+      settings.options.pairs.push_back(std::move(option));
+    }
+  }
+  const std::string fallback = version.value_or(std::string(formats().front().name));
+  const Format& format = format_named(arguments.format.value_or(fallback));
+  if (version && *version != concat(format.version)) {
+    refuse(concat("-o format-version=", *version, " contradicts --format ", format.name));
+  }
+  settings.format = &format;
+
+  for (const Preset& preset : format.presets) {
+    if (!settings.options.has(preset.name)) {
+      settings.options.pairs.emplace_back(preset.name, preset.value);
+    } else if (!preset.why_fixed.empty() &&
+               settings.options.is_on(preset.name) != parse_boolean(preset.value)) {
+      refuse(concat("option ", in_quotes(preset.name), " must be ", preset.value),
+             preset.why_fixed);
+    }
+  }
+  settings.options.pairs.emplace_back("format-version", concat(format.version));
+}
+
+DirectorySettings directory_from(const Arguments& arguments) {
+  DirectorySettings directory{.path = arguments.to, .compress = arguments.compress};
+  while (directory.path.size() > 1 && directory.path.ends_with('/')) directory.path.pop_back();
+  if (arguments.file_size) {
+    directory.file_size = parse_amount("--file-size", *arguments.file_size,
+                                       {{"", 1},
+                                        {"B", 1},
+                                        {"k", 0x1p10},
+                                        {"kB", 0x1p10},
+                                        {"KiB", 0x1p10},
+                                        {"M", 0x1p20},
+                                        {"MB", 0x1p20},
+                                        {"MiB", 0x1p20},
+                                        {"G", 0x1p30},
+                                        {"GB", 0x1p30},
+                                        {"GiB", 0x1p30}},
+                                       "Give bytes, or a number with kB, MB or GB.");
+  }
+  if (arguments.file_age) {
+    directory.file_age = Milliseconds(std::min<uint64_t>(
+        1e12, parse_amount("--file-age", *arguments.file_age,
+                           {{"ms", 1},
+                            {"", 1e3},
+                            {"s", 1e3},
+                            {"m", 60e3},
+                            {"min", 60e3},
+                            {"h", 3600e3},
+                            {"d", 86400e3}},
+                           "Give seconds, or a number with ms, s, min, h or d.")));
+  }
+  return directory;
+}
+
+std::vector<Pair> read_properties(const std::string& path) {
+  std::ifstream file(path);
+  std::vector<Pair> properties;
+  std::string line;
+  for (int number = 1; std::getline(file, line); ++number) {
+    if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    const std::optional<Pair> property = split_at_equals_sign(line);
+    if (!property) refuse(concat("line ", number, " of ", in_quotes(path), " is not NAME=VALUE"));
+    properties.push_back(*property);
+  }
+  if (!file.eof()) refuse(concat("could not read ", in_quotes(path), ": ", std::strerror(errno)));
+  return properties;
+}
+
+KafkaSettings kafka_from(const Arguments& arguments, std::string_view location) {
+  constexpr size_t kLongestPrefix = 200;
+  while (location.ends_with('/')) location.remove_suffix(1);
+  const size_t slash = std::min(location.find('/'), location.size());
+  KafkaSettings kafka{std::string(location.substr(0, slash)),
+                      std::string(location.substr(std::min(slash + 1, location.size())))};
+  if (!has_only(kafka.brokers, ".-_:,[] ") || !has_only(kafka.prefix, ".-_") ||
+      kafka.prefix.size() > kLongestPrefix) {
+    refuse("could not read the Kafka address",
+           "Write kafka://HOST:PORT[,HOST:PORT]/PREFIX, where the prefix has up to 200 letters, "
+           "digits, dots, hyphens and underscores. Credentials go in -X or --kafka-config.");
+  }
+  if (arguments.kafka_file) kafka.properties = read_properties(*arguments.kafka_file);
+  for (const std::string& text : arguments.kafka_properties) {
+    const std::optional<Pair> property = split_at_equals_sign(text);
+    if (!property) refuse("a value of -X is not NAME=VALUE");
+    kafka.properties.push_back(*property);
+  }
+  return kafka;
+}
+
+void read_destination(const Arguments& arguments, Settings& settings) {
+  const std::string_view to = trim(arguments.to);
+  const std::string scheme = lower_case(to.substr(0, to.find(':')));
+  const std::string_view rest = to.substr(scheme.size());
+  const bool is_url = rest.starts_with("://") || (scheme == "kafka" && !rest.empty());
+  if (to.empty() || (is_url && (scheme != "kafka" || !rest.starts_with("://")))) {
+    refuse("--to is not a destination", "Give -, a directory or kafka://BROKERS/PREFIX.");
+  }
+  if (is_url) {
+    settings.destination = kafka_from(arguments, rest.substr(3));
+    if (!settings.format->suits_topics) {
+      refuse(concat("format ", settings.format->name, " cannot be written to Kafka"),
+             "It does not describe tables and their keys. Use format 3.");
+    }
+  } else if (to != "-") {
+    settings.destination = directory_from(arguments);
+  }
+  if ((is_url || to == "-") && (arguments.compress || arguments.file_size || arguments.file_age)) {
+    refuse("--compress, --file-size and --file-age are for a directory",
+           is_url ? "For Kafka there is -X compression.type=zstd." : "Add --to DIRECTORY.");
+  }
+  if (!is_url && (arguments.kafka_file || !arguments.kafka_properties.empty())) {
+    refuse("-X and --kafka-config are for Kafka", "Add --to kafka://BROKERS/PREFIX.");
+  }
+}
+
+// The metrics name tables, so a port alone is not opened to other machines.
+std::string metrics_address(std::string_view typed) {
+  const std::string_view text = trim(typed);
+  const size_t port_start = text.rfind(':') + 1;
+  const auto port = parse_number(text.substr(port_start));
+  const std::string host = lower_case(text.substr(0, port_start));
+  if (!port || *port == 0 || *port > UINT16_MAX || (!host.empty() && !has_only(host, ".-:[]"))) {
+    refuse(concat("could not read --metrics ", in_quotes(typed)), "Give PORT or HOST:PORT.");
+  }
+  if (host.empty() || host == "localhost:") return concat("127.0.0.1:", *port);
+  return concat(host == ":" ? "0.0.0.0:" : host, *port);
+}
+
+}  // namespace
+
+Settings settings_from(const Arguments& arguments) {
+  Settings settings = arguments.settings;
+  if (arguments.slot) settings.slot = slot_name(*arguments.slot);
+  read_options(arguments, settings);
+  read_destination(arguments, settings);
+  if (arguments.metrics) settings.metrics_address = metrics_address(*arguments.metrics);
+  if (arguments.until) {
+    settings.until_now = equal_ignoring_case(trim(*arguments.until), "now");
+    settings.until = parse_lsn(trim(*arguments.until));
+    if (!settings.until_now && !settings.until) {
+      refuse(concat("could not read --until ", in_quotes(*arguments.until)),
+             "Give now, or a WAL position such as 0/16B3748.");
+    }
+  }
+  return settings;
+}
+
+}  // namespace wal2json::reader

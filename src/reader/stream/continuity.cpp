@@ -1,0 +1,173 @@
+#include "reader/stream/continuity.h"
+
+#include "reader/server/slots.h"
+
+namespace wal2json::reader {
+namespace {
+
+// A reader that was killed or fenced keeps its slot for a moment.
+constexpr Milliseconds kPatienceWithBusySlot = 10s;
+
+std::string slot_label(const Settings& settings) {
+  return concat("slot ", in_quotes(settings.slot));
+}
+
+Fault gap(const Writer& writer, const std::string& what_happened, std::string_view also = "") {
+  const bool has_state =
+      writer.state().position != 0 && writer.destination().traits.outlives_process;
+  return {Fault::kLasting, what_happened,
+          concat("To start over, ", also, has_state ? writer.destination().how_to_empty() : "",
+                 has_state ? ", and " : "", "run with --create --snapshot.")};
+}
+
+void check_same_stream(const Settings& settings, const Writer& writer, const std::string& system) {
+  const Source& stored = writer.state().ledger.source;
+  if (stored.system != system) {
+    throw gap(writer, concat("the destination was filled from another cluster: its identifier is ",
+                             stored.system, ", and this server's is ", system));
+  }
+  if (stored.slot != settings.slot) {
+    throw gap(writer, concat("the destination was filled from slot ", in_quotes(stored.slot),
+                             ", not from ", slot_label(settings)));
+  }
+  if (stored.format != settings.format->name) {
+    throw gap(writer, concat("the destination holds format ", stored.format, ", not format ",
+                             settings.format->name));
+  }
+}
+
+// After a restore, or a failover to a standby that lagged, the server has another past.
+void check_same_history(Connection& replication, Writer& writer, uint64_t timeline, Lsn wal_end) {
+  const uint64_t stored_timeline = writer.state().ledger.source.timeline;
+  const bool has_switched = stored_timeline != 0 && stored_timeline != timeline;
+  const Lsn shared_end =
+      has_switched ? end_of_timeline(replication, timeline, stored_timeline).value_or(0) : wal_end;
+  if (writer.state().position > shared_end) {
+    Fault fault = gap(
+        writer, concat("the destination is at ", lsn_text(writer.state().position),
+                       ", but this server has the same history only up to ", lsn_text(shared_end),
+                       ": it was restored, or promoted while it was behind"));
+    if (!has_switched && is_standby(replication)) fault.kind = Fault::kPassing;
+    throw fault;
+  }
+  if (!has_switched) return;
+  // A snapshot may have seen transactions that this server never had.
+  Ledger& ledger = writer.ledger();
+  std::erase_if(ledger.tokens, [&](const auto& entry) {
+    if (entry.second.until <= shared_end) return false;
+    ledger.tables[entry.second.table].status = KnownTable::Status::kStale;
+    return true;
+  });
+}
+
+std::optional<Slot> wait_for_free_slot(const Settings& settings, Connection& sql) {
+  const auto deadline = Clock::now() + kPatienceWithBusySlot;
+  for (;; pause_for(20ms)) {
+    std::optional<Slot> slot = find_slot(sql, settings.slot);
+    if (!slot || slot->reader_pid == 0 || slot->awaits_promotion) return slot;
+    if (Clock::now() < deadline) continue;
+    throw Fault(Fault::kPassing,
+                concat(slot_label(settings), " is being read by server process ", slot->reader_pid),
+                "A slot has one reader at a time. Stop the other, or give this one its own slot.");
+  }
+}
+
+void check_slot(const Settings& settings, const Writer& writer, const std::optional<Slot>& slot) {
+  const std::string label = slot_label(settings);
+  const Lsn position = writer.state().position;
+  if (!slot) {
+    throw gap(writer, concat(label, " no longer exists, so the changes after ", lsn_text(position),
+                             " are lost"));
+  }
+  if (slot->plugin != "wal2json") {
+    throw Fault(Fault::kLasting,
+                concat(label, " is ", slot->plugin.empty() ? "physical" : "for " + slot->plugin,
+                       ", not for wal2json"),
+                "Choose another name, and add --create.");
+  }
+  if (!slot->is_in_this_database) {
+    throw Fault(Fault::kLasting, concat(label, " belongs to database ", in_quotes(slot->database)),
+                "Connect to that database, or choose another name and add --create.");
+  }
+  if (slot->awaits_promotion) {
+    throw Fault(Fault::kPassing, concat(label, " cannot be read until this standby is promoted"));
+  }
+  if (!slot->why_lost.empty()) {
+    throw gap(writer, concat(label, " is lost: ", slot->why_lost),
+              concat("SELECT pg_drop_replication_slot('", settings.slot, "'), then "));
+  }
+  if (position != 0 && slot->confirmed > position) {
+    throw gap(writer,
+              concat(label, " is at ", lsn_text(slot->confirmed), ", past the destination's ",
+                     lsn_text(position), ": it was made again, or moved by another reader"));
+  }
+}
+
+void create_missing_slot(const Settings& settings, Connection& sql, Connection& replication) {
+  if (!settings.creates_slot) {
+    throw Fault(Fault::kLasting, concat(slot_label(settings), " does not exist"),
+                "Add --create to make it.");
+  }
+  DeadlockWatch deadlocks(sql);
+  auto time_to_explain = Clock::now() + 3s;
+  create_slot(replication, settings.slot, [&] {
+    deadlocks.look({replication.process()});
+    if (Clock::now() < time_to_explain) return;
+    time_to_explain = Clock::time_point::max();
+    inform("the new slot waits for the transactions that are in progress to end");
+  });
+  inform(concat("created ", slot_label(settings)));
+}
+
+}  // namespace
+
+Connection connect_to_source(const Settings& settings) {
+  Connection connection = Connection::open(settings.address);
+  if (connection.has_several_hosts() && is_standby(connection)) {
+    const std::optional<Slot> slot = find_slot(connection, settings.slot);
+    if (!slot || slot->awaits_promotion) {
+      Address primary = settings.address;
+      primary.target_session_attrs = "read-write";
+      connection = Connection::open(primary);
+    }
+  }
+  // Formats 1 and 2 are streamed in the database's encoding, and snapshots must match.
+  if (settings.format->version < 3) {
+    connection.query("SET client_encoding = " +
+                     connection.literal(connection.parameter("server_encoding")));
+  }
+  return connection;
+}
+
+void join_source(const Settings& settings, Connection& sql, Connection& replication,
+                 Writer& writer) {
+  const Result server = replication.query("IDENTIFY_SYSTEM");
+  const std::string system = server.text(0, "systemid");
+  const uint64_t timeline = server.number(0, "timeline");
+  const bool is_new = writer.state().position == 0;
+  if (!is_new) check_same_stream(settings, writer, system);
+
+  std::optional<Slot> slot = wait_for_free_slot(settings, sql);
+  if (is_new && !slot) {
+    create_missing_slot(settings, sql, replication);
+    slot = find_slot(sql, settings.slot);
+  }
+  check_slot(settings, writer, slot);
+  if (is_new) {
+    writer.advance(slot->confirmed);
+  } else {
+    check_same_history(replication, writer, timeline, server.lsn(0, "xlogpos"));
+  }
+
+  Source& source = writer.ledger().source;
+  source.system = system;
+  source.timeline = is_standby(sql) ? 0 : timeline;
+  source.slot = settings.slot;
+  source.format = settings.format->name;
+}
+
+void check_slot_position(const Settings& settings, Connection& sql, const Writer& writer) {
+  check_slot(settings, writer, find_slot(sql, settings.slot));
+}
+
+}  // namespace wal2json::reader

@@ -1,0 +1,46 @@
+#pragma once
+
+// Figures for Prometheus. The stream only sets plain counters, and the work is done when they are
+// asked for, on another thread.
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "reader/records/records.h"
+#include "reader/stream/settings.h"
+
+namespace wal2json::reader {
+
+class Metrics {
+ public:
+  using Time = std::chrono::system_clock::time_point;
+
+  // Starts to serve them, if the settings have an address.
+  explicit Metrics(const Settings& settings);
+  ~Metrics();
+  Metrics(const Metrics&) = delete;
+  Metrics& operator=(const Metrics&) = delete;
+
+  bool are_served() const { return server_ != nullptr; }
+  void count_row(Table& table, size_t bytes);
+
+  std::atomic<uint64_t> streaming = 0;
+  std::atomic<uint64_t> reconnects = 0;
+  std::atomic<uint64_t> snapshot_tables_left = 0;
+  std::atomic<uint64_t> snapshot_rows = 0;
+  std::atomic<uint64_t> snapshot_estimated_rows = 0;
+  std::atomic<Time> behind_since;  // Time() if the destination has all that was received
+
+ private:
+  class Server;
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, TableCounters> tables_;
+  std::shared_ptr<Server> server_;
+};
+
+}  // namespace wal2json::reader

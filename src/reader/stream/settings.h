@@ -1,0 +1,32 @@
+#pragma once
+
+// What the command line asks for. It has been checked, and does not change.
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "reader/destinations/destination.h"
+#include "reader/encodings/encoding.h"
+#include "reader/server/connection.h"
+#include "reader/server/plugin.h"
+
+namespace wal2json::reader {
+
+struct Settings {
+  Address address;
+  std::string slot;
+  const Format* format = nullptr;
+  PluginOptions options;  // the user's, and the format's presets
+
+  std::variant<std::monostate, DirectorySettings, KafkaSettings> destination;
+  bool creates_slot = false;
+  bool takes_snapshots = false;
+  size_t jobs = 1;
+  bool until_now = false;
+  std::optional<Lsn> until;
+  bool reconnects = true;
+  std::string metrics_address;
+};
+
+}  // namespace wal2json::reader

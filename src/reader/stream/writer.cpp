@@ -1,0 +1,203 @@
+#include "reader/stream/writer.h"
+
+#include "reader/base/json.h"
+
+namespace wal2json::reader {
+namespace {
+
+// A commit costs a few syncs or round trips, which a backlog should seldom pay.
+constexpr Milliseconds kBetweenCommits = 1s;
+constexpr Milliseconds kBetweenCommitsWhenCaughtUp = 100ms;
+
+Oid oid_in(const Record& record) {
+  return json::to_number(json::find(record.text, "oid"));
+}
+
+std::string joined(const std::vector<std::string>& items) {
+  std::string list;
+  for (const std::string& item : items) list += concat(item.size(), ":", item);
+  return list;
+}
+
+uint64_t& count_of(std::map<std::string, uint64_t, std::less<>>& counts, std::string_view table) {
+  const auto found = counts.find(table);
+  return found != counts.end() ? found->second : counts[std::string(table)];
+}
+
+}  // namespace
+
+uint64_t digest_of_columns(const std::vector<std::string>& columns) {
+  return digest(joined(columns));
+}
+
+uint64_t digest_of_rows(const Settings& settings, std::string_view row_filter) {
+  return digest(concat(row_filter, settings.options.text([](std::string_view name) {
+    return name == "actions" || name == "filter-origins" || name == "only-local";
+  })));
+}
+
+Writer::Writer(const Settings& settings, Destination& destination, Metrics& metrics)
+    : settings_(settings),
+      destination_(destination),
+      metrics_(metrics),
+      stored_(read_state(destination.recover())),
+      state_(stored_),
+      encoding_(settings.format->make_encoding(destination)) {}
+
+Ledger& Writer::ledger() {
+  ledger_may_differ_ = true;
+  return state_.ledger;
+}
+
+void Writer::write_changes(std::string_view lines) {
+  write_lines(lines, false);
+}
+
+uint64_t Writer::write_snapshot(std::string_view lines) {
+  return write_lines(lines, true);
+}
+
+uint64_t Writer::write_lines(std::string_view lines, bool is_copied) {
+  has_records_ = true;
+  uint64_t rows = 0;
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));
+    lines.remove_prefix(std::min(lines.size(), line.size() + 1));
+    Record record = records_.read(line);
+    record.is_copied = is_copied;
+    if (record.is_row()) ++rows;
+    if (record.action == Action::kDocument && is_copied) {
+      rows += std::ranges::count_if(
+          json::elements(json::find(line, "change")),
+          [](std::string_view change) { return change.starts_with(R"({"kind":"insert")"); });
+    }
+    if (record.action == Action::kTruncate && destination_.traits.has_topics) {
+      records_.split_truncate(record, [this](const Record& part) { write_record(part); });
+    } else {
+      write_record(record);
+    }
+  }
+  return rows;
+}
+
+void Writer::write_record(const Record& record) {
+  if (is_in_parts_ && is_already_held(record)) return;
+  if (record.action == Action::kRelation) return write_description(record);
+  encoding_->encode(record);
+  if (metrics_.are_served()) count_rows(record);
+  if (record.action == Action::kStale) note_stale(record);
+  if (record.action == Action::kGone) note_gone(record);
+}
+
+// Records are counted by table, so the count still holds if the list of tables has been changed,
+// as it may have been to get past an error. R records are not counted, since each run has its own.
+bool Writer::is_already_held(const Record& record) {
+  if (record.action == Action::kBegin || record.action == Action::kCommit) return false;
+  const std::string_view table =
+      record.table != nullptr ? record.table->fields : std::string_view();
+  uint64_t& seen = count_of(seen_, table);
+  uint64_t& held = count_of(state_.partly_held, table);
+  if (record.action == Action::kRelation) return seen < held;
+  if (++seen <= held) return true;
+  held = seen;
+  return false;
+}
+
+// A table that the stream is the first to tell of was created there, unless a "stale" follows.
+//
+// With topics, a new name or key sends a table's changes to where its rows are not. So the old
+// topic is told that the table is gone, and the new one that it needs a copy.
+void Writer::write_description(const Record& record) {
+  const Table& table = *record.table;
+  const auto [entry, is_new] = ledger().tables.try_emplace(table.oid);
+  KnownTable& known = entry->second;
+  if (is_new && !record.is_copied && state_.ledger.source.knows_all_tables) {
+    known = {.status = KnownTable::Status::kHeld, .rows = digest_of_rows(settings_, "")};
+  }
+  known.columns = digest_of_columns(table.columns);
+  if (!destination_.traits.has_topics) return encoding_->encode(record);
+
+  const std::string old_name = std::exchange(known.name, table.fields);
+  const std::string old_key = std::exchange(known.key, joined(table.key));
+  const bool is_renamed = !old_name.empty() && old_name != known.name;
+  const bool has_new_key = !old_name.empty() && old_key != known.key;
+  if (is_renamed) write_notice("gone", old_name, table.oid, "renamed");
+  encoding_->encode(record);
+  if (!record.is_copied && (is_renamed || has_new_key)) {
+    write_notice("stale", table.fields, table.oid, is_renamed ? "renamed" : "key");
+  }
+}
+
+void Writer::write_notice(std::string_view action, const std::string& name, Oid oid,
+                          std::string_view reason) {
+  const std::string text = concat(R"({"action":")", action, "\",", name, R"(,"oid":)", oid,
+                                  R"(,"reason":")", reason, "\"}");
+  const Record notice = records_.read(text);
+  encoding_->encode(notice);
+  if (notice.action == Action::kStale) note_stale(notice);
+}
+
+void Writer::note_stale(const Record& record) {
+  KnownTable& known = ledger().tables[oid_in(record)];
+  known.status = KnownTable::Status::kStale;
+  known.copied_partitions.clear();
+  const std::string news = concat("table ", record.table->label(), " is stale (",
+                                  json::to_string(json::find(record.text, "reason")), ")");
+  if (settings_.takes_snapshots) {
+    has_stale_table_ = true;
+    inform(news + ", and will be copied again");
+  } else {
+    warn(news + ": its rows have changed in a way that the stream does not show",
+         "With --snapshot it is copied again.");
+  }
+}
+
+void Writer::note_gone(const Record& record) {
+  const Oid oid = oid_in(record);
+  ledger().tables.erase(oid);
+  if (record.table->oid == oid) records_.forget(*record.table);
+}
+
+void Writer::count_rows(const Record& record) {
+  if (record.is_row()) metrics_.count_row(*record.table, record.text.size());
+  if (record.action != Action::kDocument) return;
+  for (const std::string_view change : json::elements(json::find(record.text, "change"))) {
+    Table* table = records_.table_in(change);
+    if (table == nullptr || json::find(change, "kind") == R"("truncate")") continue;
+    metrics_.count_row(*table, change.size());
+  }
+}
+
+void Writer::advance(Lsn position) {
+  if (position <= state_.position) return;
+  state_.position = position;
+  state_.partly_held.clear();
+  is_in_parts_ = false;
+}
+
+// The server sends a transaction whose commit is at the very position that it starts from.
+void Writer::start_in_parts(Lsn commit_lsn) {
+  advance(commit_lsn);
+  seen_.clear();
+  is_in_parts_ = true;
+}
+
+bool Writer::is_commit_due(bool is_caught_up) const {
+  if (destination_.wants_commit()) return true;
+  if (!has_records_ && state_.position == stored_.position) return false;
+  const bool is_awaited = is_caught_up && has_records_;
+  return Clock::now() - last_commit_ >=
+         (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
+}
+
+void Writer::commit(bool is_last) {
+  const auto is_passed = [&](const auto& token) { return token.second.until < state_.position; };
+  if (std::erase_if(state_.ledger.tokens, is_passed) > 0) ledger_may_differ_ = true;
+  destination_.commit(changes_between(ledger_may_differ_ ? stored_ : state_, state_), is_last);
+  stored_.position = state_.position;
+  if (ledger_may_differ_) stored_.ledger = state_.ledger;
+  has_records_ = ledger_may_differ_ = false;
+  last_commit_ = Clock::now();
+}
+
+}  // namespace wal2json::reader

@@ -1,0 +1,81 @@
+#pragma once
+
+// The one way into the destination: lines become records, records become events, and the state is
+// committed with them. Each record that passes also brings the state's tables up to date, so the
+// two never disagree. A writer lasts from one recovery to the next fault.
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "reader/records/records.h"
+#include "reader/stream/metrics.h"
+#include "reader/stream/settings.h"
+#include "reader/stream/state.h"
+
+namespace wal2json::reader {
+
+// The digests of KnownTable.
+uint64_t digest_of_columns(const std::vector<std::string>& columns);
+uint64_t digest_of_rows(const Settings& settings, std::string_view row_filter);
+
+class Writer {
+ public:
+  Writer(const Settings& settings, Destination& destination, Metrics& metrics);
+
+  const Destination& destination() const { return destination_; }
+  const State& state() const { return state_; }
+  Ledger& ledger();
+
+  void write_changes(std::string_view lines);
+
+  // Gives the number of rows.
+  uint64_t write_snapshot(std::string_view lines);
+
+  // All that was committed before the position has been written.
+  void advance(Lsn position);
+
+  // Has the next transaction's records counted, so that it can be committed in parts. Those that
+  // the destination already holds are skipped. Only a destination with topics allows it.
+  void start_in_parts(Lsn commit_lsn);
+
+  void flush() { destination_.flush(); }
+  void commit(bool is_last = false);
+  Lsn acknowledgeable() { return destination_.acknowledgeable(stored_.position); }
+
+  // When the source has nothing more for now, a commit is due sooner.
+  bool is_commit_due(bool is_caught_up) const;
+  bool has_uncommitted_records() const { return has_records_; }
+
+  // Whether the stream has said, since the last time this was asked, that a table needs a copy.
+  bool take_news_of_stale_table() { return std::exchange(has_stale_table_, false); }
+
+ private:
+  uint64_t write_lines(std::string_view lines, bool is_copied);
+  void write_record(const Record& record);
+  bool is_already_held(const Record& record);
+  void write_description(const Record& record);
+  void write_notice(std::string_view action, const std::string& name, Oid oid,
+                    std::string_view reason);
+  void note_stale(const Record& record);
+  void note_gone(const Record& record);
+  void count_rows(const Record& record);
+
+  const Settings& settings_;
+  Destination& destination_;
+  Metrics& metrics_;
+  State stored_;
+  State state_;
+  RecordReader records_;
+  std::unique_ptr<Encoding> encoding_;
+
+  bool has_records_ = false;
+  bool ledger_may_differ_ = false;
+  bool has_stale_table_ = false;
+  Clock::time_point last_commit_;
+
+  bool is_in_parts_ = false;
+  std::map<std::string, uint64_t, std::less<>> seen_;  // as State::partly_held
+};
+
+}  // namespace wal2json::reader
