@@ -40,7 +40,7 @@ std::vector<Argument> arguments_in(const List* list) {
   for (int index = 0; index < list_length(list); ++index) {
     const auto* element = static_cast<const DefElem*>(list_nth(list, index));
     arguments.push_back({element->defname});
-    if (element->arg != nullptr) arguments.back().value = strVal(element->arg);
+    if (element->arg != nullptr) arguments.back().value = string_in(element->arg);
   }
   return arguments;
 }

@@ -188,6 +188,15 @@ inline Oid relation_stored_in(TableFile file) {
 #endif
 }
 
+// Before 15 the server's strVal names a type Value, which ours would hide.
+inline const char* string_in(const Node* node) {
+#if PG_VERSION_NUM >= 150000
+  return strVal(node);
+#else
+  return reinterpret_cast<const ::Value*>(node)->val.str;
+#endif
+}
+
 // The caller has seen RecoveryInProgress() return false.
 inline TimeLineID timeline_of_primary() {
 #if PG_VERSION_NUM >= 150000
