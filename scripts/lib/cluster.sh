@@ -55,7 +55,7 @@ mirror_server() {
     [[ $entry == */extension ]] || others+=("$entry")
   done
   mkdir -p "$mirror$PG_BIN" "$mirror$share/extension" &&
-    cp "$PG_BIN/postgres" "$mirror$PG_BIN" &&
+    copy_server_program "$mirror" "$share" &&
     ln -s -t "$mirror$share" "${others[@]}" &&
     ln -s -t "$mirror$share/extension" "$share"/extension/* &&
     cp --remove-destination -t "$mirror$share/extension" \
@@ -64,6 +64,17 @@ mirror_server() {
     [[ -e $mirror$folder ]] ||
       { mkdir -p "$mirror${folder%/*}" && ln -s "$folder" "$mirror$folder"; } || return
   done
+}
+
+# copy_server_program FOLDER SHAREDIR
+# conda-forge's builds do not look beside themselves, but in a path that the installer wrote into
+# them, with room to spare. In the copy, FOLDER is put before that path in the same way.
+copy_server_program() {
+  local copy=$1$PG_BIN/postgres
+  # shellcheck disable=SC2016 # the variables are Perl's
+  mirror=$1 share=$2 perl -0777 -pe 'my $room = length $ENV{mirror};
+    s/(\Q$ENV{share}\E)\0{$room}(?=\0)/$ENV{mirror}$1/g' <"$PG_BIN/postgres" >"$copy" &&
+    chmod 755 "$copy"
 }
 
 run_initdb() {
