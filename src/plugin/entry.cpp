@@ -4,6 +4,7 @@
 
 #include "plugin/decoding/callbacks.h"
 #include "plugin/functions/functions.h"
+#include "plugin/server/hash_key.h"
 #include "plugin/server/read_options.h"
 #include "plugin/server/versions.h"
 #include "plugin/server/workarounds/setting_guard.h"
@@ -16,6 +17,8 @@ WAL2JSON_MODULE_MAGIC;
 
 void _PG_init() {
   wal2json::define_setting();
+  wal2json::define_hash_key_setting();
+  wal2json::reserve_setting_prefix("wal2json");
   wal2json::guard_against_stored_values(wal2json::kOptionsSetting);
 }
 

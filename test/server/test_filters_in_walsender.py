@@ -31,7 +31,8 @@ def test_startup_checks_leave_no_trace_of_todays_catalog(db, version):
             "U public.t new(id=1 old_name=8) old(id=1)",
             "I public.part new(old_name=shown new_name=text id=2) old()",
         ]
-        assert stream.connection.notices == []
+        (warning,) = stream.connection.notices
+        assert "is no longer withheld" in warning.message_primary
 
 
 def test_unknown_publication_is_an_error_that_consumes_nothing(db):

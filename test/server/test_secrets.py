@@ -4,7 +4,9 @@ import psycopg2
 import pytest
 
 from support.chance import EFFORT
+from support.hash_key import set_hash_key
 from support.memory import process_status
+from support.snapshots import snapshot_messages
 from support.stream import flush_wal
 from support.workload.options import RELEASED_SWITCHES
 
@@ -85,6 +87,73 @@ def test_are_kept_by_filter_columns(db, chance):
     slot = db.create_slot()
     db.run(CHANGES)
     assert_kept(slot, chance, filter_columns="public.t_*.hush")
+
+
+def test_are_kept_by_add_columns(db, chance):
+    db.run(TABLES)
+    slot = db.create_slot()
+    db.run(CHANGES)
+    assert_kept(slot, chance, add_columns="public.t_*.id, public.t_*.note")
+
+
+# Here the marker is in values alone, since a hashed column keeps its name.
+MARKED = """
+    CREATE EXTENSION wal2json;
+    CREATE TYPE tier AS ENUM ('hush1', 'hush2');
+    CREATE TABLE m (id int, note text, c_key text DEFAULT 'hush', c_tier tier DEFAULT 'hush1',
+                    PRIMARY KEY (id, c_key)) PARTITION BY LIST (c_key);
+    CREATE TABLE m1 PARTITION OF m FOR VALUES IN ('hush', 'hush a');
+    CREATE TABLE m2 PARTITION OF m FOR VALUES IN ('hush b') PARTITION BY RANGE (id);
+    CREATE TABLE m21 PARTITION OF m2 DEFAULT;
+    ALTER TABLE m1 REPLICA IDENTITY FULL"""
+MARKED_CHANGES = [
+    "INSERT INTO m (id, note) VALUES ({n}, 'visible')",
+    "INSERT INTO m (id, note, c_key) VALUES ({n}, 'visible', 'hush b')",
+    "UPDATE m SET c_key = 'hush a', c_tier = 'hush2' WHERE id = {n} - 1",
+    "DELETE FROM m WHERE id = {n} - 2",
+    "ALTER TABLE m ADD c_{n} text DEFAULT 'hush missing'",
+    "ALTER TABLE m ADD c_{n} text DEFAULT 'hush' || random()",
+    "ALTER TABLE m DETACH PARTITION m2; ALTER TABLE m ATTACH PARTITION m2 FOR VALUES IN ('hush b')",
+    "CREATE TABLE m_{n} PARTITION OF m FOR VALUES IN ('hush {n}');"
+    " INSERT INTO m (id, c_key) VALUES (0, 'hush {n}'); DROP TABLE m_{n}",
+    "TRUNCATE m21",
+    "ALTER TYPE tier ADD VALUE 'hush_{n}'",
+]
+
+
+@pytest.mark.parametrize("option", ["filter_columns", "hash_columns"])
+def test_no_marker_gets_out_in_any_record_report_or_log_line(db, chance, option):
+    db.run(MARKED)
+    set_hash_key(db)
+    if db.value("SHOW server_version_num") >= "150000":  # the filter fails on a marked value
+        db.run("""CREATE PUBLICATION p FOR TABLE m WHERE (id < 20 OR decode(c_key, 'hex') > '')
+                  WITH (publish = 'insert', publish_via_partition_root)""")
+    else:
+        db.run("CREATE PUBLICATION p FOR TABLE m WITH (publish = 'insert')")
+    slot = db.create_slot()
+    statements = MARKED_CHANGES * 3 * EFFORT
+    chance.shuffle(statements)
+    for number, statement in enumerate([MARKED_CHANGES[0], *statements, MARKED_CHANGES[0]]):
+        db.run(statement.format(n=number))
+
+    logged, outputs = db.cluster.log_size(), []
+    for version in [1, 2, 3, 3, 3] * 8 * EFFORT:
+        options = {name: chance.one_in(2) for name in RELEASED_SWITCHES[version]}
+        options |= {"format_version": version, option: "public.m*.c_*"}
+        options["missing_identity"] = chance.pick("emit", "warn", "error")
+        if version == 3:
+            options |= {"include-relations": True, "include_schema_changes": not chance.one_in(3)}
+            options |= {"only_changes": chance.one_in(2), "max_value_size": chance.pick(0, 7)}
+        if chance.one_in(3):
+            options["publication_names"] = "p"
+        outputs.append(everything_from(slot, **options))
+        try:
+            outputs += snapshot_messages(db, chance.pick("m", "m1", "m21"), **options)
+        except psycopg2.Error as error:
+            outputs.append(error.pgerror)
+    everything = "\n".join([*outputs, db.cluster.log(logged)])
+    assert all(word in everything for word in ("visible", '"bound":null', "ERROR"))
+    assert [line for line in everything.split("\n") if SECRET in line] == []
 
 
 @pytest.mark.since(15)

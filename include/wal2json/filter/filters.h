@@ -15,11 +15,20 @@
 
 namespace wal2json {
 
+// An option whose entries are columns.
+struct ColumnList {
+  const char* option;
+  const PatternSet* entries;
+};
+
 struct Filters {
   ActionSet actions = ActionSet::all();
   std::optional<PatternSet> added_tables;  // unset selects all; empty selects none
   PatternSet filtered_tables;
   PatternSet filtered_columns;
+  PatternSet hashed_columns;
+  PatternSet added_columns;
+  PatternSet tables_with_added_columns;  // the first two names of each of those entries
   std::optional<std::vector<std::string>> publications;
   StringSet added_prefixes;  // empty selects all
   StringSet filtered_prefixes;
@@ -32,9 +41,14 @@ struct Filters {
            (!added_tables || added_tables->matches(names, character_length));
   }
 
-  bool withholds_column(std::string_view schema, std::string_view table,
-                        std::string_view column) const {
-    return filtered_columns.matches(std::array{schema, table, column}, character_length);
+  std::array<ColumnList, 3> column_lists() const {
+    return {{{"filter-columns", &filtered_columns},
+             {"add-columns", &added_columns},
+             {"hash-columns", &hashed_columns}}};
+  }
+
+  bool has_column_lists() const {
+    return !filtered_columns.empty() || !added_columns.empty() || !hashed_columns.empty();
   }
 
   bool selects_prefix(std::string_view prefix) const {

@@ -37,15 +37,28 @@ using Row = std::span<const Cell>;
 // How an UPDATE or DELETE says which row it was.
 enum class Identity : uint8_t { kNone, kKey, kWholeRow };
 
+// A value that is left out for its size.
+struct Omitted {
+  ColumnIndex column;
+  uint32_t size;
+};
+
+struct Omissions {
+  std::span<const Omitted> from_new_row;
+  std::span<const Omitted> from_old_row;
+};
+
 struct Change {
   Action action = Action::kInsert;
   Identity identity = Identity::kNone;
+  uint32_t ordinal = 0;  // among the changes of one WAL record
   Lsn lsn = 0;
   const Layout* layout = nullptr;
   Row new_row;
   Row old_row;                             // the identity
-  std::span<const ColumnIndex> unchanged;  // TOAST values that new_row lacks
+  std::span<const ColumnIndex> unchanged;  // values that new_row lacks, since they stay
   std::span<const ColumnIndex> changed;    // for format 3's updates with a whole old row
+  const Omissions* omissions = nullptr;
 
   // Follows the emitter's progress, so that an error can name the column.
   mutable const Cell* being_written = nullptr;
@@ -104,6 +117,7 @@ struct Stale {
 struct TruncatedTable {
   TableName name;
   std::optional<TableName> root;  // set for a partition whose rows go under another name
+  uint32_t ordinal = 0;           // among the tables of the WAL record
 };
 
 struct Truncate {

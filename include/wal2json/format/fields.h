@@ -42,7 +42,15 @@ class TransactionFields {
     if (any_) put_fields(out, transaction, lsn);
   }
 
+  // Likewise for a row or a truncation, which include-change-id gives one more.
+  void put_for_change(Buffer& out, const Transaction& transaction, Lsn lsn,
+                      uint32_t ordinal) const {
+    if (any_) put_change_fields(out, transaction, lsn, ordinal);
+  }
+
  private:
+  void put_change_fields(Buffer& out, const Transaction& transaction, Lsn lsn,
+                         uint32_t ordinal) const;
   void put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const;
   void put_transaction(Buffer& out, const Transaction& transaction) const;
   void put_no_transaction(Buffer& out) const;

@@ -32,6 +32,9 @@ struct FormatTraits {
   bool shows_timestamps = false;
   bool lists_changed_columns = false;
 
+  // A value can be left out for its size.
+  bool omits_values = false;
+
   // Types are described, and what happens to a table is sent even if no row follows.
   bool follows_schema = false;
 

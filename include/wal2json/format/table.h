@@ -80,6 +80,7 @@ struct Column {
   Generated generated = Generated::kNo;
   std::optional<std::string_view> default_expression;
   std::optional<Value> missing;  // what rows older than the column hold
+  std::string_view hashed;       // a fingerprint of the key, if its values are sent as hashes
   ColumnWriter writer;
 };
 

@@ -59,6 +59,7 @@ struct Options {
   bool include_timestamp = false;
   bool include_lsn = false;
   bool include_origin = false;
+  bool include_change_id = false;
   bool include_transaction = true;
   bool include_empty_transaction = true;
   bool include_truncate = false;
@@ -80,6 +81,8 @@ struct Options {
   bool big_numbers_as_string = false;
   bool fill_unchanged_toast = false;
   bool include_null_keys = false;
+  bool only_changes = false;
+  size_t max_value_size = 0;
   MissingIdentity missing_identity = MissingIdentity::kWarn;
 
   bool pretty_print = false;

@@ -1,5 +1,8 @@
 #include "wal2json/format/fields.h"
 
+#include <endian.h>
+
+#include "wal2json/bytes.h"
 #include "wal2json/json/escape.h"
 #include "wal2json/values/hex.h"
 #include "wal2json/values/integer.h"
@@ -58,7 +61,21 @@ void put_partition(Buffer& out, const NamedTable& partition,
 TransactionFields::TransactionFields(const Options& options)
     : options_(options),
       any_(options.include_xids || options.include_timestamp || options.include_origin ||
-           options.include_lsn || options.stream_changes) {}
+           options.include_lsn || options.stream_changes || options.include_change_id) {}
+
+// Transactions come in the order of their commits, and a transaction's changes in that of the WAL.
+// No change that a snapshot lacks was committed before the snapshot's position.
+void TransactionFields::put_change_fields(Buffer& out, const Transaction& transaction, Lsn lsn,
+                                          uint32_t ordinal) const {
+  put_fields(out, &transaction, lsn);
+  if (!options_.include_change_id) return;
+  std::array<char, 2 * sizeof(Lsn) + sizeof ordinal> id{};
+  store(&id[0], htobe64(transaction.is_snapshot ? lsn : transaction.commit_lsn));
+  store(&id[sizeof(Lsn)], htobe64(transaction.is_snapshot ? 0 : lsn));
+  store(&id[2 * sizeof(Lsn)], htobe32(ordinal));
+  out.put(R"(,"id":)");
+  put_hex_string(out, {id.data(), id.size()});
+}
 
 void TransactionFields::put_fields(Buffer& out, const Transaction* transaction, Lsn lsn) const {
   // The message that starts a snapshot has neither a transaction nor a position.

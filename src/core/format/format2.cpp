@@ -113,7 +113,7 @@ void Format2::change(const Transaction& transaction, const Change& change) {
   const auto& table = static_cast<const Format2Table&>(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
-  transaction_fields_.put(out, &transaction, change.lsn);
+  transaction_fields_.put_for_change(out, transaction, change.lsn, change.ordinal);
   out.put(table.name);
   if (change.has_new_row()) put_new_row(out, table, change);
   if (change.identity != Identity::kNone) put_identity(out, table, change);
@@ -125,7 +125,7 @@ void Format2::truncate(const Transaction& transaction, const Truncate& truncate)
   for (const TruncatedTable& table : truncate.tables) {
     Buffer& out = sink_.open();
     open_action(out, letter_of(Action::kTruncate));
-    transaction_fields_.put(out, &transaction, truncate.lsn);
+    transaction_fields_.put_for_change(out, transaction, truncate.lsn, table.ordinal);
     put_name(out, table.name);
     out.put('}');
     sink_.close();

@@ -98,6 +98,20 @@ void put_column_names(Buffer& out, const Format3Table& table,
   out.close_list(']');
 }
 
+void put_omitted(Buffer& out, const Format3Table& table, std::string_view name,
+                 std::span<const Omitted> values) {
+  if (values.empty()) return;
+  out.put(',');
+  put_string(out, name);
+  out.put(':');
+  const size_t start = out.size();
+  for (const Omitted& value : values) {
+    out.put(table.label_of(table.columns[value.column]));
+    put_integer(out, value.size);
+  }
+  close_members(out, start);
+}
+
 void put_truncated_table(Buffer& out, const TruncatedTable& table) {
   out.put('{');
   put_table_name(out, table.name);
@@ -196,7 +210,7 @@ void Format3::change(const Transaction& transaction, const Change& change) {
   const Format3Table& table = compiled_table(*change.layout);
   Buffer& out = sink_.open();
   open_action(out, letter_of(change.action));
-  transaction_fields_.put(out, &transaction, change.lsn);
+  transaction_fields_.put_for_change(out, transaction, change.lsn, change.ordinal);
   out.put(table.name);
   if (change.identity == Identity::kKey) put_row(out, change, "key", change.old_row);
   if (change.identity == Identity::kWholeRow) put_row(out, change, "old", change.old_row);
@@ -209,6 +223,12 @@ void Format3::change(const Transaction& transaction, const Change& change) {
     out.put(R"(,"unchanged":)");
     put_column_names(out, table, change.unchanged);
   }
+  if (change.omissions != nullptr) [[unlikely]] {
+    put_omitted(out, table, "omitted", change.omissions->from_new_row);
+    put_omitted(out, table, change.has_new_row() ? "old_omitted" : "omitted",
+                change.omissions->from_old_row);
+  }
+  change.being_written = nullptr;  // an error in sending is about no one column
   out.put('}');
   sink_.close();
 }
@@ -216,7 +236,7 @@ void Format3::change(const Transaction& transaction, const Change& change) {
 void Format3::truncate(const Transaction& transaction, const Truncate& truncate) {
   Buffer& out = sink_.open();
   open_action(out, letter_of(Action::kTruncate));
-  transaction_fields_.put(out, &transaction, truncate.lsn);
+  transaction_fields_.put_for_change(out, transaction, truncate.lsn, 0);
   out.put(R"(,"tables":[)");
   for (const TruncatedTable& table : truncate.tables) {
     put_truncated_table(out, table);

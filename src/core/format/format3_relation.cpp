@@ -81,6 +81,10 @@ void put_column(Buffer& out, const Column& column, MissingValues missing_values)
   put_optional_string(out, column.default_expression);
   out.put(R"(,"generated":)");
   put_optional_string(out, kGeneratedNames[static_cast<size_t>(column.generated)]);
+  if (!column.hashed.empty()) {
+    out.put(R"(,"hashed":)");
+    put_string(out, column.hashed);
+  }
   if (column.missing && missing_values == MissingValues::kShown) {
     put_missing(out, column.writer, *column.missing);
   }

@@ -27,6 +27,7 @@ FormatTraits format3_traits(const Options& options) {
           .shows_missing_values = options.include_relations,
           .shows_timestamps = true,
           .lists_changed_columns = true,
+          .omits_values = true,
           .follows_schema = options.include_schema_changes,
           .lists_deferrable_keys = true,
           .root_describes_partitions = true,

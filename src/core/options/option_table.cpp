@@ -57,6 +57,15 @@ void columns(Options& options, const Argument& argument, const ServerSyntax& syn
   add_columns(options.filters.*kField, options, argument, syntax);
 }
 
+void added_columns(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  Filters& filters = options.filters;
+  const size_t earlier = filters.added_columns.entries().size();
+  add_columns(filters.added_columns, options, argument, syntax);
+  for (const PatternSet::Entry& entry : filters.added_columns.entries().subspan(earlier)) {
+    filters.tables_with_added_columns.add({entry.text, {entry.pattern[0], entry.pattern[1]}});
+  }
+}
+
 void filtered_origins(Options& options, const Argument& argument, const ServerSyntax&) {
   clear_if_no_value(options.filters.filtered_origins, argument);
   add_origins(options.filters, argument, options.warnings);
@@ -88,6 +97,8 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"include-timestamp", flag<&Options::include_timestamp>, kAllFormats},
     {"include-lsn", flag<&Options::include_lsn>, kAllFormats},
     {"include-origin", flag<&Options::include_origin>, kAllFormats},
+    {"include-change-id", flag<&Options::include_change_id>, kFormats2And3,
+     "Use \"format-version\" 2 or 3."},
     {"include-empty-transaction", flag<&Options::include_empty_transaction>, kAllFormats},
     {"include-transaction", flag<&Options::include_transaction>, kFormats1And2,
      "Format 3 always sends B and C records. \"include-empty-transaction\" decides whether it "
@@ -123,6 +134,8 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"include-null-keys", flag<&Options::include_null_keys>, kFormat1,
      "Leave it out: this format always keeps the NULL columns of an old row."},
     {"missing-identity", missing_identity, kAllFormats},
+    {"only-changes", flag<&Options::only_changes>, kFormat3, kNeedsFormat3},
+    {"max-value-size", size<&Options::max_value_size>, kFormat3, kNeedsFormat3},
 
     {"pretty-print", flag<&Options::pretty_print>, kFormats1And2,
      "Format 3 writes each record on one line. Use a tool such as jq to indent it."},
@@ -140,6 +153,8 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"filter-tables", filtered_tables, kAllFormats},
     {"early-filter", flag<&Options::early_filter>, kAllFormats},
     {"filter-columns", columns<&Filters::filtered_columns>, kAllFormats},
+    {"add-columns", added_columns, kAllFormats},
+    {"hash-columns", columns<&Filters::hashed_columns>, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},
     {"filter-msg-prefixes", prefixes<&Filters::filtered_prefixes>, kAllFormats},

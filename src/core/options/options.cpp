@@ -119,6 +119,7 @@ void apply_argument(Options& options, const Argument& argument, const ServerSynt
 // Each of these needs a transaction's commit, which one in progress does not have yet.
 std::string_view option_that_needs_commits(const Options& options) {
   if (options.include_schema_changes) return "include-schema-changes";
+  if (options.include_change_id) return "include-change-id";
   return options.snapshots.tokens().empty() ? "" : "after-snapshot";
 }
 

@@ -1,5 +1,6 @@
 #include "plugin/decoding/run.h"
 
+#include "plugin/server/hash_key.h"
 #include "plugin/server/versions.h"
 #include "plugin/server/wal_record.h"
 #include "plugin/server/workarounds/streamed_transactions.h"
@@ -30,7 +31,7 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       options_(options),
       after_snapshot_(options),
       messages_(context, options, errors_),
-      pipeline_(options, messages_, errors_, memory),
+      pipeline_(options, messages_, errors_, memory, require_hash_key(options.filters)),
       timeline_(context, memory),
       transactions_({context, options, messages_, pipeline_, timeline_}, errors_),
       wal_file_(context->reader, memory),
@@ -41,30 +42,54 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
 
 void Run::begin(ReorderBufferTXN* txn) {
   transactions_.begin(txn);
-  if (!options_.include_schema_changes) return;
-  if (parse_commit(context_->reader).nmsgs > 0) {
+  if (!options_.include_schema_changes) {
+    if (txn->ninvalidations > 0 && options_.filters.has_column_lists()) watch_renames(txn);
+  } else if (parse_commit(context_->reader).nmsgs > 0) {
     schema_changes_of(txn).note_what_the_reader_knows(timeline_);
   } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
     schema_changes_of(txn);
   }
 }
 
-// Only the last message may carry the end position, so these carry that of the commit record.
-void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
-  if (schema_changes_ != nullptr) {
-    messages_.at_position(txn->final_lsn, [&] {
-      timeline_.at(txn->final_lsn, [&] { schema_changes_->before_commit(); });
+void Run::watch_renames(const ReorderBufferTXN* txn) {
+  timeline_.at(txn->base_snapshot_lsn, [&] {
+    rename_watch_ = in_context(transaction_memory_, [&] {
+      return &ContextArena(transaction_memory_).make<RenameWatch>(context_, options_.filters);
     });
-    schema_changes_ = nullptr;
-    MemoryContextReset(transaction_memory_);
+    rename_watch_->look(pipeline_);
+  });
+}
+
+void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
+  if (schema_changes_ != nullptr || rename_watch_ != nullptr) [[unlikely]] {
+    finish_with_catalog(txn);
   }
   transactions_.commit(txn, lsn);
 }
 
+// Only the last message may carry the end position, so these carry that of the commit record.
+void Run::finish_with_catalog(const ReorderBufferTXN* txn) {
+  messages_.at_position(txn->final_lsn, [&] {
+    timeline_.at(txn->final_lsn, [&] {
+      if (schema_changes_ != nullptr) schema_changes_->before_commit();
+      if (rename_watch_ != nullptr) rename_watch_->look(pipeline_);
+    });
+  });
+  schema_changes_ = nullptr;
+  rename_watch_ = nullptr;
+  MemoryContextReset(transaction_memory_);
+}
+
 void Run::change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
-  const RowChange row{relation, action_of(logged), heap_tuple_of(logged->data.tp.oldtuple),
-                      heap_tuple_of(logged->data.tp.newtuple), logged->lsn};
+  // The rows of a COPY share a position. They count from 1, which leaves 0 to a rewrite's T.
+  if (std::exchange(last_row_position_, logged->lsn) != logged->lsn) rows_at_position_ = 0;
+  const RowChange row{relation,
+                      action_of(logged),
+                      heap_tuple_of(logged->data.tp.oldtuple),
+                      heap_tuple_of(logged->data.tp.newtuple),
+                      logged->lsn,
+                      ++rows_at_position_};
   timeline_.at(logged->lsn, [&] { send_row(txn, row, source_of(logged)); });
 }
 

@@ -11,6 +11,7 @@
 #include "plugin/decoding/after_snapshot.h"
 #include "plugin/decoding/early_filter.h"
 #include "plugin/decoding/message_writer.h"
+#include "plugin/decoding/rename_watch.h"
 #include "plugin/decoding/schema_changes.h"
 #include "plugin/decoding/transactions.h"
 #include "plugin/rows/row_pipeline.h"
@@ -47,6 +48,8 @@ class Run {
 
  private:
   const Transaction& open_transaction(ChangeSource source);
+  void watch_renames(const ReorderBufferTXN* txn);
+  void finish_with_catalog(const ReorderBufferTXN* txn);
   SchemaChanges& schema_changes_of(const ReorderBufferTXN* txn);
   void send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSource source);
 
@@ -65,6 +68,10 @@ class Run {
   // Most transactions meet no change of the catalog, and need none of this.
   MemoryContext transaction_memory_;
   SchemaChanges* schema_changes_ = nullptr;
+  RenameWatch* rename_watch_ = nullptr;
+
+  XLogRecPtr last_row_position_ = InvalidXLogRecPtr;
+  uint32_t rows_at_position_ = 0;
 };
 
 }  // namespace wal2json

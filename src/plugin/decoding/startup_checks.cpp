@@ -34,45 +34,44 @@ void check_two_phase(const LogicalDecodingContext* context, const Options& optio
           errhint("Turn the option on, or use a slot that was created without two_phase."));
 }
 
-void warn_of_entry(const char* entry, const EntryReach& reach) {
+void warn_of_entry(const char* option, const char* entry, const EntryReach& reach) {
   if (!reach.matches) {
-    ereport(WARNING,
-            errmsg("entry \"%s\" of parameter \"filter-columns\" matches no column", entry),
+    ereport(WARNING, errmsg("entry \"%s\" of parameter \"%s\" matches no column", entry, option),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
   } else if (const char* relative = get_rel_name(reach.uncovered_relative)) {
     ereport(WARNING,
-            errmsg("entry \"%s\" of parameter \"filter-columns\" does not cover table \"%s\"",
-                   entry, relative),
+            errmsg("entry \"%s\" of parameter \"%s\" does not cover table \"%s\"", entry, option,
+                   relative),
             errdetail("That table is sent with the column, which it inherits or gives to a "
                       "materialized view."),
             errhint("Add an entry for it, or leave it out with \"filter-tables\"."));
   }
 }
 
-void check_columns(const Filters& filters) {
-  const auto reaches = reach_of_entries(filters);
+void check_columns(const Filters& filters, ColumnList list) {
+  const auto reaches = reach_of_entries(filters, *list.entries);
   size_t faulty = 0;
   for (size_t place = 0; place < reaches.size(); ++place) {
     const EntryReach& reach = reaches[place];
     if ((reach.matches && !OidIsValid(reach.uncovered_relative)) || ++faulty > kMaxWarnings)
       continue;
-    warn_of_entry(filters.filtered_columns.entries()[place].text.c_str(), reach);
+    warn_of_entry(list.option, list.entries->entries()[place].text.c_str(), reach);
   }
   if (faulty > kMaxWarnings) {
     ereport(WARNING,
-            errmsg("%zu entries of parameter \"filter-columns\" may leave a column in", faulty),
+            errmsg("%zu entries of parameter \"%s\" may leave a column in", faulty, list.option),
             errdetail("Only the first %zu are named.", kMaxWarnings));
   }
 }
 
 void check_catalog(const Filters& filters) {
-  if (!filters.publications && filters.filtered_columns.empty()) return;
+  if (!filters.publications && !filters.has_column_lists()) return;
   MemoryContext memory = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
   const bool in_walsender = !IsTransactionState();
   if (in_walsender) StartTransactionCommand();
   require_publications(filters);
-  check_columns(filters);
+  for (const ColumnList list : filters.column_lists()) check_columns(filters, list);
   if (in_walsender) CommitTransactionCommand();
   MemoryContextSwitchTo(memory);
   CurrentResourceOwner = owner;

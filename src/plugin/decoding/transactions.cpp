@@ -39,6 +39,7 @@ void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
 
 // A synchronous commit waits for the client, which has nothing to acknowledge if nothing was sent.
 void Transactions::leave() {
+  current_.xid = InvalidTransactionId;
   report_progress(parts_.context, parts_.messages.messages_sent() == messages_before_);
 }
 

@@ -31,8 +31,10 @@ class Transactions {
     CatalogTimeline& timeline;
   };
 
-  Transactions(const Parts& parts, const ErrorDetails& errors)
-      : parts_(parts), timestamp_(makeStringInfo(), errors) {}
+  Transactions(const Parts& parts, ErrorDetails& errors)
+      : parts_(parts), timestamp_(makeStringInfo(), errors) {
+    errors.transaction = &current_;
+  }
 
   void begin(ReorderBufferTXN* txn);
   void commit(ReorderBufferTXN* txn, XLogRecPtr);

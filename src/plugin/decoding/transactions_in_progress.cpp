@@ -47,9 +47,11 @@ void Transactions::send_stream_start() {
 
 // After a concurrent abort the server calls this outside its transaction, with no catalog access.
 void Transactions::stream_stop(ReorderBufferTXN*) {
-  if (!std::exchange(current_.in_progress, false) || start_is_owed_) return;
-  correct_position(parts_.context);
-  at_boundary().stream_stop(current_);
+  if (std::exchange(current_.in_progress, false) && !start_is_owed_) {
+    correct_position(parts_.context);
+    at_boundary().stream_stop(current_);
+  }
+  current_.xid = InvalidTransactionId;
 }
 
 void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {

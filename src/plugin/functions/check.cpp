@@ -6,6 +6,7 @@
 #include "plugin/functions/checks.h"
 #include "plugin/functions/functions.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/hash_key.h"
 #include "plugin/server/read_options.h"
 #include "plugin/server/wal_history.h"
 #include "wal2json/edit_distance.h"
@@ -66,6 +67,11 @@ void check_options(Findings& findings, const Options& options) {
   if (const auto foreign = first_foreign_token(options.snapshots)) {
     findings.add(Severity::kError, "after-snapshot",
                  psprintf("token %zu %s", foreign->number, foreign->problem), kForeignTokenHint);
+  }
+  if (const char* problem = read_hash_key(options.filters).problem) {
+    findings.add(Severity::kError, kHashKeySetting,
+                 psprintf("\"hash-columns\" needs a key from %s, but %s", kHashKeySetting, problem),
+                 kHashKeyHint);
   }
   check_origins(findings, options.filters);
   if (!options.filters.publications) return;

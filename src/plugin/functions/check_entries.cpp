@@ -72,7 +72,7 @@ class EntryCheck {
   }
 
   void check_columns(const char* option, const PatternSet& list) {
-    const auto reaches = reach_of_entries(filters_);
+    const auto reaches = reach_of_entries(filters_, list);
     for (size_t place = 0; place < reaches.size(); ++place) {
       const Entry& entry = list.entries()[place];
       if (!reaches[place].matches) {
@@ -181,7 +181,7 @@ void check_entries(Findings& findings, Preview& preview) {
     check.check_tables("add-tables", *filters.added_tables, Severity::kError);
   }
   check.check_tables("filter-tables", filters.filtered_tables, Severity::kWarning);
-  check.check_columns("filter-columns", filters.filtered_columns);
+  for (const auto [option, list] : filters.column_lists()) check.check_columns(option, *list);
 }
 
 }  // namespace wal2json

@@ -48,8 +48,11 @@ void check_table(Findings& findings, Relation table, const Plan& plan) {
     warn(psprintf("%s: it has no replica identity", lost),
          psprintf("Give it a primary key, or: %s", make_full));
   } else if (const char* columns = key_columns_kept_back(table, plan)) {
-    warn(psprintf("%s: a filter withholds %s of its key", lost, columns),
-         psprintf("Let %s through \"filter-columns\" and the publication's column list.", columns));
+    warn(
+        psprintf("%s: a filter withholds %s of its key", lost, columns),
+        psprintf(
+            "Let %s through \"filter-columns\", \"add-columns\" and the publication's column list.",
+            columns));
   } else {
     warn(psprintf("%s: its key is not unique in %s", lost, quoted_name(plan.sent_as)), make_full);
   }

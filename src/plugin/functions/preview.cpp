@@ -4,14 +4,14 @@
 
 namespace wal2json {
 
-Preview& Preview::make(const Options& options) {
-  return ContextArena(CurrentMemoryContext).make<Preview>(options, CurrentMemoryContext);
+Preview& Preview::make(const Options& options, std::string_view hash_key) {
+  return ContextArena(CurrentMemoryContext).make<Preview>(options, hash_key, CurrentMemoryContext);
 }
 
-Preview::Preview(const Options& options, MemoryContext memory)
+Preview::Preview(const Options& options, std::string_view hash_key, MemoryContext memory)
     : options_(options),
       results_(options.batch_size, errors_),
-      pipeline_(options, results_, errors_, memory) {}
+      pipeline_(options, results_, errors_, memory, hash_key) {}
 
 Objection Preview::why_unselected(Relation relation) {
   const Oid table = RelationGetRelid(relation);

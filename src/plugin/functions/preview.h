@@ -20,10 +20,10 @@ struct Objection {
 
 class Preview {
  public:
-  // All of it goes to the current memory context.
-  static Preview& make(const Options& options);
+  // All of it goes to the current memory context. One that writes no value needs no key.
+  static Preview& make(const Options& options, std::string_view hash_key = {});
 
-  Preview(const Options& options, MemoryContext memory);
+  Preview(const Options& options, std::string_view hash_key, MemoryContext memory);
 
   const Options& options() const { return options_; }
   RowPipeline& pipeline() { return pipeline_; }

@@ -33,6 +33,12 @@ void require_select(Relation leaf, const Plan& plan) {
   aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(leaf));
 }
 
+void require_right_to_hash() {
+  if (superuser() || has_rolreplication(GetUserId())) return;
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("a snapshot with \"hash-columns\" needs a role with REPLICATION"));
+}
+
 void refuse_row_security(Oid table) {
   if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED) return;
   ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -15,4 +15,7 @@ void require_select(Relation leaf, const Plan& plan);
 // Raises an error if policies would hide rows from the user: a copy without them would be wrong.
 void refuse_row_security(Oid table);
 
+// Raises an error unless the user has REPLICATION: anyone else could hash guesses.
+void require_right_to_hash();
+
 }  // namespace wal2json

@@ -6,9 +6,11 @@
 #include "plugin/functions/arguments.h"
 #include "plugin/functions/functions.h"
 #include "plugin/functions/preview.h"
+#include "plugin/functions/privileges.h"
 #include "plugin/functions/snapshot_scope.h"
 #include "plugin/functions/table_view.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/hash_key.h"
 #include "plugin/server/read_options.h"
 
 extern "C" {
@@ -37,7 +39,7 @@ class SnapshotScan {
   SnapshotScan(Oid table, const Options& options, MemoryContext memory)
       : memory_(memory),
         view_(table, options),
-        preview_(Preview::make(options)),
+        preview_(Preview::make(options, require_hash_key(options.filters))),
         pipeline_(preview_.pipeline()),
         results_(preview_.results()),
         records_(pipeline_.traits(), pipeline_.emitter(), results_),
@@ -151,6 +153,7 @@ SnapshotScan* start_scan(FunctionCallInfo fcinfo, MemoryContext memory) {
   const Options& options = read_options(
       with_option(option_list(fcinfo, 1), "actions", "insert,update,delete,truncate"), memory);
   require_publications(options.filters);
+  if (!options.filters.hashed_columns.empty()) require_right_to_hash();
   auto* scan = &ContextArena(memory).make<SnapshotScan>(PG_GETARG_OID(0), options, memory);
   RegisterExprContextCallback(caller_of(fcinfo), close_scan, PointerGetDatum(scan));
   return scan;

@@ -22,6 +22,14 @@ Generated generation_of(const FormData_pg_attribute* attribute) {
   return Generated::kNo;
 }
 
+Column outline_of(Relation relation, const FormData_pg_attribute* attribute, Oid type) {
+  return {.name = pstrdup(NameStr(attribute->attname)),
+          .type_oid = type,
+          .position = attribute->attnum,
+          .optional = !is_never_null(relation, attribute),
+          .generated = generation_of(attribute)};
+}
+
 // Only a name that is one quoted identifier loses its quotes.
 std::string_view without_identifier_quotes(std::string_view name) {
   if (!name.starts_with('"')) return name;
@@ -73,16 +81,15 @@ ColumnDescriber::ColumnDescriber(const PlanTools& tools, ContextArena& arena,
       arena_(arena),
       dependencies_(dependencies),
       printed_texts_(tools.printed_texts),
+      hasher_(tools.hasher),
       forms_(tools.writers, arena, dependencies),
       format3_writers_(tools.options, forms_, arena, dependencies) {}
 
-Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute* attribute) {
-  Column column{.name = pstrdup(NameStr(attribute->attname)),
-                .type_oid = attribute->atttypid,
-                .position = attribute->attnum,
-                .optional = !is_never_null(relation, attribute),
-                .generated = generation_of(attribute)};
-  if (traits_.type_naming != TypeNaming::kNone) name_type(column, attribute);
+Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute* attribute,
+                                 const TypeInfo* type_info) {
+  Column column = outline_of(relation, attribute, attribute->atttypid);
+  column.type_info = type_info;
+  name_type(column, attribute->atttypmod);
   if (traits_.shows_defaults) column.default_expression = default_expression(relation, attribute);
   column.writer = traits_.nests_values
                       ? format3_writers_.for_column(column.type_oid)
@@ -90,9 +97,17 @@ Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute*
   return column;
 }
 
-void ColumnDescriber::name_type(Column& column, const FormData_pg_attribute* attribute) {
-  Oid named = attribute->atttypid;
-  int32 modifier = attribute->atttypmod;
+Column ColumnDescriber::describe_hashed(Relation relation, const FormData_pg_attribute* attribute) {
+  Column column = outline_of(relation, attribute, TEXTOID);
+  name_type(column, -1);
+  column.hashed = hasher_->fingerprint();
+  column.writer = {&hasher_->writer_for(attribute->atttypid, arena_, dependencies_)};
+  return column;
+}
+
+void ColumnDescriber::name_type(Column& column, int32 modifier) {
+  if (traits_.type_naming == TypeNaming::kNone) return;
+  Oid named = column.type_oid;
   if (traits_.domain_unwrapping != DomainUnwrapping::kNone) {
     const FormData_pg_type declared = read_type(named);
     if (declared.typtype == TYPTYPE_DOMAIN) {

@@ -17,13 +17,17 @@ class ColumnDescriber {
  public:
   ColumnDescriber(const PlanTools& tools, ContextArena& arena, Dependencies& dependencies);
 
-  Column describe(Relation relation, const FormData_pg_attribute* attribute);
+  Column describe(Relation relation, const FormData_pg_attribute* attribute,
+                  const TypeInfo* type_info);
+
+  // As a column of type text that has no default.
+  Column describe_hashed(Relation relation, const FormData_pg_attribute* attribute);
 
   // What rows older than the column hold, if `table` stores such a value for it.
   std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute);
 
  private:
-  void name_type(Column& column, const FormData_pg_attribute* attribute);
+  void name_type(Column& column, int32 modifier);
   std::string_view type_name(Oid type, int32 modifier);
   std::optional<std::string_view> default_expression(Relation relation,
                                                      const FormData_pg_attribute* attribute);
@@ -35,6 +39,7 @@ class ColumnDescriber {
   ContextArena& arena_;
   Dependencies& dependencies_;
   PrintedTexts& printed_texts_;
+  Hasher* hasher_;
   TextForms forms_;
   Format3Writers format3_writers_;
 };

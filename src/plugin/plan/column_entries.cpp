@@ -1,5 +1,6 @@
 #include "plugin/plan/column_entries.h"
 
+#include "plugin/plan/column_policy.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/memory.h"
 
@@ -59,9 +60,9 @@ List* relatives_of(Oid table) {
 
 class Search {
  public:
-  explicit Search(const Filters& filters)
+  Search(const Filters& filters, const PatternSet& list)
       : filters_(filters),
-        columns_(filters.filtered_columns),
+        columns_(list),
         reach_(temporary_array<EntryReach>(columns_.entries().size())),
         unmatched_patterns_(reach_.size() -
                             std::ranges::count_if(columns_.entries(), names_one_table)) {}
@@ -102,12 +103,19 @@ class Search {
       const Oid relative = list_nth_oid(relatives, index);
       const std::optional<TableName> name = name_if_it_exists(relative);
       if (name && is_decoded_table(relative) && get_attnum(relative, column) > 0 &&
-          filters_.selects_table(name->schema, name->table) &&
-          !filters_.withholds_column(name->schema, name->table, column)) {
+          filters_.selects_table(name->schema, name->table) && !is_covered(*name, column)) {
         return relative;
       }
     }
     return InvalidOid;
+  }
+
+  bool is_covered(const TableName& name, const char* column) const {
+    if (&columns_ != &filters_.added_columns) {
+      return listed_treatment(filters_, {&name, 1}, column) != Treatment::kSend;
+    }
+    return filters_.tables_with_added_columns.matches(std::array{name.schema, name.table},
+                                                      filters_.character_length);
   }
 
   const Filters& filters_;
@@ -118,8 +126,8 @@ class Search {
 
 }  // namespace
 
-std::span<const EntryReach> reach_of_entries(const Filters& filters) {
-  return Search(filters).run();
+std::span<const EntryReach> reach_of_entries(const Filters& filters, const PatternSet& list) {
+  return Search(filters, list).run();
 }
 
 }  // namespace wal2json

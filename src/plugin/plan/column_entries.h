@@ -18,7 +18,7 @@ struct EntryReach {
   Oid uncovered_relative = InvalidOid;
 };
 
-// Gives one result for each entry of filter-columns, in the current memory context.
-std::span<const EntryReach> reach_of_entries(const Filters& filters);
+// Gives one result for each entry of one of the lists in `filters`, in the current memory context.
+std::span<const EntryReach> reach_of_entries(const Filters& filters, const PatternSet& list);
 
 }  // namespace wal2json

@@ -11,6 +11,10 @@
 
 namespace wal2json {
 
+// What the lists of columns alone make of a column of the table that has these names.
+Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
+                           std::string_view column);
+
 class ColumnPolicy {
  public:
   // An entry of a list of columns counts if it names any table of `ancestry`.

@@ -83,8 +83,11 @@ TableIdentity decide_identity(const Plan& plan, const IdentitySources& tables,
   TableIdentity identity{.of_rows = identity_of_rows(plan, tables, keys, arena),
                          .declared = replica_identity_of(tables.described),
                          .key = sent_columns(plan, tables.described, keys.identity)};
+  identity.of_rows.primary_key =
+      arena.copy_array(sent_columns(plan, tables.described, keys.primary));
+  identity.of_rows.primary_key_is_deferrable = keys.primary_is_deferrable;
   if (!keys.primary_is_deferrable || traits.lists_deferrable_keys || kDeferrableKeyIsListed) {
-    identity.primary_key = sent_columns(plan, tables.described, keys.primary);
+    identity.primary_key = identity.of_rows.primary_key;
   }
   const bool is_broken = identity.declared == ReplicaIdentity::kFull
                              ? withholds_any(plan, tables.described, keys.primary)

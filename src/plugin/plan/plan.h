@@ -20,12 +20,13 @@ struct Standing;
 enum class Treatment : uint8_t {
   kAbsent,  // it is dropped or virtual, so there is nothing to send
   kSend,
+  kHash,         // hash-columns sends its hash
   kUnpublished,  // a publication leaves it out
-  kWithhold,     // filter-columns leaves it out
+  kWithhold,     // filter-columns or add-columns leaves it out
 };
 
 constexpr bool is_sent(Treatment treatment) {
-  return treatment == Treatment::kSend;
+  return treatment == Treatment::kSend || treatment == Treatment::kHash;
 }
 
 // How an update or a delete says which row it was.
@@ -33,6 +34,9 @@ struct RowIdentity {
   Identity kind = Identity::kNone;
   std::span<const ColumnIndex> key;  // in column order
   const char* why_none = nullptr;    // set if the table has an identity that cannot be used
+
+  std::span<const ColumnIndex> primary_key;  // if all of it is sent
+  bool primary_key_is_deferrable = false;    // so that two rows can share it for a while
 };
 
 struct Plan {

@@ -51,6 +51,7 @@ class PlanBuilder {
       if (standing_)
         standing_->add_description(plan_, tools_.emitter.relations()->definition(table));
     });
+    if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
       plan_.name_digest = Digest().add(plan_.sent_name.schema).add(plan_.sent_name.table).value();
       plan_.description_digest =
@@ -102,8 +103,9 @@ class PlanBuilder {
           standing_ ? standing_->add_column(attribute, source, treatment) : nullptr;
       if (is_sent(treatment)) {
         sources[count] = source;
-        columns[count] = describer.describe(described, attribute);
-        columns[count++].type_info = type_info;
+        columns[count++] = treatment == Treatment::kHash
+                               ? describer.describe_hashed(described, attribute)
+                               : describer.describe(described, attribute, type_info);
       } else {
         table.partial = true;
       }
@@ -131,7 +133,8 @@ class PlanBuilder {
     for (Column& column : columns) {
       const FormData_pg_attribute* attribute =
           TupleDescAttr(RelationGetDescr(described), column.position - 1);
-      if (oldest != plan_.relation && policy.treatment_of(attribute) == Treatment::kSend) {
+      const Treatment own = column.hashed.empty() ? Treatment::kSend : Treatment::kHash;
+      if (oldest != plan_.relation && policy.treatment_of(attribute) == own) {
         column.missing = describer.missing_value(oldest, attribute);
       }
       if (column.missing) continue;

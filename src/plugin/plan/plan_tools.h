@@ -2,10 +2,11 @@
 
 // What every plan of one reader is built with. It outlives all those plans.
 
+#include "plugin/plan/concealed_columns.h"
 #include "plugin/plan/oldest_partitions.h"
 #include "plugin/plan/printed_texts.h"
 #include "plugin/plan/publications.h"
-#include "plugin/values/text_forms.h"
+#include "plugin/values/hashes.h"
 #include "wal2json/format/formats.h"
 #include "wal2json/options/options.h"
 
@@ -18,7 +19,9 @@ struct PlanTools {
   WriterEnvironment& writers;
   OldestPartitions& oldest_partitions;
   PrintedTexts& printed_texts;
-  Publications* publications;  // null unless the reader named some
+  Publications* publications;   // null unless the reader named some
+  ConcealedColumns* concealed;  // null unless it has a list of columns
+  Hasher* hasher;               // null unless it hashes some
 };
 
 }  // namespace wal2json

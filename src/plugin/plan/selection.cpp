@@ -7,7 +7,7 @@ namespace {
 
 std::span<const Oid> ancestry_that_matters(Relation table, const PlanTools& tools) {
   if (tools.options.partition_root || tools.publications != nullptr ||
-      !tools.options.filters.filtered_columns.empty()) {
+      tools.options.filters.has_column_lists()) {
     return read_ancestry(table);
   }
   const auto alone = temporary_array<Oid>(1);

@@ -38,10 +38,12 @@ const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribu
                                             Treatment treatment) {
   const auto type = is_sent(treatment) ? types_.describe(attribute->atttypid, attribute->atttypmod)
                                        : TypeDescriber::Description();
+  // A new field changes the text of a composite, and so its hash.
+  const uint64 parts = treatment == Treatment::kHash ? type.parts : 0;
   columns_.push_back({.position = attribute->attnum,
                       .own_position = static_cast<int16>(source + 1),
                       .treatment = treatment,
-                      .value_form = form_of_values(attribute->atttypid)});
+                      .value_form = parts << 32 | form_of_values(attribute->atttypid)});
   return type.info_to_send();
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the pipeline is working on, so that an error can say where the trouble is. It never reads
-// the catalog, which may be what failed, and it names only columns that are sent.
+// What the pipeline is working on, so that an error can say where the trouble is and how to get
+// past it. It shows only columns that are sent, and only values that are sent as they are.
 
 #include "plugin/server/server.h"
 
@@ -12,13 +12,27 @@ namespace wal2json {
 struct Plan;
 
 struct ErrorDetails {
-  // The row that is being written, if `change` is set.
-  TupleDesc descriptor = nullptr;
-  const Plan* plan = nullptr;
+  // These two are set once, by those who know them.
+  const Transaction* transaction = nullptr;  // the one that is being decoded, while its xid is set
+  bool can_omit_values = false;
+
+  // The row that is being worked on, if `change` is set.
   const Change* change = nullptr;
+  const Plan* plan = nullptr;
+  TupleDesc descriptor = nullptr;
+  HeapTuple tuple = nullptr;  // its key is the row's
 
   // What earlier changes take up in the same message, if splitting it would be a remedy.
   size_t earlier_bytes = 0;
+
+  // Set while a report is made to which nothing but the column's name is to be added.
+  mutable bool is_terse = false;
+
+  void start_step() {
+    change = nullptr;
+    earlier_bytes = 0;
+    is_terse = false;
+  }
 
   [[noreturn]] void refuse_too_large() const;
 
@@ -27,6 +41,9 @@ struct ErrorDetails {
 
  private:
   const char* column_being_written() const;
+  const char* key_text() const;
+  const char* way_past(bool is_too_large) const;
+  void add_position() const;
 };
 
 }  // namespace wal2json

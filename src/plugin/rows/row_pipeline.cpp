@@ -18,15 +18,15 @@ std::span<const Plan*> without_covered_partitions(std::span<const Plan*> plans) 
           })};
 }
 
-TruncatedTable truncated_table(const Plan* plan) {
-  if (plan->sent_as == plan->relation) return {plan->own_name};
-  return {plan->own_name, plan->sent_name};
+TruncatedTable truncated_table(const Plan* plan, uint32_t ordinal) {
+  if (plan->sent_as == plan->relation) return {plan->own_name, std::nullopt, ordinal};
+  return {plan->own_name, plan->sent_name, ordinal};
 }
 
 }  // namespace
 
 RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors,
-                         MemoryContext memory)
+                         MemoryContext memory, std::string_view hash_key)
     : errors_(errors),
       traits_(traits_of(options)),
       arena_(memory),
@@ -36,13 +36,20 @@ RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& error
       emitter_(make_emitter(options, sink, format_scratch_, arena_)),
       relations_(emitter_.relations()),
       settings_(traits_.fixes_settings),
-      writers_{value_scratch_, settings_},
+      writers_{value_scratch_, settings_, enum_labels_},
       oldest_partitions_(memory),
       printed_texts_(memory),
-      plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
-                      make_publications(options.filters, arena_)}),
+      plans_(memory,
+             {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
+              make_publications(options.filters, arena_),
+              options.filters.has_column_lists() ? &arena_.make<ConcealedColumns>(memory) : nullptr,
+              options.filters.hashed_columns.empty()
+                  ? nullptr
+                  : &arena_.make<Hasher>(hash_key, writers_, arena_)}),
       described_(memory),
-      selector_(options, traits_) {}
+      selector_(options, traits_) {
+  errors.can_omit_values = traits_.omits_values;
+}
 
 Selection RowPipeline::selection_of(Relation relation) const {
   Dependencies unwatched;
@@ -67,7 +74,11 @@ void RowPipeline::emit(const Transaction& transaction, std::span<const Plan*> pl
                        const Truncation& truncation) {
   for (const Plan* plan : plans) describe_if_new(transaction, *plan, truncation.position);
   const auto tables = temporary_array<TruncatedTable>(plans.size());
-  std::ranges::transform(plans, tables.begin(), truncated_table);
+  uint32_t ordinal = 0;
+  std::ranges::transform(plans, tables.begin(), [&](const Plan* plan) {
+    while (RelationGetRelid(truncation.logged[ordinal]) != plan->relation) ++ordinal;
+    return truncated_table(plan, ordinal);
+  });
   emitter_.truncate(transaction, {.lsn = truncation.position,
                                   .tables = tables,
                                   .cascade = truncation.cascade,

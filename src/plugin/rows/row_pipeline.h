@@ -25,6 +25,7 @@ struct RowChange {
   HeapTuple old_tuple;
   HeapTuple new_tuple;
   Lsn position;
+  uint32_t ordinal = 0;  // among the rows at that position
 };
 
 struct Truncation {
@@ -35,18 +36,22 @@ struct Truncation {
 
   // Truncated too, but sent only as those of their partitions that are in `relations`.
   std::span<const Oid> replaced_roots;
+
+  // All that the WAL lists, of which `relations` are some or all, in the same order.
+  std::span<const Relation> logged = relations;
 };
 
 class RowPipeline {
  public:
   // The sink's buffers report to `errors` too. `memory` is the current memory context.
-  RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors, MemoryContext memory);
+  RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors, MemoryContext memory,
+              std::string_view hash_key = {});
 
   // All use of the pipeline and its emitter happens inside a step. What `work` allocates is freed
   // afterwards, and an error in it says where the trouble is.
   template <typename Work>
   void step(Work work) {
-    errors_ = {};
+    errors_.start_step();
     if (configuration_.was_reloaded()) [[unlikely]] {
       follow_new_configuration();
     }
@@ -68,12 +73,18 @@ class RowPipeline {
   void send(
       const Plan& plan, const RowChange& row, OpenTransaction open_transaction,
       OnGap on_gap = [] {}) {
-    Change change{.action = row.action, .lsn = row.position, .layout = plan.layout};
+    Change change{
+        .action = row.action, .ordinal = row.ordinal, .lsn = row.position, .layout = plan.layout};
     TupleDesc descriptor = RelationGetDescr(row.relation);
+    errors_.change = &change;
+    errors_.plan = &plan;
+    errors_.descriptor = descriptor;
+    errors_.tuple = row.new_tuple != nullptr ? row.new_tuple : row.old_tuple;
     const bool is_selected =
         selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change);
     if (selector_.take_gap()) on_gap();
-    if (is_selected) emit(open_transaction(), plan, descriptor, change);
+    if (is_selected) emit(open_transaction(), plan, change);
+    errors_.change = nullptr;
   }
 
   template <typename OpenTransaction>
@@ -125,14 +136,9 @@ class RowPipeline {
   uint64_t configuration_number() const { return configuration_number_; }
 
  private:
-  void emit(const Transaction& transaction, const Plan& plan, TupleDesc descriptor,
-            const Change& change) {
+  void emit(const Transaction& transaction, const Plan& plan, const Change& change) {
     describe_if_new(transaction, plan, change.lsn);
-    errors_.descriptor = descriptor;
-    errors_.plan = &plan;
-    errors_.change = &change;
     emitter_.change(transaction, change);
-    errors_.change = nullptr;
   }
 
   void release_memory() {
@@ -157,6 +163,7 @@ class RowPipeline {
   ConfigurationWatch configuration_;
   uint64_t configuration_number_ = 0;
   FixedSettings settings_;
+  EnumLabels enum_labels_;
   WriterEnvironment writers_;
   OldestPartitions oldest_partitions_;
   PrintedTexts printed_texts_;

@@ -57,7 +57,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
       traits_.lists_changed_columns) {
     select_changed(plan, descriptor, change);
   }
-  return true;
+  return !trimmer_ || trimmer_->trim(plan, change);
 }
 
 // To the reader, a row that crosses the filter appears or disappears.
@@ -128,6 +128,17 @@ void RowSelector::select_new_row(const Plan& plan, Change& change) {
   has_gap_ |= unchanged > 0 && change.action == Action::kInsert;
 }
 
+// Equal stored bytes spare the decompression. A value that is too large to send never gets one, so
+// it counts as changed if it was only compressed another way.
+bool RowSelector::is_same(Datum left, Datum right, const FormData_pg_attribute* attribute) const {
+  if (left == right) return true;
+  if (attribute->attlen == -1) {
+    if (datumIsEqual(left, right, false, -1)) return true;
+    if (options_.max_value_size > 0 && size_of_value(left) > options_.max_value_size) return false;
+  }
+  return datum_image_eq(left, right, attribute->attbyval, attribute->attlen);
+}
+
 void RowSelector::select_changed(const Plan& plan, TupleDesc descriptor, Change& change) {
   size_t count = 0;
   for (const Cell& cell : change.new_row) {
@@ -135,9 +146,7 @@ void RowSelector::select_changed(const Plan& plan, TupleDesc descriptor, Change&
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, source);
     const bool same = cell.is_null || !old_.has_value(source)
                           ? cell.is_null && old_.is_null(source)
-                          : cell.value == old_.value(source) ||
-                                datum_image_eq(cell.value, old_.value(source), attribute->attbyval,
-                                               attribute->attlen);
+                          : is_same(cell.value, old_.value(source), attribute);
     if (!same) changed_[count++] = cell.column;
   }
   change.changed = {changed_.data(), count};

@@ -6,6 +6,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan.h"
+#include "plugin/rows/row_trimmer.h"
 #include "plugin/server/tuple.h"
 #include "wal2json/format/events.h"
 #include "wal2json/format/formats.h"
@@ -16,7 +17,9 @@ namespace wal2json {
 class RowSelector {
  public:
   RowSelector(const Options& options, const FormatTraits& traits)
-      : options_(options), traits_(traits) {}
+      : options_(options), traits_(traits) {
+    if (RowTrimmer::is_of_use(options)) trimmer_.emplace(options);
+  }
 
   // `change` has the action that is in the WAL, which a row filter may alter. Its rows last until
   // the next call.
@@ -38,10 +41,12 @@ class RowSelector {
   void select_identity(const Plan& plan, Change& change);
   bool admits_without_identity(const Plan& plan, Action action) const;
   void select_new_row(const Plan& plan, Change& change);
+  bool is_same(Datum left, Datum right, const FormData_pg_attribute* attribute) const;
   void select_changed(const Plan& plan, TupleDesc descriptor, Change& change);
 
   const Options& options_;
   const FormatTraits& traits_;
+  std::optional<RowTrimmer> trimmer_;
   bool has_gap_ = false;
   Tuple old_;
   Tuple new_;

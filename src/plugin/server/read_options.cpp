@@ -97,7 +97,6 @@ void define_setting() {
   DefineCustomStringVariable(kOptionsSetting, "Default options for the wal2json plugin.",
                              "Items of the form name=value, with spaces between them.", &setting,
                              "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
-  reserve_setting_prefix("wal2json");
 }
 
 const Options& read_options(const List* arguments, MemoryContext memory, Mistakes mistakes) {

@@ -19,7 +19,7 @@ namespace wal2json {
 struct WriterEnvironment {
   Buffer& scratch;  // for text that has yet to be escaped
   FixedSettings& settings;
-  EnumLabels enum_labels;
+  EnumLabels& enum_labels;
 };
 
 // A type's text, byte for byte as its output function gives it. write() makes it a JSON string.
