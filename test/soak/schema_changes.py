@@ -94,6 +94,7 @@ class History:
         return self.counts + self.consumer.counts
 
     def round(self, crashes):
+        self.migrations.shift_weights()
         writers = self.writers[: self.chance.randint(1, WRITERS)]
         for _ in range(self.chance.randint(5, 40)):
             self.step(self.chance.choice(writers))
@@ -136,7 +137,7 @@ class History:
         elif writer.xid is None:
             self.begin(writer)
             self.statement(writer)
-        elif self.chance.one_in(4):
+        elif self.chance.one_in(5):
             self.end(writer, "ROLLBACK" if self.chance.one_in(15) else "COMMIT")
         else:
             self.statement(writer)

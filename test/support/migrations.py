@@ -4,6 +4,7 @@ Every table has the columns `id` and `part`. Partitions are by list of `part`, a
 hash of `id`. The server refuses some of the statements, as it would a person's.
 """
 
+import collections
 import itertools
 import re
 from typing import NamedTuple
@@ -38,6 +39,7 @@ class Table(NamedTuple):
     is_logged: bool
     has_identity: bool  # it and all that inherits from it
     is_by_list: bool
+    root: int
 
 
 class Column(NamedTuple):
@@ -55,7 +57,8 @@ TABLES = """
               SELECT FROM pg_index WHERE indrelid = m.oid AND m.relreplident <> 'n'
               AND (indisreplident OR indisprimary AND m.relreplident <> 'i')))
             FROM tree JOIN pg_class m USING (oid)),
-           EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = c.oid AND partstrat = 'l')
+           EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = c.oid AND partstrat = 'l'),
+           coalesce(pg_partition_root(c.oid)::oid, c.oid)
     FROM pg_class c WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'm') AND relpersistence <> 't'
     ORDER BY c.oid"""
 COLUMNS = """
@@ -98,6 +101,14 @@ class Migrations:
         self.chance = chance
         self.traits = traits
         self._numbers = itertools.count(1)
+        self._weights = KINDS.values()
+        self._recent = collections.deque(maxlen=2)  # roots
+
+    def shift_weights(self):
+        """A few kinds become common, so that rare ones meet each other."""
+        self._weights = [
+            max(weight, 25) if self.chance.one_in(7) else weight for weight in KINDS.values()
+        ]
 
     def draw(self, session, only=None):
         """SQL that fits what the session sees, and the reasons for `stale` that it may give."""
@@ -105,7 +116,7 @@ class Migrations:
         self.tables = [Table(*row) for row in session.run(TABLES)]
         while True:
             self.reasons = set()
-            (method,) = [only] if only else self.chance.choices(list(KINDS), KINDS.values())
+            (method,) = [only] if only else self.chance.choices(list(KINDS), self._weights)
             try:
                 return method(self), self.reasons
             except NothingToDo:
@@ -122,11 +133,16 @@ class Migrations:
         return self.chance.choice(choices)
 
     def table(self, kinds="rp", **wanted):
-        return self.one_of(
+        """Most faults take several statements about the same table."""
+        fitting = [
             table
             for table in self.tables
             if table.kind in kinds and wanted.items() <= table._asdict().items()
-        )
+        ]
+        recent = [table for table in fitting if table.root in self._recent]
+        table = self.one_of(recent if recent and not self.chance.one_in(4) else fitting)
+        self._recent.append(table.root)
+        return table
 
     def whole_table(self):
         return self.table(is_partition=False)
@@ -254,7 +270,11 @@ class Migrations:
         if self.chance.one_in(4):
             sql = f"CREATE TABLE {name} ({columns}); ALTER TABLE {name} REPLICA IDENTITY FULL"
         else:
-            how = self.chance.pick("", "PARTITION BY LIST (part)")
+            how = (
+                ""
+                if self.chance.one_in(3 if ROOTS in self.traits else 2)
+                else "PARTITION BY LIST (part)"
+            )
             sql = f"CREATE TABLE {name} ({columns}, PRIMARY KEY (id, part)) {how}"
         return sql + self.published(name)
 
@@ -387,7 +407,7 @@ class Migrations:
 
     # Partitions
 
-    @kind(8)
+    @kind(12)
     def create_partition(self):
         root, name = self.table("p", is_by_list=True), self.new_table()
         sql = f"CREATE TABLE {name} PARTITION OF {root.name} FOR VALUES IN ({self.free_part(root)})"
@@ -557,4 +577,4 @@ class Migrations:
         table = self.table("rpm")
         if table.kind == "m":
             self.may_cause("unknown")
-        return self.chance.pick(f"VACUUM FULL {table.name}", "VACUUM pg_class, pg_attribute")
+        return self.chance.pick(f"VACUUM FULL {table.name}", "VACUUM (TRUNCATE off) pg_class")
