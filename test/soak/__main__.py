@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 
+from soak import schema_changes
 from soak.soak import soak
 from support.cluster import server_major
 
@@ -21,7 +22,10 @@ parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 parser.add_argument("--rate", type=positive, default=1000)
 parser.add_argument("--batch-size")
 parser.add_argument("--in-progress", action="store_true")
+parser.add_argument("--schema-changes", action="store_true")
 options = vars(parser.parse_args())
+if options["schema_changes"] and (options["in_progress"] or options["batch_size"]):
+    parser.error("--schema-changes takes neither --in-progress nor --batch-size")
 if options["in_progress"] and server_major() < 14:
     parser.error("--in-progress needs PostgreSQL 14 or later")
 
@@ -29,7 +33,11 @@ signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated"))  # so that the 
 report = functools.partial(print, flush=True)
 report(f"Seed {options['seed']}, PostgreSQL {server_major()}")
 start = time.monotonic()
-counts = soak(seconds=options.pop("minutes") * 60, pace=40, report=report, **options)
+seconds = options.pop("minutes") * 60
+if options.pop("schema_changes"):
+    counts = schema_changes.soak(seed=options["seed"], seconds=seconds, report=report)
+else:
+    counts = soak(seconds=seconds, pace=40, report=report, **options)
 for name, count in counts.items():
     report(f"{count:>12,}  {name}")
 report(f"Passed in {time.monotonic() - start:.0f} s")
