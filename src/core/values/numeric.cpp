@@ -105,4 +105,17 @@ bool put_short_decimal(Buffer& out, double value) {
   return true;
 }
 
+void put_money(Buffer& out, int64_t cents) {
+  const uint64_t amount = cents < 0 ? -static_cast<uint64_t>(cents) : static_cast<uint64_t>(cents);
+  out.put(cents < 0 ? "-$" : "$");
+  std::array<char, kMaxIntegerLength + 1> digits;
+  const char* end = write_integer(digits.data(), amount / 100);
+  for (const char* digit = digits.data(); digit < end; ++digit) {
+    if (digit > digits.data() && (end - digit) % 3 == 0) out.put(',');
+    out.put(*digit);
+  }
+  out.put('.');
+  out.advance_to(write_two_digits(out.reserve(2), static_cast<uint32_t>(amount % 100)));
+}
+
 }  // namespace wal2json

@@ -1,6 +1,7 @@
 #include "plugin/values/text_forms.h"
 
 #include "plugin/server/catalog.h"
+#include "plugin/server/versions.h"
 #include "plugin/values/array_reader.h"
 #include "plugin/values/time_zone.h"
 #include "wal2json/json/escape.h"
@@ -222,6 +223,10 @@ void put_stored_time(Buffer& out, Value value) {
   put_time(out, DatumGetInt64(value));
 }
 
+void put_plain_money(Buffer& out, Value value) {
+  put_money(out, DatumGetInt64(value));
+}
+
 void put_iso_timestamp(Buffer& out, Value value) {
   put_timestamp(out, DatumGetTimestamp(value), TimeStyle::kIso);
 }
@@ -253,6 +258,7 @@ const TextForm* stateless_form(Oid type) {
     case DATEOID: return iso ? &kPlainText<put_iso_date> : nullptr;
     case TIMESTAMPOID: return iso ? &kPlainText<put_iso_timestamp> : nullptr;
     case BYTEAOID: return bytea_output == BYTEA_OUTPUT_HEX ? &kByteaText : nullptr;
+    case CASHOID: return strcmp(locale_monetary, "C") == 0 ? &kPlainText<put_plain_money> : nullptr;
     case NAMEOID: return &kNameText;
     case TEXTOID:
     case VARCHAROID:
