@@ -40,6 +40,7 @@ SECTIONS = {
     "publications": Section(speed.publications, 15),
     "ignored": Section(speed.ignored, 14, cases.IGNORED),
     "catalog": Section(speed.catalog, 13, cases.CATALOG),
+    "documents": Section(speed.documents, 13),
     "churn": Section(speed.churn, 13),
     "overlap": Section(speed.overlap, 13, cases.OVERLAP),
     "growth": Section(growth.growth, 14),

@@ -66,6 +66,20 @@ CHURN = Case(
 )
 
 
+DOCUMENTS = Case(
+    "documents",
+    1000,
+    "CALL load_documents({rows})",
+    (
+        ours(3),
+        ours(3).variant("changes", "only-changes", {"only-changes": "on"}),
+        ours(3).variant("capped", "max-value-size 1 kB", {"max-value-size": "1kB"}),
+    ),
+    setup=("CALL prepare_documents()",),
+    rows_step=1,
+)
+
+
 def beside_the_original(*more: Reader, options: Options | None = None) -> tuple[Reader, ...]:
     ours_2, ours_3, theirs = (
         reader.with_options(options or {}) for reader in (ours(2), ours(3), original(2))

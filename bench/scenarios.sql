@@ -73,3 +73,19 @@ BEGIN
     IF NOT in_one_transaction THEN COMMIT; END IF;
   END LOOP;
 END $$;
+
+-- documents: small updates of rows that hold a document of 64 kB, under REPLICA IDENTITY FULL.
+CREATE PROCEDURE prepare_documents() LANGUAGE plpgsql AS $$
+BEGIN
+  CREATE TABLE articles (id int PRIMARY KEY, views int, body text);
+  ALTER TABLE articles REPLICA IDENTITY FULL;
+  INSERT INTO articles SELECT g, 0, (SELECT string_agg(repeat(md5(g || '.' || line), 4), '') FROM generate_series(1, 512) line)
+    FROM generate_series(1, 100) g;
+END $$;
+CREATE PROCEDURE load_documents(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR t IN 1 .. n LOOP
+    UPDATE articles SET views = views + 1 WHERE id = t % 100 + 1;
+    COMMIT;
+  END LOOP;
+END $$;

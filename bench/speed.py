@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bench.cases import CHURN, WIDE, WRITERS, Case
+from bench.cases import CHURN, DOCUMENTS, WIDE, WRITERS, Case
 from bench.footprint import measure_footprint
 from bench.readers import FLOOR, TEST_DECODING, batched, original, ours, pgoutput
 from bench.report import Table, milliseconds, size
@@ -107,6 +107,19 @@ def churn(bench: Bench, _: list[Case]) -> None:
         results = check_and_time_sql(workload)
     for result in results.values():
         table.add(result.reader.name, milliseconds(result.seconds), gain(result, results))
+    table.print()
+
+
+def documents(bench: Bench, _: list[Case]) -> None:
+    table = Table(
+        "Small updates of rows with a document of 64 kB, through SQL.",
+        *("Plugin", "CPU ms", "Times faster", "Output"),
+    )
+    with Workload(bench, DOCUMENTS) as workload:
+        results = time_sql(workload, DOCUMENTS.readers, bench.repeats)
+    for result in results.values():
+        timing, faster = milliseconds(result.seconds), result.times_faster(results["format3"])
+        table.add(result.reader.name, timing, faster, size(result.output_bytes))
     table.print()
 
 
