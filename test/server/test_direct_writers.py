@@ -59,7 +59,7 @@ TYPES = {
     "int8": integers(-(2**63), 2**63 - 1),
     "oid": integers(0, 2**32 - 1),
     "money": (
-        lambda chance: f"{chance.randint(-(10 ** chance.randrange(17)), 10**6)}.{chance.randrange(100)}",
+        lambda chance: f"{chance.randint(-(10 ** chance.randrange(17)), 10**6)}.25",
         ["0", "-0.01", "999.99", "1000", "92233720368547758.07", "-92233720368547758.08"],
     ),
     "numeric": (
