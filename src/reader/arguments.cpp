@@ -92,6 +92,9 @@ void read_options(const Arguments& arguments, Settings& settings) {
     refuse(concat("-o format-version=", *version, " contradicts --format ", format.name));
   }
   settings.format = &format;
+  if (settings.sends_truncates && format.is_verbatim) {
+    refuse("--truncates is for the formats debezium and debezium-plain");
+  }
 
   for (const Preset& preset : format.presets) {
     if (!settings.options.has(preset.name)) {

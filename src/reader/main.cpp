@@ -64,6 +64,7 @@ void add_stream_options(CLI::App& command, Arguments& arguments) {
   add_text(command, "--to", "DESTINATION", arguments.to,
            "- for standard output (default), a directory, or kafka://BROKERS/PREFIX");
   add_plugin_options(command, arguments);
+  command.add_flag("--truncates", settings.sends_truncates, "Send truncates in Debezium's formats");
   add_text(command, "--until", "now|LSN", arguments.until,
            "Exit once all that was committed by then is stored");
   command.add_flag_callback(

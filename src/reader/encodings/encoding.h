@@ -22,6 +22,15 @@ class Encoding {
   virtual void encode(const Record& record) = 0;
 };
 
+// What an encoding may know beyond its records.
+struct Context {
+  std::string name;  // of the stream: Kafka's prefix, or else the slot's
+  bool sends_truncates = false;
+  Entries stored;        // the state that the stream starts from
+  std::string database;  // it is known before the first record
+  Entries changes;       // to entries of the encoding's own, which the next commit stores
+};
+
 // What the command has of a plugin's option, unless the user says otherwise.
 struct Preset {
   std::string_view name;
@@ -35,7 +44,11 @@ struct Format {
   int version;  // of the plugin's format that it is made from
   std::span<const Preset> presets;
   bool suits_topics;
-  std::unique_ptr<Encoding> (*make_encoding)(Destination& destination);
+  std::unique_ptr<Encoding> (*make_encoding)(Destination& destination, Context& context);
+
+  // Whether consumers get the plugin's records, which can speak of several tables at once, of one
+  // partition, and of a copy that was cut short.
+  bool is_verbatim = true;
 };
 
 // The first is the default.

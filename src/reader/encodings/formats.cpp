@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "reader/encodings/debezium/debezium.h"
 #include "reader/encodings/encoding.h"
 
 namespace wal2json::reader {
@@ -32,7 +33,7 @@ class Lines final : public Encoding {
   Destination& destination_;
 };
 
-std::unique_ptr<Encoding> as_is(Destination& destination) {
+std::unique_ptr<Encoding> as_is(Destination& destination, Context&) {
   if (destination.traits.has_topics) return make_keyed_encoding(destination);
   return std::make_unique<Lines>(destination);
 }
@@ -58,10 +59,25 @@ constexpr auto kFormat1 = std::to_array<Preset>({
     {"write-in-chunks", "off", kOneLine},
 });
 
+constexpr std::string_view kNeedsTypes = "Debezium's events need each table's types and changes.";
+
+constexpr auto kDebezium = std::to_array<Preset>({
+    {"batch-size", "64kB"},
+    {"include-schema-changes", "on", kNeedsTypes},
+    {"include-relations", "on", kNeedsTypes},
+    {"include-lsn", "on", "Each of Debezium's events has its position."},
+    {"only-changes", "off", "Debezium's consumers take each event's rows to be whole."},
+    {"big-numbers-as-string", "off", "Debezium's types decide how a number is written."},
+    {"stream-changes", "off", kOnlyCommitted},
+    {"two-phase", "off", kOnlyCommitted},
+});
+
 constexpr auto kFormats = std::to_array<Format>({
     {"3", 3, kFormat3, true, as_is},
     {"2", 2, kFormat2, false, as_is},
     {"1", 1, kFormat1, false, as_is},
+    {"debezium", 3, kDebezium, true, debezium::make_encoding_with_schemas, false},
+    {"debezium-plain", 3, kDebezium, true, debezium::make_plain_encoding, false},
 });
 
 }  // namespace

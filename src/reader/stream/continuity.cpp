@@ -144,6 +144,7 @@ void join_source(const Settings& settings, Connection& sql, Connection& replicat
   const Result server = replication.query("IDENTIFY_SYSTEM");
   const std::string system = server.text(0, "systemid");
   const uint64_t timeline = server.number(0, "timeline");
+  writer.set_database(server.text(0, "dbname"));
   const bool is_new = writer.state().position == 0;
   if (!is_new) check_same_stream(settings, writer, system);
 

@@ -76,7 +76,9 @@ class Round {
     known.rows = digest_of_rows(settings_, table.row_filter);
     if (known.status == Status::kHeld) return;
 
-    const bool goes_with_root = known.status == Status::kStale && table.oid != table.sent_as;
+    const bool goes_with_root =
+        (known.status == Status::kStale || !settings_.format->is_verbatim) &&
+        table.oid != table.sent_as;
     if (!goes_with_root) {
       tasks_.push_back({table});
     } else if (!tasks_.empty() && tasks_.back().table.oid == table.sent_as) {
@@ -123,8 +125,12 @@ class Round {
     }
   }
 
-  // Only format 3 can tell a consumer to discard a copy that was cut short.
-  bool may_commit() const { return settings_.format->version >= 3 || open_copies_ == 0; }
+  // Only format 3 can tell a consumer to discard a copy that was cut short. But a large table
+  // does not fit in one of Kafka's transactions.
+  bool may_commit() const {
+    const bool marks_copies = settings_.format->version >= 3 && settings_.format->is_verbatim;
+    return marks_copies || writer_.destination().traits.has_topics || open_copies_ == 0;
+  }
 
   void commit_if_due() {
     if (may_commit() && writer_.is_commit_due(false)) writer_.commit();

@@ -22,11 +22,17 @@ struct Settings {
   std::variant<std::monostate, DirectorySettings, KafkaSettings> destination;
   bool creates_slot = false;
   bool takes_snapshots = false;
+  bool sends_truncates = false;
   size_t jobs = 1;
   bool until_now = false;
   std::optional<Lsn> until;
   bool reconnects = true;
   std::string metrics_address;
+
+  const std::string& name() const {
+    const auto* kafka = std::get_if<KafkaSettings>(&destination);
+    return kafka != nullptr ? kafka->prefix : slot;
+  }
 };
 
 }  // namespace wal2json::reader

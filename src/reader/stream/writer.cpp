@@ -40,9 +40,10 @@ Writer::Writer(const Settings& settings, Destination& destination, Metrics& metr
     : settings_(settings),
       destination_(destination),
       metrics_(metrics),
-      stored_(read_state(destination.recover())),
+      context_{settings.name(), settings.sends_truncates, destination.recover()},
+      stored_(read_state(context_.stored)),
       state_(stored_),
-      encoding_(settings.format->make_encoding(destination)) {}
+      encoding_(settings.format->make_encoding(destination, context_)) {}
 
 Ledger& Writer::ledger() {
   ledger_may_differ_ = true;
@@ -71,7 +72,8 @@ uint64_t Writer::write_lines(std::string_view lines, bool is_copied) {
           json::elements(json::find(line, "change")),
           [](std::string_view change) { return change.starts_with(R"({"kind":"insert")"); });
     }
-    if (record.action == Action::kTruncate && destination_.traits.has_topics) {
+    if (record.action == Action::kTruncate &&
+        (destination_.traits.has_topics || !settings_.format->is_verbatim)) {
       records_.split_truncate(record, [this](const Record& part) { write_record(part); });
     } else {
       write_record(record);
@@ -193,7 +195,9 @@ bool Writer::is_commit_due(bool is_caught_up) const {
 void Writer::commit(bool is_last) {
   const auto is_passed = [&](const auto& token) { return token.second.until < state_.position; };
   if (std::erase_if(state_.ledger.tokens, is_passed) > 0) ledger_may_differ_ = true;
-  destination_.commit(changes_between(ledger_may_differ_ ? stored_ : state_, state_), is_last);
+  Entries changes = changes_between(ledger_may_differ_ ? stored_ : state_, state_);
+  changes.merge(std::exchange(context_.changes, {}));
+  destination_.commit(changes, is_last);
   stored_.position = state_.position;
   if (ledger_may_differ_) stored_.ledger = state_.ledger;
   has_records_ = ledger_may_differ_ = false;

@@ -26,6 +26,7 @@ class Writer {
   const Destination& destination() const { return destination_; }
   const State& state() const { return state_; }
   Ledger& ledger();
+  void set_database(std::string name) { context_.database = std::move(name); }
 
   void write_changes(std::string_view lines);
 
@@ -64,6 +65,7 @@ class Writer {
   const Settings& settings_;
   Destination& destination_;
   Metrics& metrics_;
+  Context context_;
   State stored_;
   State state_;
   RecordReader records_;

@@ -1,0 +1,134 @@
+#include "reader/encodings/debezium/envelope.h"
+
+#include <random>
+
+namespace wal2json::reader::debezium {
+namespace {
+
+constexpr std::string_view kConnector = "io.debezium.connector.postgresql.";
+
+std::string source_field() {
+  const Schema text = Schema::of("string");
+  const Schema number = Schema::of("int64");
+  const Schema snapshot =
+      text.named("io.debezium.data.Enum", 1)
+          .with("parameters", R"({"allowed":"true,first,first_in_data_collection,)"
+                              R"(last_in_data_collection,last,false,incremental"})")
+          .with("default", R"("false")");
+  return struct_of({text.required("version"), text.required("connector"), text.required("name"),
+                    number.required("ts_ms"), snapshot.optional("snapshot"), text.required("db"),
+                    text.optional("sequence"), number.optional("ts_us"), number.optional("ts_ns"),
+                    text.required("schema"), text.required("table"), number.optional("txId"),
+                    number.optional("lsn"), number.optional("xmin"), text.optional("origin"),
+                    number.optional("origin_lsn")})
+      .named(concat(kConnector, "Source"), 1)
+      .required("source");
+}
+
+std::string transaction_field() {
+  const Schema number = Schema::of("int64");
+  return struct_of({Schema::of("string").required("id"), number.required("total_order"),
+                    number.required("data_collection_order")})
+      .named("event.block", 1)
+      .optional("transaction");
+}
+
+std::string random_uuid() {
+  std::random_device random;
+  std::string uuid = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
+  for (char& digit : uuid) {
+    if (digit == 'x') digit = "0123456789abcdef"[random() % 16];
+  }
+  return uuid;
+}
+
+}  // namespace
+
+Schema envelope_schema(std::string_view topic, const Schema& before, const Schema& after) {
+  static const std::string source = source_field();
+  static const std::string transaction = transaction_field();
+  const std::string value = concat(topic, ".Value");
+  const Schema number = Schema::of("int64");
+  return struct_of({before.named(value).optional("before"), after.named(value).optional("after"),
+                    source, transaction, Schema::of("string").required("op"),
+                    number.optional("ts_ms"), number.optional("ts_us"), number.optional("ts_ns")})
+      .named(concat(topic, ".Envelope"), 2);
+}
+
+Schema message_key_schema() {
+  return struct_of({Schema::of("string").optional("prefix")})
+      .named(concat(kConnector, "MessageKey"), 1);
+}
+
+Schema message_schema() {
+  const Schema text = Schema::of("string");
+  const Schema message =
+      struct_of({text.optional("prefix"), Schema::of("bytes").optional("content")})
+          .named(concat(kConnector, "Message"), 1);
+  return struct_of({text.required("op"), Schema::of("int64").optional("ts_ms"), source_field(),
+                    transaction_field(), message.required("message")})
+      .named(concat(kConnector, "MessageValue"), 1);
+}
+
+std::vector<std::pair<std::string, std::string>> context_headers(std::string_view name,
+                                                                 Style style) {
+  std::vector<std::pair<std::string, std::string>> headers{
+      {"connectorLogicalName", std::string(name)},
+      {"taskId", "0"},
+      {"connectorName", "postgresql"},
+      {"runId", random_uuid()}};
+  for (auto& [header, value] : headers) {
+    header.insert(0, "__debezium.context.");
+    value = json::quote(value);
+    if (style == Style::kWithSchemas) value = concat(Schema::of("string").opening(), value, "}");
+  }
+  return headers;
+}
+
+Source Source::of_transaction(const Context& context, std::string_view begin,
+                              std::optional<Lsn> previous_commit) {
+  std::string microseconds;
+  put_timestamp(microseconds, json::find(begin, "timestamp"), 6);
+  return {context, std::stoll(microseconds), json::find(begin, "xid"), previous_commit};
+}
+
+Source Source::of_now(const Context& context, std::optional<Lsn> previous_commit) {
+  return {context, nanoseconds_now() / 1000, "null", previous_commit};
+}
+
+Source::Source(const Context& context, int64_t microseconds, std::string_view xid,
+               std::optional<Lsn> previous_commit)
+    : before_snapshot_(concat(
+          R"("source":{"version":")" WAL2JSON_VERSION R"(","connector":"postgresql","name":)",
+          json::quote(context.name), R"(,"ts_ms":)", microseconds / 1000, R"(,"snapshot":)")),
+      before_sequence_end_(
+          concat(R"(,"db":)", json::quote(context.database), R"(,"sequence":"[)",
+                 previous_commit ? concat(R"(\")", *previous_commit, R"(\",)") : "null,")),
+      before_table_(concat(R"(]","ts_us":)", microseconds, R"(,"ts_ns":)", microseconds,
+                           microseconds != 0 ? "000," : ",")),
+      before_lsn_(concat(R"(,"txId":)", xid, R"(,"lsn":)")) {}
+
+void Source::put(std::string& out, std::string_view table, std::optional<Lsn> lsn,
+                 std::string_view snapshot) const {
+  const std::string position = lsn ? std::to_string(*lsn) : "null";
+  const std::string_view quote = lsn ? R"(\")" : "";
+  out.append(before_snapshot_).append(snapshot).append(before_sequence_end_);
+  out.append(quote).append(position).append(quote);
+  out.append(before_table_).append(table).append(before_lsn_).append(position);
+  out += R"(,"xmin":null,"origin":null,"origin_lsn":null})";
+}
+
+int64_t nanoseconds_now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void put_ending(std::string& out, char operation) {
+  const int64_t now = nanoseconds_now();
+  out.append(R"(,"transaction":null,"op":")").push_back(operation);
+  put_number(out += R"(","ts_ms":)", now / 1'000'000);
+  put_number(out += R"(,"ts_us":)", now / 1000);
+  put_number(out += R"(,"ts_ns":)", now);
+  out += '}';
+}
+
+}  // namespace wal2json::reader::debezium

@@ -1,0 +1,36 @@
+#pragma once
+
+// Each table's topic, and whether consumers hold rows from it. Both are part of the state.
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "reader/encodings/encoding.h"
+
+namespace wal2json::reader::debezium {
+
+struct Topic {
+  std::string name;       // what follows the prefix and its dot
+  bool has_rows = false;  // some were sent after the last truncate
+};
+
+class Topics {
+ public:
+  explicit Topics(Context& context);
+
+  // It stays valid until the table is forgotten.
+  const Topic& of(const Table& table);
+
+  void set_has_rows(const Table& table, bool has_rows);
+  void forget(const Table& table);
+
+ private:
+  void store(const Table& table, const Topic& topic);
+
+  Entries& changes_;
+  std::map<std::string, Topic> by_table_;  // by Table::fields
+  std::set<std::string> names_;
+};
+
+}  // namespace wal2json::reader::debezium
