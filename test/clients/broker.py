@@ -60,6 +60,17 @@ class Broker:
 
     def read(self, topic):
         """Every committed (key, value) of each partition, parsed. A tombstone's value is None."""
+        partitions = collections.defaultdict(list)
+        for message in self.messages(topic):
+            value = message.value() and json.loads(message.value())
+            partitions[message.partition()].append((message.key().decode(), value))
+        return list(partitions.values())
+
+    def topics(self):
+        return sorted(self.admin().list_topics(timeout=PATIENCE).topics)
+
+    def messages(self, topic):
+        """Every committed message, in each partition's order."""
         settings = {
             "bootstrap.servers": self.address,
             "group.id": "test",
@@ -68,7 +79,6 @@ class Broker:
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 10,
         }
-        partitions = collections.defaultdict(list)
         unfinished = set(range(PARTITIONS))
         with contextlib.closing(Consumer(settings)) as consumer:
             consumer.assign([TopicPartition(topic, number, 0) for number in unfinished])
@@ -79,9 +89,7 @@ class Broker:
                     assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
                     unfinished.discard(message.partition())
                 else:
-                    value = message.value() and json.loads(message.value())
-                    partitions[message.partition()].append((message.key().decode(), value))
-        return list(partitions.values())
+                    yield message
 
     def _is_listening(self):
         with socket.socket() as probe:

@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 
+from broker import Broker
 from programs import Program
 from support.cluster import Cluster
 from support.database import Database
@@ -18,6 +19,16 @@ def new_db():
 @pytest.fixture
 def db(new_db):
     return new_db()
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("kafka"))
+    try:
+        broker.wait_until_ready()
+        yield broker
+    finally:
+        broker.program.kill()
 
 
 @pytest.fixture

@@ -45,9 +45,12 @@ class Program:
                 process_group=0,
             )
 
+    def output(self):
+        return self._output.read_bytes()
+
     def documents(self):
         """Each complete line of the output so far, parsed."""
-        return [json.loads(line) for line in self._output.read_bytes().split(b"\n")[:-1]]
+        return [json.loads(line) for line in self.output().split(b"\n")[:-1]]
 
     def wait_until(self, what, condition):
         """As support.wait's, but fails as soon as the program ends."""

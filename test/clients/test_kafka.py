@@ -18,20 +18,10 @@ from psycopg2.extras import LogicalReplicationConnection
 
 import story
 import to_kafka
-from broker import PARTITIONS, Broker
+from broker import PARTITIONS
 from programs import uri
 from support.cluster import ROOT
 from support.wait import PATIENCE, wait_until
-
-
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    broker = Broker(tmp_path_factory.mktemp("kafka"))
-    try:
-        broker.wait_until_ready()
-        yield broker
-    finally:
-        broker.program.kill()
 
 
 class Relay:
