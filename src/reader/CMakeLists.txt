@@ -23,3 +23,5 @@ target_precompile_headers(wal2json_command PRIVATE
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 install(TARGETS wal2json_command)
+install(FILES wal2json.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES wal2json@.service DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -45,6 +45,9 @@ class Destination {
   explicit Destination(Traits traits) : traits(traits) {}
   virtual ~Destination() = default;
 
+  // The state of a recent commit. Unlike recover(), it disturbs no other writer.
+  virtual Entries peek() { return recover(); }
+
   // Discards what was written since the last commit, and gives that commit's state. It is the
   // first call, and the first after any Fault.
   virtual Entries recover() = 0;

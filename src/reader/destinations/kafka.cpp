@@ -37,6 +37,8 @@ class Kafka final : public Destination {
     check_kafka_settings(settings);
   }
 
+  Entries peek() override { return read_compacted_topic(settings_, state_topic_name_, true); }
+
   // A producer that still works is kept, because a new one would fence a writer that has replaced
   // this one.
   Entries recover() override {
@@ -98,7 +100,7 @@ class Kafka final : public Destination {
                             {{"cleanup.policy", "compact"}, {"segment.ms", "600000"}});
     TopicHandle topic = producer_->open_topic(state_topic_name_);
     producer_->count_partitions(topic);
-    state_ = read_compacted_topic(settings_, state_topic_name_);
+    state_ = read_compacted_topic(settings_, state_topic_name_, false);
     state_topic_ = std::move(topic);
   }
 

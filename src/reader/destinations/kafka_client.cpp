@@ -91,7 +91,7 @@ Fault too_large(const rd_kafka_topic_t* topic, std::string_view key, std::string
                  " is too large for topic ", in_quotes(rd_kafka_topic_name(topic))),
           concat("Raise the topic's max.message.bytes and pass -X message.max.bytes=",
                  std::max<size_t>(2 * value.size(), 1'000'000),
-                 ", or leave the large column out with -o filter-columns. Nothing is lost.")};
+                 ", or leave large values out with -o max-value-size. Nothing is lost.")};
 }
 
 rd_kafka_resp_err_t produce(rd_kafka_t* client, rd_kafka_topic_t* topic, int partition,
@@ -111,6 +111,15 @@ rd_kafka_resp_err_t produce(rd_kafka_t* client, rd_kafka_topic_t* topic, int par
       RD_KAFKA_V_END);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers != nullptr) rd_kafka_headers_destroy(headers);
   return code;
+}
+
+// A consumer's question does not create the topic.
+bool is_missing(rd_kafka_t* consumer, rd_kafka_topic_t* topic) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  rd_kafka_metadata(consumer, 0, topic, &answer, 10 * kStepMs);
+  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(answer);
+  return metadata != nullptr && metadata->topic_cnt == 1 &&
+         metadata->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
 Entries read_to_end(rd_kafka_topic_t* topic) {
@@ -139,13 +148,15 @@ void check_kafka_settings(const KafkaSettings& settings) {
 }
 
 // It reads without a consumer group, so it needs no rights to one and leaves none behind.
-Entries read_compacted_topic(const KafkaSettings& settings, const std::string& topic) {
+Entries read_compacted_topic(const KafkaSettings& settings, const std::string& topic,
+                             bool may_be_missing) {
   Configuration configuration =
       configure(settings, {{"fetch.wait.max.ms", "10"}, {"queued.max.messages.kbytes", "4096"}});
   set(configuration, "isolation.level", "read_committed");
   set(configuration, "enable.partition.eof", "true");
   const Client consumer = make_client(RD_KAFKA_CONSUMER, std::move(configuration));
   const TopicHandle handle(rd_kafka_topic_new(consumer.get(), topic.c_str(), nullptr));
+  if (may_be_missing && is_missing(consumer.get(), handle.get())) return {};
   rd_kafka_consume_start(handle.get(), 0, RD_KAFKA_OFFSET_BEGINNING);
   const auto stop = [](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, 0); };
   const std::unique_ptr<rd_kafka_topic_t, decltype(stop)> consuming(handle.get(), stop);

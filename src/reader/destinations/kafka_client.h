@@ -20,7 +20,8 @@ using TopicHandle = Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>;
 void check_kafka_settings(const KafkaSettings& settings);
 
 // The latest committed value of each key in a topic's first partition.
-Entries read_compacted_topic(const KafkaSettings& settings, const std::string& topic);
+Entries read_compacted_topic(const KafkaSettings& settings, const std::string& topic,
+                             bool may_be_missing);
 
 // A transactional producer. Making one fences every earlier one with the same prefix, and settles
 // its last transaction. After a Fault it is of no more use.

@@ -20,6 +20,10 @@ class Encoding {
  public:
   virtual ~Encoding() = default;
   virtual void encode(const Record& record) = 0;
+
+  // Whether it has told consumers, at the last record, that the record's table must be copied
+  // again.
+  virtual bool take_news_of_gap() { return false; }
 };
 
 // What an encoding may know beyond its records.

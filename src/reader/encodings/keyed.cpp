@@ -2,9 +2,9 @@
 // every change of its own keys, in order, and every record that is about the whole table.
 
 #include <array>
+#include <utility>
 
 #include "reader/base/json.h"
-#include "reader/base/process.h"
 #include "reader/encodings/encoding.h"
 
 namespace wal2json::reader {
@@ -24,15 +24,10 @@ std::string escaped(std::string_view name) {
   return result;
 }
 
-struct Route {
-  std::string topic;
-  bool has_warned = false;
-};
-
-Route& route_of(Table& table) {
-  if (auto* route = std::any_cast<Route>(&table.prepared)) return *route;
-  return table.prepared.emplace<Route>(
-      Route{concat(escaped(table.schema), ".", escaped(table.name))});
+const std::string& topic_for(Table& table) {
+  if (const auto* topic = std::any_cast<std::string>(&table.prepared)) return *topic;
+  return table.prepared.emplace<std::string>(
+      concat(escaped(table.schema), ".", escaped(table.name)));
 }
 
 // The text from the start of a record's new or old row on, or nothing.
@@ -81,25 +76,27 @@ class Keyed final : public Encoding {
     if (record.is_row()) {
       encode_row(record);
     } else if (record.table != nullptr) {
-      // A compacted topic refuses a message with no key, and no row has this one.
-      destination_.write(
-          {record.text, route_of(*record.table).topic, "{}", Event::Partition::kEvery});
+      write_to_every_partition(record.text, *record.table);
     } else if (record.action == Action::kMessage) {
       key_ = concat(R"({"prefix":)", json::find(record.text, "prefix"), "}");
       destination_.write({record.text, "messages", key_});
     }
   }
 
+  bool take_news_of_gap() override { return std::exchange(has_gap_, false); }
+
  private:
   void encode_row(const Record& record) {
-    const Table& table = *record.table;
-    const std::string_view topic = route_of(*record.table).topic;
+    Table& table = *record.table;
+    const std::string_view topic = topic_for(table);
     const std::string_view old_row = record.action == Action::kInsert ? "" : old_row_of(record);
     const std::string_view row = record.action == Action::kDelete ? old_row : new_row_of(record);
+    const bool has_old_key = !old_row.empty() && make_key(old_key_, table, old_row);
+    // A partition may have an identity of other columns than the root whose name it goes under.
+    if (!old_row.empty() && !has_old_key && !table.key.empty()) report_gap(table);
     if (!make_key(key_, table, row, old_row)) {
       destination_.write({record.text, topic, std::nullopt, Event::Partition::kFirst});
-    } else if (record.action == Action::kUpdate && make_key(old_key_, table, old_row) &&
-               old_key_ != key_) {
+    } else if (has_old_key && old_key_ != key_) {
       move_row(record);
     } else {
       destination_.write({record.text, topic, key_});
@@ -107,23 +104,30 @@ class Keyed final : public Encoding {
   }
 
   void move_row(const Record& update) {
-    Route& route = route_of(*update.table);
-    const std::string removal = recast(update, "D", {"new", "changed", "unchanged"});
-    destination_.write({removal, route.topic, old_key_});
+    // The values that the update left out are under the old key, in what may be another partition.
+    if (!json::find(update.text, "unchanged").empty()) report_gap(*update.table);
+    const std::string_view topic = topic_for(*update.table);
+    const std::string removal = recast(update, "D", {"new", "changed", "unchanged", "omitted"});
+    destination_.write({removal, topic, old_key_});
     const std::string insertion = recast(update, "I", {"key", "old", "changed"});
     const std::array headers{Header{"wal2json.old_key", old_key_}};
-    destination_.write({insertion, route.topic, key_, Event::Partition::kByKey, headers});
+    destination_.write({insertion, topic, key_, Event::Partition::kByKey, headers});
+  }
 
-    if (route.has_warned || json::find(update.text, "unchanged").empty()) return;
-    route.has_warned = true;
-    warn(concat("a row of table ", update.table->label(),
-                " has changed its key, and its insert lacks the values named in \"unchanged\""),
-         "REPLICA IDENTITY FULL has the server send them.");
+  void report_gap(Table& table) {
+    write_to_every_partition(make_notice("stale", table.fields, table.oid, "key"), table);
+    has_gap_ = true;
+  }
+
+  // A compacted topic refuses a message with no key, and no row has this one.
+  void write_to_every_partition(std::string_view text, Table& table) {
+    destination_.write({text, topic_for(table), "{}", Event::Partition::kEvery});
   }
 
   Destination& destination_;
   std::string key_;
   std::string old_key_;
+  bool has_gap_ = false;
 };
 
 }  // namespace

@@ -122,6 +122,12 @@ void RecordReader::forget(const Table& table) {
   tables_.erase(tables_.find(table.fields));
 }
 
+std::string make_notice(std::string_view action, std::string_view fields, Oid oid,
+                        std::string_view reason) {
+  return concat(kOpening, action, "\",", fields, R"(,"oid":)", oid, R"(,"reason":")", reason,
+                "\"}");
+}
+
 bool ends_transaction(std::string_view message) {
   if (action_of(message) == Action::kDocument) return !is_partial_document(message);
   const std::string_view last = message.substr(message.rfind('\n') + 1);

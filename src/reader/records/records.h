@@ -86,6 +86,10 @@ class RecordReader {
   Record last_row_;
 };
 
+// A "gone" or "stale" record of the command's own. `fields` are as in Table.
+std::string make_notice(std::string_view action, std::string_view fields, Oid oid,
+                        std::string_view reason);
+
 // Whether a message leaves no transaction open, so that its position may be acknowledged.
 bool ends_transaction(std::string_view message);
 

@@ -110,11 +110,15 @@ std::vector<SelectedTable> Extension::tables(Connection& connection) const {
   return tables;
 }
 
-// The binary format spares both sides the escaping of each backslash.
-std::string Extension::snapshot_command(Oid table) const {
-  return concat("COPY (SELECT ",
-                call("wal2json_snapshot", concat(table, "::pg_catalog.oid::pg_catalog.regclass, ")),
-                ") TO STDOUT (FORMAT binary)");
+// The binary format spares both sides the escaping of each backslash. Formats 1 and 2 are streamed
+// in the database's encoding, so their snapshots are kept from being converted.
+std::string Extension::snapshot_command(Oid table, int format_version) const {
+  std::string records =
+      call("wal2json_snapshot", concat(table, "::pg_catalog.oid::pg_catalog.regclass, "));
+  if (format_version < 3) {
+    records = concat("pg_catalog.convert_to(", records, ", pg_catalog.getdatabaseencoding())");
+  }
+  return concat("COPY (SELECT ", records, ") TO STDOUT (FORMAT binary)");
 }
 
 }  // namespace wal2json::reader

@@ -51,7 +51,7 @@ class Extension {
   std::vector<SelectedTable> tables(Connection& connection) const;
 
   // A binary COPY, whose rows are the table's records.
-  std::string snapshot_command(Oid table) const;
+  std::string snapshot_command(Oid table, int format_version) const;
 
  private:
   std::string call(std::string_view function, std::string_view first_arguments = "") const;

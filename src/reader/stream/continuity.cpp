@@ -55,7 +55,7 @@ void check_same_history(Connection& replication, Writer& writer, uint64_t timeli
   Ledger& ledger = writer.ledger();
   std::erase_if(ledger.tokens, [&](const auto& entry) {
     if (entry.second.until <= shared_end) return false;
-    ledger.tables[entry.second.table].status = KnownTable::Status::kStale;
+    ledger.tables[entry.second.table].mark_stale();
     return true;
   });
 }
@@ -130,11 +130,6 @@ Connection connect_to_source(const Settings& settings) {
       primary.target_session_attrs = "read-write";
       connection = Connection::open(primary);
     }
-  }
-  // Formats 1 and 2 are streamed in the database's encoding, and snapshots must match.
-  if (settings.format->version < 3) {
-    connection.query("SET client_encoding = " +
-                     connection.literal(connection.parameter("server_encoding")));
   }
   return connection;
 }

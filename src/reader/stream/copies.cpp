@@ -9,14 +9,20 @@ namespace {
 
 using Status = KnownTable::Status;
 
-bool changes_count_of_records(std::string_view option) {
-  return option == "actions" || option == "publication-names" || option == "partition-root" ||
-         option == "include-schema-changes" || option.ends_with("-msg-prefixes");
+// The options that decide how many records a transaction has for a table that is sent.
+std::string choice_of_changes(const PluginOptions& options) {
+  const std::string always = options.text([](std::string_view name) {
+    return name == "actions" || name == "publication-names" || name == "partition-root" ||
+           name == "include-schema-changes" || name == "missing-identity" ||
+           name == "only-changes" || name.ends_with("-msg-prefixes");
+  });
+  if (!options.is_on("only-changes")) return always;
+  return always + options.text([](std::string_view name) { return name.ends_with("-columns"); });
 }
 
-void mark_stale(KnownTable& table) {
-  table.status = Status::kStale;
-  table.copied_partitions.clear();
+std::string server_defaults(Connection& sql) {
+  return sql.query("SELECT pg_catalog.current_setting('wal2json.options', true) AS text")
+      .text(0, "text");
 }
 
 // One call of wal2json_snapshot.
@@ -110,7 +116,7 @@ class Round {
     metrics_.snapshot_rows = metrics_.snapshot_estimated_rows = 0;
     metrics_.snapshot_tables_left = tasks_.size();
     for (const Task& task : tasks_) {
-      commands.push_back(extension_.snapshot_command(task.table.oid));
+      commands.push_back(extension_.snapshot_command(task.table.oid, settings_.format->version));
       metrics_.snapshot_estimated_rows += task.table.estimated_rows;
     }
     DeadlockWatch deadlocks(sql_);
@@ -184,6 +190,8 @@ class Round {
       // It has seen all that the table's earlier snapshots saw.
       std::erase_if(ledger.tokens,
                     [&](const auto& token) { return token.second.table == task.table.sent_as; });
+    } else if (known.status == Status::kStale) {
+      return redo({task.table.sent_as});
     } else {
       known.copied_partitions.insert(task.table.oid);
     }
@@ -203,15 +211,15 @@ class Round {
     if (std::ranges::any_of(extension_.tables(sql_), is_its)) leave(failure);
     --metrics_.snapshot_tables_left;
     if (task.is_whole()) {
-      mark_stale(writer_.ledger().tables[task.table.oid]);
+      writer_.ledger().tables[task.table.oid].mark_stale();
     } else {
       redo({task.table.sent_as});
     }
   }
 
-  // A partition has come or gone since the tables were listed.
+  // A partition has come or gone since the tables were listed, or the tree has been altered.
   void redo(std::initializer_list<Oid> tables) {
-    for (const Oid table : tables) mark_stale(writer_.ledger().tables[table]);
+    for (const Oid table : tables) writer_.ledger().tables[table].mark_stale();
     spoiled_.insert(tables);
     needs_another_ = true;
   }
@@ -244,24 +252,24 @@ class Round {
 
 }  // namespace
 
+uint64_t digest_of_options(const Settings& settings, Connection& sql) {
+  return digest(settings.options.text([](std::string_view) { return true; }) +
+                server_defaults(sql));
+}
+
 void adopt_options(const Settings& settings, Connection& sql,
                    const std::optional<Extension>& extension, Writer& writer) {
-  const std::string defaults =
-      sql.query("SELECT pg_catalog.current_setting('wal2json.options', true) AS text")
-          .text(0, "text");
-  const uint64_t options =
-      digest(settings.options.text([](std::string_view) { return true; }) + defaults);
-  const uint64_t choice_of_changes =
-      digest(settings.options.text(changes_count_of_records) + defaults);
+  const uint64_t options = digest_of_options(settings, sql);
+  const uint64_t choice = digest(choice_of_changes(settings.options) + server_defaults(sql));
 
   Ledger& ledger = writer.ledger();
-  if (!writer.state().partly_held.empty() && ledger.source.choice_of_changes != choice_of_changes) {
+  if (!writer.state().partly_held.empty() && ledger.source.choice_of_changes != choice) {
     throw Fault(Fault::kLasting,
                 "the destination holds part of a transaction that was read with other options",
                 "Start it once more with the earlier options and wal2json.options. Until then only "
-                "the lists of tables and columns can change.");
+                "max-value-size and the lists of tables and columns can change.");
   }
-  ledger.source.choice_of_changes = choice_of_changes;
+  ledger.source.choice_of_changes = choice;
   if (std::exchange(ledger.source.options, options) == options) return;
 
   ledger.source.knows_all_tables = false;
@@ -277,7 +285,7 @@ void adopt_options(const Settings& settings, Connection& sql,
     }
   }
   for (auto& [oid, known] : ledger.tables) {
-    if (!unchanged.contains(oid)) mark_stale(known);
+    if (!unchanged.contains(oid)) known.mark_stale();
   }
 }
 

@@ -10,6 +10,9 @@
 
 namespace wal2json::reader {
 
+// Of the command's options and the server's defaults for them, as Source::options holds it.
+uint64_t digest_of_options(const Settings& settings, Connection& sql);
+
 // If the options are not those that the state was made under, this marks as stale each table that
 // they send differently.
 void adopt_options(const Settings& settings, Connection& sql,

@@ -36,13 +36,14 @@ std::string write(const KnownTable& table) {
   for (const Oid partition : table.copied_partitions) add_item(partitions, concat(partition));
   return concat(R"({"status":")", kStatusNames[static_cast<size_t>(table.status)],
                 R"(","copied_partitions":[)", partitions, R"(],"columns":)", table.columns,
-                R"(,"rows":)", table.rows, R"(,"name":)", json::quote(table.name), R"(,"key":)",
-                json::quote(table.key), "}");
+                R"(,"rows":)", table.rows, R"(,"shape":)", table.shape, R"(,"name":)",
+                json::quote(table.name), R"(,"key":)", json::quote(table.key), "}");
 }
 
 KnownTable read_table(std::string_view text) {
   KnownTable table{.columns = json::to_number(json::find(text, "columns")),
                    .rows = json::to_number(json::find(text, "rows")),
+                   .shape = json::to_number(json::find(text, "shape")),
                    .name = json::to_string(json::find(text, "name")),
                    .key = json::to_string(json::find(text, "key"))};
   const auto* status = std::ranges::find(kStatusNames, json::to_string(json::find(text, "status")));

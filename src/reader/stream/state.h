@@ -34,11 +34,17 @@ struct KnownTable {
   Status status = Status::kStale;
   std::set<Oid> copied_partitions;  // while it is partly copied
   uint64_t columns = 0;             // a digest of their names
-  uint64_t rows = 0;                // a digest of what chooses them
+  uint64_t rows = 0;                // a digest of the options that choose rows and write values
+  uint64_t shape = 0;               // a digest of its description in the latest copy
 
   // What decides a row's topic and partition, if the destination has those.
   std::string name;  // as Table::fields
   std::string key;
+
+  void mark_stale() {
+    status = Status::kStale;
+    copied_partitions.clear();
+  }
 
   bool operator==(const KnownTable&) const = default;
 };

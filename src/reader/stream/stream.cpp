@@ -28,8 +28,9 @@ class Stream {
 
   // A fault before the first contact is most likely a mistake in the command, so it is not retried.
   void run() {
-    check();
+    const bool has_passed = check();
     destination_ = open_destination(settings_);
+    if (!has_passed) stop_unless_restarted();
     for (Milliseconds pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
       const Clock::time_point start = Clock::now();
       try {
@@ -49,14 +50,23 @@ class Stream {
 
  private:
   // Decoding does not need the extension, so without it the stream goes on unchecked.
-  void check() {
+  bool check() const {
     Connection sql = connect_to_source(settings_);
-    if (const auto extension = find_extension(sql)) {
-      if (extension->check(sql, report) == 0) return;
-      throw Fault(Fault::kLasting, "the check has found errors, so nothing was started");
-    }
+    if (const auto extension = find_extension(sql)) return extension->check(sql, report) == 0;
     const Fault absence = Extension::absence(sql, "the check of the options");
     warn(absence.what(), absence.hint);
+    return true;
+  }
+
+  // Options that once passed must go on working, although a table that they list may have been
+  // dropped since. Otherwise a migration would turn the next restart into an outage.
+  void stop_unless_restarted() const {
+    Connection sql = connect_to_source(settings_);
+    const Source source = read_state(destination_->peek()).ledger.source;
+    if (source.options != digest_of_options(settings_, sql)) {
+      throw Fault(Fault::kLasting, "the check has found errors, so nothing was started");
+    }
+    warn("going on despite those errors, since the destination was filled with these options");
   }
 
   std::optional<Extension> find_extension(Connection& sql) const {

@@ -19,6 +19,14 @@ std::string joined(const std::vector<std::string>& items) {
   return list;
 }
 
+uint64_t digest_of_shape(const Table& table) {
+  std::string shape = table.fields + joined(table.key);
+  for (const std::string_view column : json::elements(json::find(table.description, "columns"))) {
+    for (const char* field : {"name", "type", "position"}) shape += json::find(column, field);
+  }
+  return digest(shape);
+}
+
 uint64_t& count_of(std::map<std::string, uint64_t, std::less<>>& counts, std::string_view table) {
   const auto found = counts.find(table);
   return found != counts.end() ? found->second : counts[std::string(table)];
@@ -32,7 +40,8 @@ uint64_t digest_of_columns(const std::vector<std::string>& columns) {
 
 uint64_t digest_of_rows(const Settings& settings, std::string_view row_filter) {
   return digest(concat(row_filter, settings.options.text([](std::string_view name) {
-    return name == "actions" || name == "filter-origins" || name == "only-local";
+    return name == "actions" || name == "filter-origins" || name == "only-local" ||
+           name == "hash-columns" || name == "max-value-size" || name.ends_with("-as-string");
   })));
 }
 
@@ -89,6 +98,8 @@ void Writer::write_record(const Record& record) {
   if (metrics_.are_served()) count_rows(record);
   if (record.action == Action::kStale) note_stale(record);
   if (record.action == Action::kGone) note_gone(record);
+  if (record.action == Action::kSnapshotStop) reported_stale_.erase(oid_in(record));
+  if (encoding_->take_news_of_gap()) note_stale(*record.table, record.table->oid, "key");
 }
 
 // Records are counted by table, so the count still holds if the list of tables has been changed,
@@ -117,6 +128,7 @@ void Writer::write_description(const Record& record) {
     known = {.status = KnownTable::Status::kHeld, .rows = digest_of_rows(settings_, "")};
   }
   known.columns = digest_of_columns(table.columns);
+  if (record.is_copied) note_copied_shape(known, table);
   if (!destination_.traits.has_topics) return encoding_->encode(record);
 
   const std::string old_name = std::exchange(known.name, table.fields);
@@ -130,23 +142,33 @@ void Writer::write_description(const Record& record) {
   }
 }
 
+// If a tree is altered between the copies of two partitions, the stream has the first one's rows
+// under the older description, and a consumer that applied it would spoil the second one's.
+void Writer::note_copied_shape(KnownTable& known, const Table& table) {
+  const uint64_t earlier = std::exchange(known.shape, digest_of_shape(table));
+  const bool is_altered = earlier != 0 && earlier != known.shape;
+  if (is_altered && known.status == KnownTable::Status::kPartlyCopied) known.mark_stale();
+}
+
 void Writer::write_notice(std::string_view action, const std::string& name, Oid oid,
                           std::string_view reason) {
-  const std::string text = concat(R"({"action":")", action, "\",", name, R"(,"oid":)", oid,
-                                  R"(,"reason":")", reason, "\"}");
+  const std::string text = make_notice(action, name, oid, reason);
   const Record notice = records_.read(text);
   encoding_->encode(notice);
   if (notice.action == Action::kStale) note_stale(notice);
 }
 
 void Writer::note_stale(const Record& record) {
-  KnownTable& known = ledger().tables[oid_in(record)];
-  known.status = KnownTable::Status::kStale;
-  known.copied_partitions.clear();
-  const std::string news = concat("table ", record.table->label(), " is stale (",
-                                  json::to_string(json::find(record.text, "reason")), ")");
+  note_stale(*record.table, oid_in(record), json::to_string(json::find(record.text, "reason")));
+}
+
+void Writer::note_stale(const Table& table, Oid oid, std::string_view reason) {
+  ledger().tables[oid].mark_stale();
+  has_stale_table_ |= settings_.takes_snapshots;
+  // A table with no identity has one before each update.
+  if (!reported_stale_.insert(oid).second) return;
+  const std::string news = concat("table ", table.label(), " is stale (", reason, ")");
   if (settings_.takes_snapshots) {
-    has_stale_table_ = true;
     inform(news + ", and will be copied again");
   } else {
     warn(news + ": its rows have changed in a way that the stream does not show",
@@ -157,6 +179,7 @@ void Writer::note_stale(const Record& record) {
 void Writer::note_gone(const Record& record) {
   const Oid oid = oid_in(record);
   ledger().tables.erase(oid);
+  reported_stale_.erase(oid);
   if (record.table->oid == oid) records_.forget(*record.table);
 }
 

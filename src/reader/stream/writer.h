@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "reader/records/records.h"
@@ -56,9 +57,11 @@ class Writer {
   void write_record(const Record& record);
   bool is_already_held(const Record& record);
   void write_description(const Record& record);
+  static void note_copied_shape(KnownTable& known, const Table& table);
   void write_notice(std::string_view action, const std::string& name, Oid oid,
                     std::string_view reason);
   void note_stale(const Record& record);
+  void note_stale(const Table& table, Oid oid, std::string_view reason);
   void note_gone(const Record& record);
   void count_rows(const Record& record);
 
@@ -74,6 +77,7 @@ class Writer {
   bool has_records_ = false;
   bool ledger_may_differ_ = false;
   bool has_stale_table_ = false;
+  std::set<Oid> reported_stale_;
   Clock::time_point last_commit_;
 
   bool is_in_parts_ = false;
