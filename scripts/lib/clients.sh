@@ -3,12 +3,18 @@
 
 CLIENTS=$ROOT/build/clients
 
-require_clients() {
-  require_packages pgcopydb default-jdk-headless=javac maven=mvn nodejs=node npm
+# A broker, and the Python that has its client.
+require_kafka() {
+  require_packages default-jdk-headless=javac maven=mvn
   require_venv "$CLIENTS/python" "$ROOT/test/clients/requirements.txt"
+  require_client kafka install_jars
+}
+
+require_clients() {
+  require_kafka
+  require_packages pgcopydb nodejs=node npm
   require_client node install_node_packages
   require_client debezium install_debezium
-  require_client kafka install_jars
 }
 
 # require_client NAME INSTALLER

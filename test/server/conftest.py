@@ -11,7 +11,11 @@ from support.wait import PATIENCE
 
 # The fixtures for libraries that take a while to build. Their users get a mark, by which
 # scripts/test finds out whether any of the chosen tests needs them.
-COSTLY_FIXTURES = {"release": "needs_release", "modules": "needs_modules"}
+COSTLY_FIXTURES = {
+    "release": "needs_release",
+    "modules": "needs_modules",
+    "command": "needs_command",
+}
 
 
 def pytest_itemcollected(item):
@@ -115,6 +119,12 @@ def release():
     if not library_file(RELEASE).exists():
         pytest.skip("the released commit is not in this copy's history")
     return RELEASE
+
+
+@pytest.fixture(scope="session")
+def command():
+    """For a test that runs the wal2json command."""
+    assert os.environ.get("WAL2JSON_COMMAND"), "build the target wal2json_command first"
 
 
 @pytest.fixture(scope="session")

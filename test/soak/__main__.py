@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 
-from soak import schema_changes
+from soak import command, schema_changes
 from soak.soak import soak
 from support.cluster import server_major
 
@@ -23,9 +23,11 @@ parser.add_argument("--rate", type=positive, default=1000)
 parser.add_argument("--batch-size")
 parser.add_argument("--in-progress", action="store_true")
 parser.add_argument("--schema-changes", action="store_true")
+parser.add_argument("--command", choices=["directory", "kafka"])
 options = vars(parser.parse_args())
-if options["schema_changes"] and (options["in_progress"] or options["batch_size"]):
-    parser.error("--schema-changes takes neither --in-progress nor --batch-size")
+forms = "schema_changes", "command", "in_progress" if options["in_progress"] else "batch_size"
+if sum(bool(options[form]) for form in forms) > 1:
+    parser.error("--schema-changes and --command each take no other option that chooses consumers")
 if options["in_progress"] and server_major() < 14:
     parser.error("--in-progress needs PostgreSQL 14 or later")
 
@@ -34,7 +36,9 @@ report = functools.partial(print, flush=True)
 report(f"Seed {options['seed']}, PostgreSQL {server_major()}")
 start = time.monotonic()
 seconds = options.pop("minutes") * 60
-if options.pop("schema_changes"):
+if destination := options.pop("command"):
+    counts = command.soak(destination, seed=options["seed"], seconds=seconds, report=report)
+elif options.pop("schema_changes"):
     counts = schema_changes.soak(seed=options["seed"], seconds=seconds, report=report)
 else:
     counts = soak(seconds=seconds, pace=40, report=report, **options)

@@ -1,0 +1,188 @@
+"""The wal2json command follows random migrations while it and all around it are killed.
+
+After each few rounds, the tables that are rebuilt from its destination must equal the source's.
+Each transaction also sends a message, and those must all be there, once and in order.
+"""
+
+import collections
+import contextlib
+import itertools
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+from soak.schema_changes import SETTINGS, History
+from support.chance import Chance
+from support.cluster import Cluster
+from support.command import Running, option_flags, wal2json
+from support.database import Database
+from support.mirror import Mirror
+
+PASSING_FAULT = 3
+# More than the command holds in memory.
+LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
+    FROM generate_series(1, 100) n"""
+
+
+class Directory:
+    """A destination has flags, faults of its own, and a way to rebuild the tables."""
+
+    def __init__(self, path, chance):
+        self.path = path
+        self.chance = chance
+        self.faults = [self.disk_full]
+        self.mirror = None
+
+    def flags(self):
+        size, compress = self.chance.pick("1kB", "20kB", "1MB"), self.chance.one_in(3)
+        return ["--to", self.path, "--file-size", size, *["--compress"] * compress]
+
+    def disk_full(self, story):
+        with contextlib.suppress(ProcessLookupError):
+            story.reader.limit_file_size(self.chance.pick(0, 300, 3000, 30000))
+            story.work()
+            story.reader.limit_file_size()
+
+    def rebuild(self, session, older, options):
+        self.mirror = self.mirror or Mirror(session, older, **options)
+        self.mirror.session = session
+        self.mirror.read_directory(self.path)
+        return self.mirror
+
+
+class Story(History):
+    def __init__(self, database, chance, setting, destination):
+        super().__init__(database, chance, setting)
+        self.destination = destination
+        self.reader = None
+        self.said = collections.deque(maxlen=6)  # by the latest runs of the command
+
+    def begin(self, writer):
+        super().begin(writer)
+        writer.session.run("SELECT pg_logical_emit_message(true, 'soak', txid_current()::text)")
+
+    def run(self, rounds):
+        try:
+            self.set_up()
+            for _ in range(rounds):
+                self.round()
+        except Exception:
+            print("The last statements:", *self.log, *self.said, sep="\n")
+            raise
+        finally:
+            self.end_reader(signal.SIGKILL)
+        return self.counts + self.mirror.counts
+
+    def set_up(self):
+        """Some tables are older than the slot."""
+        for _ in range(80):
+            self.step(self.writers[0])
+        self.end(self.writers[0], "COMMIT")
+        self.older = self.database.column("SELECT oid FROM pg_class")
+        for slot in self.slot, self.audited:
+            self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
+        self.audited = self.database.create_slot()
+        wal2json(*self.arguments(), "--create", "--until=now")
+
+    def arguments(self):
+        where = "--dbname", self.database.dsn, "--slot", self.slot.name
+        return "stream", *where, *self.destination.flags(), *option_flags(**self.options)
+
+    def round(self):
+        self.migrations.shift_weights()
+        faults = [
+            *[Story.reader_killed] * 3,
+            *[Story.reader_stopped, Story.backends_terminated, Story.server_killed],
+            *[Story.large_transaction, *self.destination.faults],
+        ]
+        for fault in self.chance.sample(faults, len(faults)):
+            self.keep_reader_running()
+            self.work()
+            self.log.append(f"-- {fault.__name__}")
+            self.counts[fault.__name__] += 1
+            fault(self)
+        self.check()
+
+    def work(self):
+        """The pauses only spread the faults over all that the command does."""
+        for _ in range(self.chance.randint(1, 25)):
+            self.step(self.chance.choice(self.writers))
+            time.sleep(self.chance.random() / 100)
+
+    def keep_reader_running(self):
+        if self.reader and self.reader.process.poll() is not None:
+            self.end_reader(signal.SIGKILL)
+        if not self.reader:
+            jobs = self.chance.randint(1, 3)
+            self.reader = Running(*self.arguments(), "--snapshot", f"--jobs={jobs}")
+
+    def end_reader(self, how):
+        if reader := self.reader:
+            self.reader = None
+            status = reader.stop(how)
+            self.said.append(reader.messages)
+            assert status in (0, -how, PASSING_FAULT), f"status {status}:\n{reader.messages}"
+
+    def reader_killed(self):
+        self.end_reader(signal.SIGKILL)
+
+    def reader_stopped(self):
+        self.end_reader(signal.SIGTERM)
+
+    def backends_terminated(self):
+        self.database.run(
+            """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+               WHERE application_name = 'wal2json' AND state <> 'idle'"""
+        )
+
+    def server_killed(self):
+        self.database.cluster.kill()
+        self.database.cluster.start()
+        self.database.reconnect()
+        self.connect()
+
+    def large_transaction(self):
+        self.database.run(LARGE_TRANSACTION)
+
+    def check(self):
+        for writer in self.writers:
+            self.end(writer, "COMMIT")
+        self.reader_killed()
+        self.said.append(wal2json(*self.arguments(), "--snapshot", "--until=now").stderr)
+        self.mirror = self.destination.rebuild(self.database.connect(), self.older, self.options)
+        differences = self.mirror.differences()
+        assert not differences, "\n".join(differences)
+        records = self.audited.peek(format_version=2, filter_tables="*.*")
+        sent = [record["content"] for record in records if record.get("prefix") == "soak"]
+        stored = [content for content in self.mirror.messages if content != "done"]
+        assert [text[:9] for text in stored] == [text[:9] for text in sent]
+
+
+@contextlib.contextmanager
+def destinations(kind):
+    """Gives a function that makes an empty destination."""
+    with tempfile.TemporaryDirectory() as folder:
+        if kind == "directory":
+            yield lambda name, chance: Directory(Path(folder, name), chance)
+            return
+        from topics import Topics, running_broker  # only this form needs test/clients
+
+        with running_broker(Path(folder)) as broker:
+            yield lambda name, _: Topics(broker, name)
+
+
+def soak(kind, *, seed, seconds, report=print):
+    """Runs a story in each setting in turn until the time is up, and gives counts."""
+    deadline = time.monotonic() + seconds
+    counts = collections.Counter()
+    with Cluster() as cluster, destinations(kind) as make_destination:
+        for number, (name, setting) in enumerate(itertools.cycle(SETTINGS.items()), 1):
+            report(f"Story {number}: {name}")
+            database, chance = Database(cluster), Chance(number, seed)
+            story = Story(database, chance, setting, make_destination(database.name, chance))
+            counts += story.run(rounds=3)
+            database.drop()
+            if time.monotonic() > deadline:
+                break
+    return dict(sorted(counts.items()))

@@ -1,0 +1,108 @@
+"""The wal2json command as a child process. scripts/test sets WAL2JSON_COMMAND to its path."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+from support.database import option_pairs
+from support.wait import PATIENCE, wait_until
+
+
+def command_line(*arguments):
+    return [os.environ["WAL2JSON_COMMAND"], *map(str, arguments)]
+
+
+def option_flags(**options):
+    """Takes options as option_pairs does."""
+    return [f"--option={name}={value}" for name, value in option_pairs(**options)]
+
+
+def wal2json(*arguments, status=0, **environment):
+    """Runs it to its end, and gives the finished process."""
+    process = subprocess.run(
+        command_line(*arguments),
+        env=os.environ | environment,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=PATIENCE,
+    )
+    assert process.returncode == status, f"status {process.returncode}:\n{process.stderr}"
+    return process
+
+
+class Running:
+    """A run in the background, which is killed at the end of a `with` block."""
+
+    def __init__(self, *arguments, stdout=subprocess.DEVNULL):
+        self.process = subprocess.Popen(
+            command_line(*arguments), stdout=stdout, stderr=subprocess.PIPE
+        )
+        self.messages = ""
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        print(self.messages)  # for the report of a failure
+
+    def _listen(self):
+        with self.process.stderr as lines:
+            for line in lines:
+                self.messages += line.decode(errors="replace")
+
+    def wait_until(self, what, condition):
+        """As support.wait's, but fails as soon as the command ends."""
+
+        def check():
+            status = None if self.process.poll() is None else self.wait()
+            result = condition()
+            assert result or status is None, f"status {status} before {what}:\n{self.messages}"
+            return result
+
+        return wait_until(what, check)
+
+    def wait_for_message(self, text, count=1):
+        self.wait_until(f'the message "{text}"', lambda: self.messages.count(text) >= count)
+
+    def limit_file_size(self, size=resource.RLIM_INFINITY):
+        """Its writes past that size fail, as on a full disk."""
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    def wait(self):
+        """Gives the exit status."""
+        status = self.process.wait(PATIENCE)
+        self._listener.join()
+        return status
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.wait()
+
+    def kill(self):
+        return self.stop(signal.SIGKILL)
+
+
+def finished_files(directory):
+    return sorted(Path(directory).glob("*.jsonl*"))
+
+
+def lines_in(file):
+    """Fails unless the file is whole."""
+    if file.suffix == ".zst":
+        data = subprocess.run(["zstd", "-dc", file], check=True, capture_output=True).stdout
+    else:
+        data = file.read_bytes()
+    assert data.endswith(b"\n"), f"{file} ends in the middle of a line"
+    return data.decode().split("\n")[:-1]
+
+
+def records_in(directory):
+    return [json.loads(line) for file in finished_files(directory) for line in lines_in(file)]

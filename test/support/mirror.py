@@ -1,0 +1,108 @@
+"""Tables rebuilt from what the wal2json command has written, snapshots included."""
+
+import contextlib
+
+import psycopg2
+
+from support.command import finished_files, lines_in
+from support.format3_schema import parse_records
+from support.model_consumer import Copy, ModelConsumer, name_in
+
+
+class Mirror(ModelConsumer):
+    """A change that is repeated, or follows one that is missing, fails at once or makes a row differ.
+
+    `older` has the OIDs of tables that had rows before the slot. Until such a table is copied, its
+    changes need not fit.
+    """
+
+    def __init__(self, session, older=(), **options):
+        super().__init__(session, **options)
+        self.older = set(older)
+        self.messages = []
+        self._unfinished = set()  # the OIDs of the table and the partition of each such copy
+
+    def _apply(self, record):
+        copy_of = record.get("oid"), record.get("partition", {}).get("oid")
+        match record["action"]:
+            case "M":
+                self.messages.append(record["content"])
+            case "snapshot_start":
+                self._discard(record, copy_of)
+                self._unfinished.add(copy_of)
+            case "snapshot_stop":
+                self._unfinished.remove(copy_of)
+            case "gone":
+                self._forget_copies_of(record["oid"])
+        super()._apply(record)
+
+    def _change(self, copy, record):
+        is_awaited = copy.description["oid"] in self.older
+        with contextlib.suppress(*[AssertionError] * is_awaited):
+            super()._change(copy, record)
+
+    def _discard(self, start, copy_of):
+        oid = start["oid"]
+        self.older.discard(oid)
+        self.counts["copies started over"] += copy_of in self._unfinished
+        if "partition" not in start:
+            self.tables.pop(oid, None)
+            self._forget_copies_of(oid)
+        elif copy_of in self._unfinished and oid in self.tables:
+            self._discard_partition(self.tables[oid], start["condition"] or "true")
+
+    def _forget_copies_of(self, oid):
+        self._unfinished = {copy for copy in self._unfinished if copy[0] != oid}
+
+    def _discard_partition(self, copy, condition):
+        """Every partitioned table of the tests is divided by `part` or `id`."""
+        rows = list(copy.rows.values())
+        keys = [[row[copy.positions[name]] for row in rows] for name in ("id", "part")]
+        select = f"SELECT {condition} FROM unnest(%s::int[], %s::int[]) AS row(id, part)"
+        try:
+            inside = self.session.column(select, *keys)
+        except psycopg2.Error:
+            copy.is_stale = True  # the condition names a table that has been dropped since
+        else:
+            copy.set_rows([row for row, is_in in zip(rows, inside, strict=True) if not is_in])
+
+    def differences(self):
+        stale = [f"{oid} is stale" for oid, copy in self.tables.items() if copy.is_stale]
+        unfinished = [f"the copy of {copy} is unfinished" for copy in self._unfinished]
+        return stale + unfinished + super().differences()
+
+    def read_directory(self, directory):
+        """Takes the finished files away, as a user may."""
+        for file in finished_files(directory):
+            records = parse_records(lines_in(file))
+            check_stands_alone(records)
+            self.apply(records)
+            self.counts["files"] += 1
+            file.unlink()
+
+
+def check_stands_alone(records):
+    """A file has whole transactions, and describes each table that it has rows of."""
+    ends = "".join(record["action"] for record in records if record["action"] in "BC")
+    assert ends == "BC" * (len(ends) // 2), "a file has part of a transaction"
+    described = set()
+    for record in records:
+        if record["action"] == "R":
+            described.add(name_in(record))
+        elif record["action"] in "IUD":
+            assert name_in(record) in described, f"its file has no description for {record}"
+
+
+def merged(mirrors, session, **options):
+    """One mirror out of several that each have some of the rows, as Kafka's partitions do."""
+    whole = Mirror(session, **options)
+    for mirror in mirrors:
+        whole.counts += mirror.counts
+        whole.messages += mirror.messages
+        whole._unfinished |= mirror._unfinished
+        for oid, part in mirror.tables.items():
+            copy = whole.tables.setdefault(oid, Copy(part.description))
+            assert name_in(copy.description) == name_in(part.description), "it is in two topics"
+            copy.is_stale |= part.is_stale
+            copy.set_rows([*copy.rows.values(), *part.rows.values()])
+    return whole
