@@ -11,11 +11,7 @@ from support.wait import PATIENCE
 
 # The fixtures for libraries that take a while to build. Their users get a mark, by which
 # scripts/test finds out whether any of the chosen tests needs them.
-COSTLY_FIXTURES = {
-    "release": "needs_release",
-    "modules": "needs_modules",
-    "command": "needs_command",
-}
+COSTLY_FIXTURES = {name: f"needs_{name}" for name in ("release", "modules", "command")}
 
 
 def pytest_itemcollected(item):

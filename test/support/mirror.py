@@ -10,7 +10,7 @@ from support.model_consumer import Copy, ModelConsumer, name_in
 
 
 class Mirror(ModelConsumer):
-    """A change that is repeated, or follows one that is missing, fails at once or makes a row differ.
+    """A change that is repeated or missing fails at once, or makes a row differ.
 
     `older` has the OIDs of tables that had rows before the slot. Until such a table is copied, its
     changes need not fit.

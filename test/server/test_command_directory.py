@@ -1,0 +1,264 @@
+"""The wal2json command with a destination that keeps its state: files, snapshots and gaps."""
+
+import json
+
+import pytest
+
+from support.command import Running, finished_files, records_in, wal2json
+from support.database import Database, Slot
+from support.mirror import Mirror
+from support.stream import flush_wal
+from support.wait import wait_until
+
+pytestmark = pytest.mark.usefixtures("command")
+
+LASTING, PASSING = 1, 3
+
+TREE = """
+    CREATE TABLE tree (id int, part int, PRIMARY KEY (id, part)) PARTITION BY LIST (part);
+    CREATE TABLE tree_1 PARTITION OF tree FOR VALUES IN (1);
+    CREATE TABLE tree_2 PARTITION OF tree FOR VALUES IN (2);
+    INSERT INTO tree VALUES (1, 1), (2, 2)"""
+
+
+class Pipe:
+    """The slot s, from a database with one row in the table t, to a directory."""
+
+    def __init__(self, db, path):
+        self.db, self.path, self.slot = db, path, Slot(db, "s")
+        self.state = path / ".wal2json/state.json"
+        db.run("CREATE EXTENSION wal2json; CREATE TABLE t (id int PRIMARY KEY, body text)")
+        db.run("INSERT INTO t VALUES (1)")
+
+    def arguments(self, *more):
+        return "stream", "-d", self.db.dsn, "-S", "s", "--create", "--to", self.path, *more
+
+    def run(self, *more, status=0):
+        """Gives its messages."""
+        return wal2json(*self.arguments("--until=now", *more), status=status).stderr
+
+    def start(self, *more):
+        return Running(*self.arguments(*more))
+
+    def copies(self, *more):
+        """What a run with --snapshot copies."""
+        lines = self.run("--snapshot", *more).splitlines()
+        return [line.split()[2].rstrip(":") for line in lines if " copied " in line[:17]]
+
+    def ids(self):
+        return [each["new"]["id"] for each in records_in(self.path) if each["action"] == "I"]
+
+    def assert_equal(self, **options):
+        mirror = Mirror(self.db.session, **options)
+        mirror.read_directory(self.path)
+        assert mirror.differences() == []
+        return mirror
+
+    def wait_until_blocked(self, run):
+        blocked = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ '^COPY'"
+        run.wait_until("a copy to wait", lambda: self.db.run(blocked))
+
+
+@pytest.fixture
+def pipe(db, tmp_path):
+    return Pipe(db, tmp_path / "a folder/out")
+
+
+@pytest.mark.parametrize("flags", [[], ["--compress"]])
+def test_files_are_cut_by_size_and_stand_alone(db, pipe, flags):
+    pipe.run("--snapshot", *flags)
+    for number in range(2, 30):
+        db.run("INSERT INTO t VALUES (%s, repeat('x', 500))", number)
+    pipe.run("--snapshot", "--file-size", "2 kB", *flags)
+    assert {file.suffix for file in finished_files(pipe.path)} == {".zst" if flags else ".jsonl"}
+    assert pipe.ids() == list(range(1, 30))
+    assert pipe.assert_equal().counts["files"] > 8
+
+
+def test_a_file_is_finished_at_its_age_and_numbers_are_not_reused(db, pipe):
+    with pipe.start("--file-age=50ms") as run:
+        run.wait_for_message("streaming slot")
+        for number in 1, 2:
+            db.run("INSERT INTO t VALUES (%s)", -number)
+            [file] = run.wait_until("a file", lambda: finished_files(pipe.path))
+            assert (file.name, pipe.ids()) == (f"{number:012}.jsonl", [-number])
+            file.unlink()
+
+
+def test_a_second_writer_is_refused(pipe):
+    with pipe.start() as run:
+        run.wait_for_message("streaming slot")
+        assert "another wal2json is writing" in pipe.run(status=PASSING)
+
+
+def test_a_full_disk_loses_nothing(db, pipe):
+    with pipe.start("--snapshot") as run:
+        run.wait_for_message("streaming slot")
+        run.limit_file_size(100_000)
+        db.run("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(2, 6000) n")
+        run.wait_for_message("could not write", count=2)
+        run.limit_file_size()
+        pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
+        assert run.stop() == 0
+    assert pipe.ids() == list(range(1, 6001))
+
+
+def test_only_what_the_destination_lacks_is_copied(db, pipe):
+    db.run("CREATE TABLE u (id int PRIMARY KEY, secret text); INSERT INTO u VALUES (2)")
+    assert pipe.copies("-o", "add-tables=public.t") == ["t"]
+    assert pipe.copies("-o", "add-tables=public.t") == []
+    assert pipe.copies("-o", "add-tables=public.t,public.u") == ["u"]
+    assert pipe.copies("-o", "filter-columns=public.u.secret") == ["u"]
+    assert pipe.copies("-o", "batch-size=1kB") == ["u"]
+    db.run("CREATE TABLE v (id int PRIMARY KEY); INSERT INTO v VALUES (3)")
+    assert pipe.copies() == ["v"]
+    assert pipe.copies("-o", "big-numbers-as-string") == ["t", "u", "v"]
+    pipe.assert_equal(big_numbers_as_string=True)
+
+
+def test_a_table_that_goes_stale_is_copied_again(db, pipe):
+    db.run("CREATE TYPE mood AS ENUM ('good'); ALTER TABLE t ADD mood mood DEFAULT 'good'")
+    with pipe.start("--snapshot") as run:
+        run.wait_for_message("streaming slot")
+        db.run("ALTER TYPE mood RENAME VALUE 'good' TO 'fine'")
+        run.wait_for_message("streaming slot", count=2)
+    assert pipe.copies() == []
+    assert pipe.assert_equal().counts["snapshot_stop"] == 2
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "copied"),
+    [("", ["tree_2"]), ("ALTER TABLE tree ADD x int; UPDATE tree SET x = id", ["tree_2", "tree"])],
+)
+def test_copies_resume_by_partition(db, pipe, meanwhile, copied):
+    flags = "-o", "partition-root"
+    db.run(TREE)
+    pipe.run(*flags)
+    blocker = db.connect()
+    blocker.run("BEGIN; LOCK tree_2")
+    with pipe.start("--snapshot", *flags) as run:
+        run.wait_for_message("copied tree_1")
+        assert run.stop() == 0
+    blocker.run("ROLLBACK")
+    db.run("INSERT INTO tree VALUES (3, 1), (4, 2)")
+    db.run(meanwhile or "SELECT")
+    assert pipe.copies(*flags) == copied
+    pipe.assert_equal(partition_root=True)
+
+
+def test_a_copy_that_is_cut_short_starts_over(db, pipe):
+    db.run("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(2, 1000) n")
+    pipe.run()
+    # This ends the run after its second file.
+    obstacle = pipe.path / ".wal2json/000000000003.jsonl.part"
+    blocker = db.connect()
+    blocker.run("BEGIN; LOCK t")
+    with pipe.start("--snapshot", "--file-size=100kB") as run:
+        pipe.wait_until_blocked(run)
+        obstacle.mkdir()
+        blocker.run("ROLLBACK")
+        assert run.wait() == LASTING
+    obstacle.rmdir()
+    db.run("DELETE FROM t WHERE id = 1")
+    assert pipe.copies() == ["t"]
+    assert pipe.assert_equal().counts["copies started over"] == 1
+
+
+def test_a_restart_survives_the_drop_of_a_listed_table(db, pipe):
+    db.run("CREATE TABLE u (id int PRIMARY KEY)")
+    pipe.run("--snapshot", "-o", "add-tables=public.t,public.u")
+    db.run("DROP TABLE u; INSERT INTO t VALUES (2)")
+    assert "nothing was started" in pipe.run("-o", "add-tables=public.u", status=LASTING)
+    assert "going on" in pipe.run("--snapshot", "-o", "add-tables=public.t,public.u")
+    pipe.assert_equal()
+
+
+DROP = "SELECT pg_drop_replication_slot('s')"
+
+
+@pytest.mark.parametrize(
+    ("sql", "flags", "complaint"),
+    [
+        (DROP, [], "no longer exists"),
+        (f"{DROP}; SELECT pg_create_logical_replication_slot('s', 'wal2json')", [], "made again"),
+        ("SELECT pg_replication_slot_advance('s', pg_current_wal_lsn())", [], "moved by another"),
+        ("SELECT", ["-S", "other"], 'filled from slot "s"'),
+        ("SELECT", ["--format=2"], "holds format 3"),
+    ],
+)
+def test_a_gap_is_an_error(db, pipe, sql, flags, complaint):
+    pipe.run()
+    pipe.slot.wait_until("NOT active")
+    db.run("INSERT INTO t VALUES (2)")
+    db.run(sql)
+    slots = db.run("SELECT slot_name FROM pg_replication_slots")
+    messages = pipe.run(*flags, status=LASTING)
+    assert complaint in messages
+    assert "To start over" in messages
+    assert db.run("SELECT slot_name FROM pg_replication_slots") == slots
+
+
+def test_state_that_cannot_be_trusted_is_an_error(pipe):
+    pipe.run("--snapshot")
+    state = json.loads(pipe.state.read_text())
+    state["source"]["version"] += 1
+    for text, complaint in [(json.dumps(state), "has version 2"), ('{"file"', "is damaged")]:
+        pipe.state.write_text(text)
+        assert complaint in pipe.run(status=LASTING)
+    pipe.state.unlink()
+    assert "does not know of" in pipe.run(status=LASTING)
+
+
+def test_a_lost_slot_and_another_cluster_are_errors(db, new_cluster, tmp_path, monkeypatch):
+    monkeypatch.delenv("WAL2JSON_INITDB_CACHE", raising=False)  # its clusters have one identifier
+    own = Database(new_cluster("max_slot_wal_keep_size = 0"))
+    pipe = Pipe(own, tmp_path / "out")
+    pipe.run()
+    for _ in range(3):
+        own.run("SELECT pg_switch_wal(); CHECKPOINT")
+    assert "is lost: it fell further behind" in pipe.run(status=LASTING)
+    assert ": lost" in wal2json("status", "-d", own.dsn).stdout
+    assert "another cluster" in pipe.run("-d", db.dsn, status=LASTING)
+
+
+def test_it_does_not_wait_for_a_writer_that_waits_for_it(new_cluster, tmp_path):
+    db = Database(new_cluster("synchronous_standby_names = wal2json", "synchronous_commit = local"))
+    pipe = Pipe(db, tmp_path / "out")
+    pipe.run()
+    write = db.connect().start("SET synchronous_commit = on; INSERT INTO t VALUES (2)")
+    waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    wait_until("the commit to wait", lambda: db.run(waiting))
+    assert "as its synchronous standby" in pipe.run("--snapshot", status=LASTING)
+    with pipe.start():
+        assert write.result() == []
+
+
+@pytest.mark.since(17)
+def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
+    primary = new_cluster()
+    db = Database(primary)
+    pipe = Pipe(db, tmp_path / "out")
+    db.run("SELECT pg_create_physical_replication_slot('standby', true)")
+    standby = new_cluster(
+        "primary_slot_name = standby", "hot_standby_feedback = on", standby_of=primary
+    )
+    twin = db.on(standby)
+    both = f"host={standby.folder},{primary.folder} user=postgres dbname={db.name}"
+
+    def is_synchronized():
+        flush_wal(db)
+        twin.run("SELECT pg_sync_replication_slots()")
+        return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
+
+    with pipe.start("--snapshot", "-d", both) as run:
+        run.wait_for_message("streaming slot")
+        db.run("INSERT INTO t VALUES (2)")
+        replayed = "SELECT pg_last_wal_replay_lsn() >= pg_lsn(%s)"
+        wait_until("the standby to catch up", lambda: twin.value(replayed, flush_wal(db)))
+        wait_until("the slot's copy", is_synchronized)
+        primary.stop()
+        twin.run("SELECT pg_promote()")
+        twin.run("INSERT INTO t VALUES (3)")
+        Slot(twin, "s").wait_until(f"confirmed_flush_lsn >= '{flush_wal(twin)}'")
+        assert run.stop() == 0
+    assert pipe.ids() == [1, 2, 3]
