@@ -566,11 +566,18 @@ class Migrations:
             f"ANALYZE {name}",
             f"REINDEX TABLE {name}",
             f"CREATE INDEX {index} ON {name} (id)",
-            f"CREATE INDEX {index} ON {name} (id); CLUSTER {name} USING {index}",
             f"GRANT SELECT ON {name} TO PUBLIC",
             f"COMMENT ON TABLE {name} IS 'a comment'",
             f"CREATE TEMPORARY TABLE {index} ON COMMIT DROP AS SELECT 1",
         )
+
+    @kind(2)
+    def cluster(self):
+        name, index = self.table("r").name, self.name("i")
+        added_here = "SELECT FROM pg_attribute WHERE attrelid = %s::regclass AND atthasmissing"
+        if self.session.run(f"{added_here} AND age(xmin) <= 0", name):
+            self.may_cause("unknown")  # the server forgets the value before an R can give it
+        return f"CREATE INDEX {index} ON {name} (id); CLUSTER {name} USING {index}"
 
     def vacuum(self):
         """It cannot be a part of a transaction."""

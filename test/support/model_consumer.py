@@ -1,7 +1,7 @@
 """A consumer of include-schema-changes that keeps its copy in memory, by the documented rules.
 
 It reads only the stream, and takes a snapshot only of a table that it was told is stale. A change
-that does not fit its copy fails at once.
+that does not fit its copy fails by the end of its transaction.
 """
 
 import collections
@@ -58,6 +58,7 @@ class Copy:
         self.description = None
         self.is_stale = False
         self.stale_partitions = {}  # by OID: the record
+        self.missed = None  # a change of a row that it does not have
         self.set_rows([])
         self.describe(description)
 
@@ -90,6 +91,9 @@ class Copy:
         if record["action"] in "UD":
             assert "key" in record or "old" in record, "no identity, and no stale before it"
             row = self._take(self.values_in(record, "key") or self.values_in(record, "old"))
+            if row is None:
+                self.missed = record
+                return
         if record["action"] in "IU":
             self._add(row | self.values_in(record, "new"))
 
@@ -106,7 +110,8 @@ class Copy:
             for row in self.rows.values():
                 index[self._key(row, positions)].append(row)
         found = self._indexes[positions][self._key(values, positions)]
-        assert found, "the copy has no such row"
+        if not found:
+            return None
         row = self.rows.pop(id(found[-1]))
         for positions, index in self._indexes.items():
             alike = index[self._key(row, positions)]
@@ -137,6 +142,7 @@ class ModelConsumer:
         self.position = 0
         self.counts = collections.Counter()
         self._oids = {}  # by name
+        self._changed = set()  # the OIDs that have had rows in this transaction
         self._snapshots = []  # the starts of those that the stream has yet to pass
 
     def read(self, slot, **limits):
@@ -162,7 +168,8 @@ class ModelConsumer:
                 self._oids[name_in(record)] = record["oid"]
                 self.tables.setdefault(record["oid"], Copy(record)).describe(record)
             case "I" | "U" | "D":
-                self._change(self.tables[self._oids[name_in(record)]], record)
+                self._changed.add(oid := self._oids[name_in(record)])
+                self._change(self.tables[oid], record)
             case "T":
                 for table in record["tables"]:
                     if "root" not in table:  # a leaf's has its `stale`
@@ -172,6 +179,10 @@ class ModelConsumer:
             case "stale":
                 self._note_stale(self.tables[record["oid"]], record)
             case "C":
+                # A writer that outlasted its table's `gone` has an R, its changes, and another.
+                while self._changed:
+                    copy = self.tables.get(self._changed.pop())
+                    assert not (copy and copy.missed), f"the copy has no row for {copy.missed}"
                 self.position = parse_lsn(record["nextlsn"])
                 self._snapshots = [
                     start for start in self._snapshots if parse_lsn(start["until"]) >= self.position

@@ -201,11 +201,11 @@ bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_ro
     root.skips_rewrite = !records_.start_rewrite(root);
     tables_.for_each([&](TrackedTable& other) {
       if (other.known.sent_as != root.key || !OidIsValid(other.known.file)) return;
-      if (other.may_have_rows) other.doubt = Stale::Reason::kUnknown;
+      if (other.may_have_rows) other.doubt = {Stale::Reason::kUnknown, true};
     });
     return !root.skips_rewrite;
   }
-  if (leaf.doubt == Stale::Reason::kUnknown) return !root.skips_rewrite;
+  if (leaf.doubt && leaf.doubt->owes_rows) return !root.skips_rewrite;
   if (!reader_has_rows && pipeline_.lasting_plan(leaf.key).actions.contains(Action::kInsert)) {
     return true;
   }
@@ -215,7 +215,7 @@ bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_ro
 
 void SchemaChanges::resolve_doubt(TrackedTable& table) {
   if (!table.doubt) return;
-  report(table, *table.doubt, false);
+  report(table, table.doubt->reason, false);
   table.doubt.reset();
 }
 

@@ -52,6 +52,7 @@ void SchemaChanges::compare_rows(TrackedTable& table) {
   const bool has_moved = before.sent_as != now.sent_as;
   if (has_moved) {
     table.doubt.reset();
+    table.is_stale = false;  // that was said under another name
     if (table.may_have_rows && OidIsValid(before.sent_as) && !table.had_own_name()) {
       report_departure(table);
     }
@@ -80,14 +81,20 @@ void SchemaChanges::compare_rows(TrackedTable& table) {
 // ALTER TABLE changes the catalog of every table that it reaches before it rewrites the first.
 void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
   const Drift drift = drift_between(table.before, table.known);
+  const auto forgot_older_values = [&] {
+    return drift.first_new_column &&
+           has_forgotten_missing_value(table.key, *drift.first_new_column, *commit_);
+  };
   if (drift.in_filter) {
     report(table, Stale::Reason::kFilter, false);
   } else if (drift.in_spelling) {
     report(table, Stale::Reason::kValues, false);
-  } else if (drift.has_unshown_values || (drift.has_new_columns && was_copied)) {
-    report(table, Stale::Reason::kUnknown, false);
-  } else if (drift.in_form && !table.doubt) {
-    table.doubt = Stale::Reason::kValues;
+  } else if (table.doubt) {
+    return;
+  } else if (drift.has_unshown_values || (was_copied && forgot_older_values())) {
+    table.doubt = {Stale::Reason::kUnknown};
+  } else if (drift.in_form) {
+    table.doubt = {Stale::Reason::kValues};
   }
 }
 

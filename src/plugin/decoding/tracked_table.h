@@ -13,6 +13,11 @@ struct TrackedTable {
   // How much of the transaction the reader's snapshots already show of it.
   enum class Shown : uint8_t { kNone, kSomeLeaves, kAll };
 
+  struct Doubt {
+    Stale::Reason reason;
+    bool owes_rows = false;  // the reader has been told to empty its root
+  };
+
   Oid key;
   Standing known;   // as the reader has been told
   Standing before;  // differs only while a change from it to `known` is being sent
@@ -28,7 +33,7 @@ struct TrackedTable {
   bool skips_rewrite;
 
   // It is stale for this reason, unless a rewrite comes before its next row and the commit.
-  std::optional<Stale::Reason> doubt;
+  std::optional<Doubt> doubt;
 
   uint64 described;  // the definition that was last sent
   bool is_stale;     // and the reader has been told

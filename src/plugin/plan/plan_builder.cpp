@@ -19,6 +19,12 @@ void warn_of_column_lists(Oid table) {
           errdetail("Only the columns that all of them publish are sent."));
 }
 
+bool are_equal(std::optional<Value> one, std::optional<Value> other,
+               const FormData_pg_attribute* attribute) {
+  if (!one || !other) return !one && !other;
+  return datum_image_eq(*one, *other, attribute->attbyval, attribute->attlen);
+}
+
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
 // the one whose name they go under, and the one whose columns describe them.
 class PlanBuilder {
@@ -137,11 +143,12 @@ class PlanBuilder {
       if (oldest != plan_.relation && policy.treatment_of(attribute) == own) {
         column.missing = describer.missing_value(oldest, attribute);
       }
-      if (column.missing) continue;
-      column.missing = describer.missing_value(plan_.relation, attribute);
-      if (standing_ && column.missing && oldest != plan_.relation) {
+      if (column.missing && !standing_) continue;
+      const auto value = describer.missing_value(plan_.relation, attribute);
+      if (standing_ && oldest != plan_.relation && !are_equal(value, column.missing, attribute)) {
         standing_->note_unshown_missing_value(column.position);
       }
+      if (!column.missing) column.missing = value;
     }
   }
 

@@ -28,7 +28,9 @@ const Item* find_sorted(std::span<const Item> items, Key Item::*member, Key key)
 
 void add_drift_of_column(Drift& drift, const ColumnStanding* before, const ColumnStanding& now) {
   if (before == nullptr) {
-    drift.has_new_columns |= is_sent(now.treatment);
+    if (!is_sent(now.treatment)) return;
+    drift.first_new_column =
+        std::min(now.own_position, drift.first_new_column.value_or(now.own_position));
     drift.has_unshown_values |= now.has_unshown_missing_value;
   } else if (before->treatment != now.treatment) {
     // A column that a rename takes out of the stream just leaves the R record.

@@ -14,7 +14,7 @@ struct ColumnStanding {
   int16 position;      // as the reader is told
   int16 own_position;  // which differs under a root's name
   Treatment treatment;
-  bool has_unshown_missing_value;  // its older rows hold a value that the root's R does not give
+  bool has_unshown_missing_value;  // its older rows hold another value than the root's R gives
   uint64 value_form;               // equal as long as the same bytes give the same text
 };
 
@@ -50,11 +50,11 @@ struct Standing {
 
 // How the rows of a table that has kept its place in the stream differ from the reader's copy.
 struct Drift {
-  bool in_filter = false;    // other rows or columns are let through
-  bool in_spelling = false;  // the same values are written differently
-  bool in_form = false;      // likewise, unless the rows are being rewritten
-  bool has_new_columns = false;
-  bool has_unshown_values = false;  // in those
+  bool in_filter = false;                 // other rows or columns are let through
+  bool in_spelling = false;               // the same values are written differently
+  bool in_form = false;                   // likewise, unless the rows are being rewritten
+  std::optional<int16> first_new_column;  // the least `own_position` of those that are sent
+  bool has_unshown_values = false;        // in the new columns
 };
 
 Drift drift_between(const Standing& before, const Standing& now);

@@ -39,6 +39,24 @@ inline FileOrigin origin_of_file(Oid table, Oid file) {
   return origin;
 }
 
+// Whether this transaction gave a column from `first` on a value for older rows, which a copy of
+// the file has since moved from the catalog into the rows.
+inline bool has_forgotten_missing_value(Oid table, AttrNumber first, const CommitViews& commit) {
+  bool has_forgotten = false;
+  const auto visit = [&](HeapTuple row) {
+    const auto& column = fields_of<FormData_pg_attribute>(row);
+    if (column.attnum < first || !column.atthasmissing ||
+        !commit.is_own(HeapTupleHeaderGetRawXmin(row->t_data))) {
+      return;
+    }
+    HeapTuple now = SearchSysCacheCopyAttNum(table, column.attnum);
+    has_forgotten |= now != nullptr && !fields_of<FormData_pg_attribute>(now).atthasmissing;
+  };
+  scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, table}},
+               visit, SnapshotAny);
+  return has_forgotten;
+}
+
 // Whether the table was unlogged at some point of this transaction, and so could change unseen.
 inline bool was_unlogged_within(Oid table, const CommitViews& commit) {
   bool was_unlogged = false;
