@@ -325,11 +325,15 @@ def test_withheld_columns_stay_out(db):
 
 def test_hashed_columns(db):
     set_hash_key(db)
-    setup = "CREATE TYPE pair AS (a int); CREATE TABLE t AS SELECT ROW(1)::pair AS h, 1 AS v"
-    sent = Follower(db, setup, hash_columns="*.t.h*")
-    assert sent("ALTER TYPE pair ADD ATTRIBUTE b int") == "R t, stale values t"
-    assert sent("ALTER TABLE t ADD h2 text DEFAULT 'x'") == "R t"
-    assert sent("ALTER TABLE t RENAME v TO h3") == "R t, stale filter t"
+    db.run("CREATE TYPE pair AS (a int); CREATE TABLE t AS SELECT ROW(1)::pair AS h, 1 AS v")
+    slot = db.create_slot()
+    for sql, expected in [
+        ("ALTER TYPE pair ADD ATTRIBUTE b int", "R t, stale values t"),
+        ("ALTER TABLE t ADD h2 text DEFAULT 'x'", "R t"),
+        ("ALTER TABLE t RENAME v TO h3", "R t, stale filter t"),
+    ]:
+        db.run(sql)
+        assert summary(slot.get(**OPTIONS, hash_columns="*.t.h*")) == expected, sql
 
 
 def test_a_rewrite_whose_rows_are_not_wanted_is_stale(db):

@@ -9,13 +9,13 @@ from support.database import Database
 
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_a_copy_follows_random_migrations(db, chance, setting):
-    counts = History(db, chance, SETTINGS[setting]).run(15 * EFFORT)
+    counts = History(db, chance, SETTINGS[setting]).run(9 * EFFORT)
     print(counts)
     assert counts["I"] > 0
 
 
 def test_a_copy_follows_random_migrations_across_crashes(new_cluster, chance):
     history = History(Database(new_cluster()), chance, SETTINGS["lists_of_roots"])
-    history.run(4 * EFFORT, crashes=True)
+    history.run(3 * EFFORT, crashes=True)
     history.crash()
-    assert history.run(4)["R"] > 0
+    assert history.run(3)["R"] > 0

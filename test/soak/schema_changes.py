@@ -189,7 +189,10 @@ class History:
         """The rows of a transaction that stays open across a change may be stale by it too."""
         if writer.xid is None:
             return
-        if self.attempt(writer, how) and how == "COMMIT":
+        steps = [how]
+        if how == "COMMIT" and self.chance.one_in(10):
+            steps = [f"PREPARE TRANSACTION '{writer.xid}'", f"COMMIT PREPARED '{writer.xid}'"]
+        if all(self.attempt(writer, step) for step in steps) and how == "COMMIT":
             for other in self.writers:
                 if other.xid is not None:
                     other.reasons |= writer.reasons
