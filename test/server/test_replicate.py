@@ -1,26 +1,27 @@
 """examples/replicate.py, run as its users run it."""
 
 import contextlib
-import os
 import random
+import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg2
 import pytest
 from psycopg2 import errors
 
 import replicate
+from replication.session import Session
+from support.chance import EFFORT
 from support.cluster import ROOT
-from support.database import Database
 from support.wait import PATIENCE, wait_until
 
 SHOP = Path(__file__).with_name("shop.sql").read_text()
-SEED = int(os.environ.get("WAL2JSON_SEED", "1"))
-EFFORT = int(os.environ.get("WAL2JSON_EFFORT", "1"))
 
 SCHEMA_CHANGES = [
     "ALTER TABLE customers ADD credit numeric DEFAULT 0.12345678901234567890, ADD plain int",
@@ -32,64 +33,103 @@ SCHEMA_CHANGES = [
     "ALTER TABLE orders DROP extra, ADD extra timestamptz DEFAULT now()",
     'ALTER TABLE "Shop %s"."page {views}" ADD "it\'s" json DEFAULT \' [1]\'',
     "ALTER TABLE customers DROP credit, ALTER initial DROP EXPRESSION",
+    "ALTER TYPE status RENAME VALUE 'paid' TO 'settled'",
+    "ALTER TABLE carts ADD luck float8 DEFAULT random(), ALTER id TYPE bigint",
 ]
 
 
 class Pipeline:
-    def __init__(self, source, target):
+    def __init__(self, source, target, log):
         self.source = source
         self.target = target
+        self.log = log
         self.process = None
 
     def create(self, schema):
         for database in (self.source, self.target):
             database.run(schema + "; CREATE TABLE marks (id serial PRIMARY KEY)")
 
-    def start(self):
-        command = [sys.executable, ROOT / "examples/replicate.py", self.source.dsn, self.target.dsn]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    def start(self, program=ROOT / "examples/replicate.py"):
+        command = [sys.executable, program, self.source.dsn, self.target.dsn]
+        self.process = subprocess.Popen(command, stderr=self.log)
+
+    def follow(self, schema, rows="SELECT"):
+        self.create(schema)
+        self.source.run(rows)
+        self.start()
+        self.catch_up()
 
     def kill(self):
         if self.process:
             self.process.kill()
-            self.process.communicate()
+            self.process.wait()
+
+    def said(self):
+        return Path(self.log.name).read_text()
 
     def assert_running(self):
-        assert self.process.poll() is None, self.process.stderr.read()
+        assert self.process.poll() is None, self.said()
+
+    def wait_until(self, condition, *parameters):
+        def holds():
+            self.assert_running()
+            return self.target.run(f"SELECT WHERE {condition}", *parameters)
+
+        wait_until(condition, holds)
+
+    def pass_mark(self):
+        mark = self.source.value("INSERT INTO marks DEFAULT VALUES RETURNING id")
+        self.wait_until("%s IN (SELECT id FROM marks)", mark)
 
     def catch_up(self):
-        mark = self.source.value("INSERT INTO marks DEFAULT VALUES RETURNING id")
+        self.pass_mark()
+        self.wait_until("(SELECT stale::text FROM replicate.state) = '[]'")
 
-        def has_arrived():
-            self.assert_running()
-            return self.target.run("SELECT 1 FROM marks WHERE id = %s", mark)
+    def assert_equal(self):
+        self.catch_up()
+        assert contents(self.target) == contents(self.source), self.said()
 
-        wait_until("the target to catch up", has_arrived)
+    def copied_again(self):
+        return sorted(set(re.findall(r"will copy \w+\.(.+?) again", self.said())))
 
     def last_words(self):
         assert self.process.wait(PATIENCE) == 1
-        return self.process.stderr.read()
+        return self.said()
 
 
 @pytest.fixture
-def pipeline(db, cluster):
-    pipeline = Pipeline(db, Database(cluster))
-    yield pipeline
-    pipeline.kill()
-    pipeline.target.drop()
+def pipeline(db, new_db):
+    db.run("CREATE EXTENSION wal2json")
+    with tempfile.NamedTemporaryFile() as log:
+        pipeline = Pipeline(db, new_db(), log)
+        yield pipeline
+        pipeline.kill()
+
+
+@pytest.fixture(params=["with_extension", "without_extension"])
+def either_pipeline(request, pipeline):
+    if request.param == "without_extension":
+        pipeline.source.run("DROP EXTENSION wal2json")
+    return pipeline
 
 
 def contents(database):
-    """Each table's column names and rows, as exact text."""
+    """Each copied table's columns, primary key and rows, as exact text."""
     tables = database.run(
-        """SELECT oid::regclass::text, ARRAY(SELECT attname::text FROM pg_attribute
-               WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
-           FROM pg_class c WHERE relkind = 'r' AND relnamespace::regnamespace::text
+        """SELECT oid::regclass::text, relkind, ARRAY(
+               SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), attnotnull)
+               FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+               ORDER BY attnum),
+               (SELECT pg_get_constraintdef(oid) FROM pg_constraint
+                WHERE conrelid = c.oid AND contype = 'p')
+           FROM pg_class c WHERE relkind IN ('r', 'p') AND NOT relispartition
+               AND relpersistence = 'p' AND relnamespace::regnamespace::text
                NOT IN ('pg_catalog', 'information_schema', 'replicate')"""
     )
+    rows = "SELECT ROW(t.*)::text FROM {} {} t ORDER BY 1"
     return {
-        table: (columns, database.column(f"SELECT t::text FROM ONLY {table} t ORDER BY 1"))
-        for table, columns in tables
+        table: (columns, key, database.column(rows.format("ONLY" * (kind == "r"), table)))
+        for table, kind, columns, key in tables
     }
 
 
@@ -108,8 +148,8 @@ def change_schema(database, statement):
     wait_until(statement, went_through)
 
 
-def test_a_shop_stays_equal_through_kills_and_schema_changes(pipeline):
-    source, chance = pipeline.source, random.Random(SEED)
+def test_a_shop_stays_equal_through_kills_and_schema_changes(either_pipeline, chance):
+    pipeline, source = either_pipeline, either_pipeline.source
     pipeline.create(SHOP)
     for database, style in [(source, "'SQL, DMY'"), (pipeline.target, "'SQL, MDY'")]:
         database.run(f"ALTER DATABASE {database.name} SET DateStyle = {style}")
@@ -139,97 +179,218 @@ def test_a_shop_stays_equal_through_kills_and_schema_changes(pipeline):
             change_schema(source, statement)
             for _ in range(EFFORT):
                 if chance.random() < 0.5:
-                    pipeline.catch_up()  # so that some kills land mid-stream on a slow machine too
+                    pipeline.pass_mark()  # so that some kills land mid-stream on a slow machine too
                 kill_at_random(0.3)
     for writer in writers:
         writer.result()
 
-    # A table is described only before a change to it.
     source.run(";".join(f"CALL trade({choice})" for choice in (0, 2, 8, 9)))
-    pipeline.catch_up()
-    expected = contents(source)
-    assert len(expected) == 7
-    assert all(rows for _, rows in expected.values())
-    assert contents(pipeline.target) == expected
+    pipeline.assert_equal()
+    assert [bool(rows) for _, _, rows in contents(source).values()] == [True] * 6
+    assert pipeline.copied_again() == ["orders"], pipeline.said()
+    assert "lacks a row" not in pipeline.said()
 
 
-def test_a_rewrite_between_the_snapshot_and_the_copy_loses_no_rows(pipeline, monkeypatch):
+def test_a_rewrite_between_the_snapshot_and_the_copy_loses_no_rows(either_pipeline, monkeypatch):
+    pipeline = either_pipeline
     pipeline.create("CREATE TABLE t (id int PRIMARY KEY)")
     pipeline.source.run("INSERT INTO t VALUES (1), (2)")
     rewrites = ["ALTER TABLE t ALTER id TYPE int USING id + 0"]  # empty, to an older snapshot
-    run = replicate.run
+    run = Session.run
 
     class Copied(Exception):
         pass
 
-    def run_after_a_rewrite(cursor, template, *parts):
+    def run_after_a_rewrite(session, template, *parts):
         if template.startswith("LOCK") and rewrites:
             pipeline.source.run(rewrites.pop())
         if "pg_replication_slots" in template:
             raise Copied
-        return run(cursor, template, *parts)
+        return run(session, template, *parts)
 
-    monkeypatch.setattr(replicate, "run", run_after_a_rewrite)
+    monkeypatch.setattr(Session, "run", run_after_a_rewrite)
     with pytest.raises(Copied):
         replicate.replicate(pipeline.source.dsn, pipeline.target.dsn)
     assert not rewrites
     assert pipeline.target.column("SELECT id FROM t ORDER BY id") == [1, 2]
 
 
-@pytest.mark.parametrize(
-    ("change", "complaint"),
-    [
-        ("ALTER TABLE t ALTER v TYPE bigint USING v * 2", "column v of t changed its type"),
-        ("ALTER TABLE t ADD r float8 DEFAULT random()", "column r may hold values that were never"),
-        ("ALTER TABLE t ADD d dice", "column d may hold values that were never"),
-        (
-            "ALTER TABLE t ADD u uuid DEFAULT gen_random_uuid();"
-            " ALTER TABLE t ALTER u DROP DEFAULT",
-            "column u may hold values that were never",
-        ),
-        (
-            "ALTER TABLE t ADD w int DEFAULT 7; ALTER TABLE t ALTER w DROP DEFAULT;"
-            " CLUSTER t USING t_pkey",  # as VACUUM FULL, but allowed in a transaction
-            "column w may hold values that were never",
-        ),
-        ("CREATE TABLE u AS SELECT 1 AS id", "table public.u is new or was renamed"),
-        ("DROP TABLE t; CREATE TABLE t (id int, v int)", "table public.t is new or was renamed"),
-        ("ALTER TABLE t DROP CONSTRAINT t_pkey; DELETE FROM t", "t has no key"),
-    ],
-)
-def test_it_stops_at_a_change_that_it_cannot_follow(pipeline, change, complaint):
-    pipeline.create(
-        "CREATE DOMAIN dice AS real DEFAULT random(); CREATE TABLE t (id int PRIMARY KEY, v int)"
-    )
-    pipeline.source.run("INSERT INTO t VALUES (1, 1)")
+TABLES = """CREATE TYPE mood AS ENUM ('good', 'bad'); CREATE TYPE pair AS (x int, y mood);
+    CREATE DOMAIN dice AS real NOT NULL DEFAULT random();
+    CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL DEFAULT 0, w varchar(5),
+        twice int GENERATED ALWAYS AS (id * 2) STORED);
+    CREATE TABLE child (id int REFERENCES t);
+    CREATE TABLE typed (id int PRIMARY KEY, m mood, p pair[]);
+    CREATE TABLE parent (v int); CREATE TABLE heir () INHERITS (parent);
+    CREATE TABLE tree (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+    CREATE TABLE leaf PARTITION OF tree FOR VALUES FROM (0) TO (10)"""
+
+ROWS = """INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b'); INSERT INTO child VALUES (1);
+    INSERT INTO typed VALUES (1, 'good', '{"(1,bad)"}'); INSERT INTO tree VALUES (1, 1);
+    INSERT INTO parent VALUES (1); INSERT INTO heir VALUES (2)"""
+
+# Each of these is a transaction, and the stream has all that it takes.
+SENT_IN_FULL = [
+    "ALTER TABLE t ALTER v TYPE bigint USING v * 2, ALTER w TYPE text",
+    "ALTER TABLE t ALTER w TYPE int USING length(w); UPDATE t SET w = w + id",
+    "ALTER TABLE t ALTER w TYPE int USING w + 1",
+    "ALTER TABLE t ADD u uuid DEFAULT gen_random_uuid(); ALTER TABLE t ALTER u DROP DEFAULT",
+    "ALTER TABLE t ADD d dice, ADD n int GENERATED ALWAYS AS IDENTITY",
+    "ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (id * 3) STORED, ALTER twice TYPE numeric",
+    "ALTER TABLE t ALTER v DROP NOT NULL, ALTER w SET NOT NULL; UPDATE t SET v = NULL",
+    "CLUSTER t USING t_pkey",
+    "ALTER TABLE t ADD plain int",
+    """CREATE SCHEMA "it's {new}"; CREATE TYPE "it's {new}"."a.%s" AS ENUM ('x', 'it''s');
+       CREATE TYPE span AS RANGE (subtype = float8); CREATE DOMAIN code AS varchar(3);
+       CREATE TYPE mix AS (s span, c code[]);
+       CREATE TABLE "it's {new}"."100%" (id serial PRIMARY KEY, e "it's {new}"."a.%s", b mix);
+       INSERT INTO "it's {new}"."100%" VALUES (1, 'it''s', ROW('[1,2)', '{abc}'))""",
+    """ALTER SCHEMA "it's {new}" RENAME TO other; UPDATE other."100%" SET e = 'x'""",
+    "ALTER TYPE mood ADD VALUE 'fair' BEFORE 'bad'; ALTER TYPE pair ADD ATTRIBUTE z text",
+    "INSERT INTO typed VALUES (2, 'fair', ARRAY[ROW(1, 'fair', 'z')::pair])",
+    """ALTER TYPE mood RENAME TO old_mood; CREATE TYPE mood AS ENUM ('good', 'fair', 'new');
+       ALTER TABLE typed ALTER m TYPE mood USING m::text::mood; UPDATE typed SET m = 'new'""",
+    "CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 'b' AS name; CREATE TABLE bare ()",
+    """ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a; ALTER TABLE c RENAME TO b;
+       INSERT INTO b VALUES (2); INSERT INTO bare DEFAULT VALUES""",
+    "DROP TABLE a; CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1)",
+    "ALTER TABLE a DROP CONSTRAINT a_pkey; INSERT INTO a VALUES (1)",
+    "ALTER TABLE b ADD PRIMARY KEY (id)",
+    "ALTER TABLE b SET SCHEMA other; DELETE FROM other.b WHERE id = 1",
+    "ALTER TABLE a SET UNLOGGED",
+    "ALTER TABLE a SET LOGGED",
+    "ALTER TABLE parent ADD w int DEFAULT 7; ALTER TABLE parent RENAME v TO x",
+    "ALTER TABLE parent ALTER x TYPE text; INSERT INTO heir VALUES ('x')",
+    "ALTER TABLE heir NO INHERIT parent; DROP TABLE parent",
+    "ALTER TABLE tree ALTER v TYPE text USING v + 1",
+    "ALTER TABLE child DROP CONSTRAINT child_id_fkey; TRUNCATE t CASCADE",
+    "INSERT INTO t (id, w) VALUES (1, 1); TRUNCATE t",
+]
+
+# After each of these, the table that is named has to be copied again.
+NOT_SENT_IN_FULL = [
+    ("typed", "ALTER TYPE mood RENAME VALUE 'good' TO 'fine'"),
+    ("typed", "ALTER TYPE pair RENAME ATTRIBUTE x TO first"),
+    ("typed", "ALTER TYPE mood RENAME VALUE 'bad' TO 'poor'; ALTER TYPE mood ADD VALUE 'bad'"),
+    ("typed", "ALTER TYPE pair DROP ATTRIBUTE first; INSERT INTO typed VALUES (2, 'poor')"),
+    ("child", "UPDATE child SET id = 2"),
+    ("t", "ALTER TABLE t DROP CONSTRAINT t_pkey CASCADE; DELETE FROM t WHERE id = 1"),
+    ("tree", "TRUNCATE leaf; INSERT INTO tree VALUES (2, 2)"),
+    (
+        "tree",
+        """CREATE TABLE more (LIKE tree); INSERT INTO more VALUES (11, 11);
+           ALTER TABLE tree ATTACH PARTITION more FOR VALUES FROM (10) TO (20)""",
+    ),
+    ("leaf", "ALTER TABLE tree DETACH PARTITION leaf; INSERT INTO leaf VALUES (3, 3)"),
+    ("tree", "DROP TABLE more"),
+]
+
+
+def test_it_follows_what_is_sent_in_full_with_no_new_copy(pipeline):
+    pipeline.follow(TABLES, ROWS)
+    for change in SENT_IN_FULL:
+        pipeline.source.run(change)
+        pipeline.assert_equal()
+        assert not pipeline.said(), change
+        if change.startswith("ALTER TABLE parent"):
+            assert pipeline.target.value("SELECT count(*) FROM parent") > 1, "it lost its heir"
+
+
+def test_it_copies_a_stale_table_again(either_pipeline):
+    either_pipeline.follow(TABLES, ROWS)
+    for table, change in NOT_SENT_IN_FULL:
+        earlier = len(either_pipeline.said())
+        either_pipeline.source.run(change)
+        either_pipeline.assert_equal()
+        assert f"will copy public.{table} again" in either_pipeline.said()[earlier:], change
+
+
+def test_it_follows_from_far_behind(either_pipeline):
+    """A copy is then ahead of the stream, in its rows, its columns, its types and its name."""
+    pipeline = either_pipeline
+    pipeline.follow(TABLES + "; CREATE TABLE one (id int); CREATE TABLE two (name text)", ROWS)
+    pipeline.kill()
+    for change in [
+        "CREATE TABLE brief AS SELECT 1 AS id; DELETE FROM brief",
+        "CREATE TABLE late (id int NOT NULL, v text); DELETE FROM t WHERE id = 2",
+        "INSERT INTO one VALUES (1); UPDATE one SET id = 2; INSERT INTO late VALUES (21)",
+        "UPDATE late SET v = 'v'; UPDATE child SET id = 1; TRUNCATE leaf",
+        "INSERT INTO two VALUES ('in the way')",
+        "ALTER TABLE two RENAME TO three; ALTER TABLE one RENAME TO two",
+        "ALTER TYPE mood RENAME VALUE 'bad' TO 'sad'",
+        "ALTER TYPE mood RENAME VALUE 'sad' TO 'bad'",
+        *SENT_IN_FULL,
+        "DROP TABLE brief; INSERT INTO two VALUES (3)",
+        "ALTER TABLE tree ATTACH PARTITION late FOR VALUES FROM (20) TO (30)",
+    ]:
+        pipeline.source.run(change)
+    pipeline.start()
+    pipeline.assert_equal()
+    assert "lacks a row" not in pipeline.said()
+
+
+def test_it_follows_changes_in_any_order(either_pipeline, chance):
+    pipeline = either_pipeline
+    pipeline.follow(TABLES.replace(" REFERENCES t", ""), ROWS)
+    changes = SENT_IN_FULL + [change for _, change in NOT_SENT_IN_FULL]
+    changes += [
+        f"INSERT INTO {table} (id) VALUES ({number}); UPDATE {table} SET id = id WHERE id = 1"
+        for table in ("t", "typed", "tree", "leaf", "more", "a")
+        for number in (4, 5, 14)
+    ]
+    for _ in range(20 * EFFORT):
+        chosen = chance.sample(changes, chance.randint(1, 3))
+        with contextlib.suppress(psycopg2.DatabaseError):  # not every order makes sense
+            pipeline.source.run(";".join(chosen))
+            print(*chosen, sep=";\n", end="\n\n")
+        if chance.one_in(10):
+            pipeline.kill()
+            pipeline.start()
+        if chance.one_in(10):
+            pipeline.assert_equal()
+    pipeline.assert_equal()
+    assert "lacks a row" not in pipeline.said()
+
+
+def test_a_row_that_fits_no_partition_gets_one(pipeline):
+    pipeline.follow(TABLES, ROWS)
+    pipeline.source.run("CREATE TABLE next PARTITION OF tree FOR VALUES FROM (10) TO (20)")
+    pipeline.source.run("INSERT INTO tree VALUES (11)")
+    pipeline.assert_equal()
+
+
+def test_it_stops_at_a_constraint_that_only_the_target_has(either_pipeline):
+    pipeline = either_pipeline
+    pipeline.follow("CREATE TABLE t (id int CONSTRAINT small CHECK (id < 5))")
+    pipeline.source.run("ALTER TABLE t DROP CONSTRAINT small; INSERT INTO t VALUES (5)")
+    assert re.search('stopped: .* constraint "small"', pipeline.last_words())
+    pipeline.target.run("ALTER TABLE t DROP CONSTRAINT small")
+    pipeline.start()
+    pipeline.assert_equal()
+
+
+def test_it_carries_on_from_the_state_of_the_release(either_pipeline, release):
+    pipeline, source = either_pipeline, either_pipeline.source
+    pipeline.create(TABLES)
+    source.run(ROWS)
+    [program] = ROOT.glob("build/release-*/examples/replicate.py")  # unpacked for the fixture
+    pipeline.start(program)
+    pipeline.pass_mark()
+    source.run("UPDATE t SET v = 5")
+    # The release passes these with no word, since no row follows.
+    source.run("ALTER TABLE child ADD r float8 DEFAULT random(); CREATE TABLE unseen (id int)")
+    pipeline.pass_mark()
+    pipeline.kill()
+    source.run("UPDATE t SET id = 3 WHERE id = 2; ALTER TABLE parent ADD w int DEFAULT 7")
     pipeline.start()
     pipeline.catch_up()
-    before = contents(pipeline.target)
-    pipeline.source.run(f"INSERT INTO t VALUES (2, 2); {change}; INSERT INTO t VALUES (3, 3)")
-    message = pipeline.last_words()
-    assert message.startswith("cannot follow the source: ")
-    assert complaint in message
-    assert contents(pipeline.target) == before, "a part of the transaction was applied"
-
-
-def follow(pipeline, schema):
-    pipeline.create(schema)
-    pipeline.start()
-    pipeline.catch_up()
-
-
-def test_a_truncation_is_not_taken_for_a_rewrite_that_fills_a_column(pipeline):
-    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
-    pipeline.source.run("TRUNCATE t; INSERT INTO t VALUES (1)")
-    pipeline.catch_up()
-    pipeline.source.run("ALTER TABLE t ADD v int; INSERT INTO t VALUES (2, 2)")
-    pipeline.catch_up()
-    assert pipeline.target.run("SELECT * FROM t ORDER BY id") == [(1, None), (2, 2)]
+    source.run("ALTER TYPE mood RENAME TO humor")
+    pipeline.assert_equal()
+    assert pipeline.copied_again() == ["child", "unseen"]
 
 
 def test_a_truncation_cascades_to_tables_that_are_not_copied(pipeline):
-    follow(
-        pipeline,
+    pipeline.follow(
         "CREATE TABLE t (id serial PRIMARY KEY); CREATE UNLOGGED TABLE cache (id int REFERENCES t)",
     )
     pipeline.source.run("INSERT INTO t VALUES (1)")
@@ -237,23 +398,9 @@ def test_a_truncation_cascades_to_tables_that_are_not_copied(pipeline):
     pipeline.target.run("INSERT INTO cache VALUES (1); SELECT setval('t_id_seq', 9)")
     pipeline.source.run("TRUNCATE t RESTART IDENTITY CASCADE; INSERT INTO t VALUES (2)")
     pipeline.catch_up()
-    assert contents(pipeline.target) == contents(pipeline.source)
+    assert not pipeline.target.run("TABLE cache")
+    assert pipeline.target.column("TABLE t") == [2]
     assert pipeline.target.value("SELECT nextval('t_id_seq')") == 1
-
-
-@pytest.mark.parametrize("earlier", ["", "TRUNCATE child; INSERT INTO child VALUES (1);"])
-def test_a_truncation_does_not_cascade_to_rows_that_the_source_keeps(pipeline, earlier):
-    follow(
-        pipeline, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES t)"
-    )
-    drop_key = "ALTER TABLE child DROP CONSTRAINT child_id_fkey"
-    pipeline.source.run(f"INSERT INTO t VALUES (1); INSERT INTO child VALUES (1); {drop_key}")
-    pipeline.source.run(f"{earlier} TRUNCATE t CASCADE")
-    assert "would empty table child in the target alone" in pipeline.last_words()
-    pipeline.target.run(drop_key)
-    pipeline.start()
-    pipeline.catch_up()
-    assert contents(pipeline.target) == contents(pipeline.source)
 
 
 CHANGEABLE = """CREATE TYPE mood AS ENUM ('good', 'bad');
@@ -268,49 +415,31 @@ CHANGEABLE = """CREATE TYPE mood AS ENUM ('good', 'bad');
         ("ADD w json DEFAULT '[1]'", "ADD w json"),
         ("ADD w timestamptz(3) DEFAULT now()", "ADD w timestamptz(3) DEFAULT now()"),
         ("ADD w int GENERATED ALWAYS AS (id + 1) STORED",) * 2,
+        ("ADD w numeric(5, 1)", "ADD w numeric DEFAULT 0.25"),
+        ("ADD w numeric GENERATED ALWAYS AS (1) STORED", "ADD w numeric"),
+        ("ALTER v TYPE bigint",) * 2,
+        ("RENAME TO u", "RENAME TO u; CREATE TABLE t (id int)"),
         ("RENAME v TO w",) * 2,
         ("DROP v",) * 2,
         ("ALTER twice DROP EXPRESSION",) * 2,
     ],
 )
 def test_a_change_of_columns_may_be_made_in_the_target_first(pipeline, in_target, in_source):
-    follow(pipeline, CHANGEABLE)
+    pipeline.follow(CHANGEABLE)
     pipeline.source.run("INSERT INTO t VALUES (1, 1)")
     pipeline.catch_up()
     pipeline.target.run(f"ALTER TABLE t {in_target}")
     if in_target.startswith("ADD"):
         pipeline.source.run("INSERT INTO t VALUES (2, 2); UPDATE t SET v = 5 WHERE id = 1")
     pipeline.source.run(f"ALTER TABLE t {in_source}; INSERT INTO t VALUES (3)")
-    pipeline.catch_up()
-    assert contents(pipeline.target) == contents(pipeline.source)
-
-
-@pytest.mark.parametrize("other", ["numeric(5, 1)", "numeric GENERATED ALWAYS AS (1) STORED"])
-def test_it_stops_at_a_new_column_that_the_target_has_in_another_form(pipeline, other):
-    follow(pipeline, CHANGEABLE)
-    pipeline.target.run(f"ALTER TABLE t ADD w {other}")
-    pipeline.source.run("ALTER TABLE t ADD w numeric; INSERT INTO t (id, w) VALUES (1, 0.25)")
-    assert "column w of t is in the target already" in pipeline.last_words()
-
-
-def test_a_rewrite_is_noticed_from_behind(pipeline):
-    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
-    pipeline.kill()
-    for statement in [
-        "INSERT INTO t VALUES (1)",  # its R must not make the later files look old
-        "ALTER TABLE t ADD v int DEFAULT 7; ALTER TABLE t ALTER v DROP DEFAULT",
-        "VACUUM FULL t",
-        "INSERT INTO t VALUES (2)",
-    ]:
-        pipeline.source.run(statement)
-    pipeline.start()
-    assert "column v may hold values that were never" in pipeline.last_words()
+    pipeline.assert_equal()
+    assert not pipeline.said()
 
 
 def test_it_ignores_options_that_were_set_for_another_consumer(pipeline):
     source = pipeline.source
     source.run(f"ALTER DATABASE {source.name} SET wal2json.options = 'actions=insert'")
-    follow(pipeline, "CREATE TABLE t (id int PRIMARY KEY)")
+    pipeline.follow("CREATE TABLE t (id int PRIMARY KEY)")
     source.run("INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1")
     pipeline.catch_up()
     assert pipeline.target.column("SELECT id FROM t") == [2]
@@ -318,8 +447,7 @@ def test_it_ignores_options_that_were_set_for_another_consumer(pipeline):
 
 @pytest.mark.parametrize("afterwards", ["", "DROP MATERIALIZED VIEW m"])
 def test_it_skips_materialized_views(pipeline, afterwards):
-    follow(
-        pipeline,
+    pipeline.follow(
         """CREATE TABLE t (id int PRIMARY KEY);
         CREATE MATERIALIZED VIEW m AS TABLE t; CREATE UNIQUE INDEX ON m (id)""",
     )
@@ -332,44 +460,12 @@ def test_it_skips_materialized_views(pipeline, afterwards):
     assert not pipeline.target.run("TABLE m")
 
 
-@pytest.mark.parametrize(
-    ("change", "row"),
-    [
-        ("RENAME ATTRIBUTE x TO y", "ROW(5), NULL"),
-        ("RENAME ATTRIBUTE x TO y", "NULL, ROW(ARRAY[NULL, ROW(5)::a])"),
-        ("ADD ATTRIBUTE y int", "ROW(5, 6), NULL"),
-    ],
-)
-def test_it_stops_until_the_target_has_a_composites_new_fields(pipeline, change, row):
-    follow(
-        pipeline, "CREATE TYPE a AS (x int); CREATE TYPE b AS (many a[]); CREATE TABLE t (v a, w b)"
-    )
-    pipeline.source.run(f"ALTER TYPE a {change}; INSERT INTO t VALUES ({row})")
-    assert "has other fields in the target" in pipeline.last_words()
-    pipeline.target.run(f"ALTER TYPE a {change}")
-    pipeline.start()
-    pipeline.catch_up()
-    assert contents(pipeline.target) == contents(pipeline.source)
-
-
-@pytest.mark.parametrize("change", ["ADD w int", "RENAME v TO w"])
-@pytest.mark.parametrize("table", ["parent", "child"])
-def test_it_stops_at_changed_columns_under_inheritance(pipeline, change, table):
-    follow(pipeline, "CREATE TABLE parent (v int); CREATE TABLE child () INHERITS (parent)")
-    pipeline.source.run("INSERT INTO parent VALUES (1); INSERT INTO child VALUES (2)")
-    pipeline.catch_up()
-    pipeline.source.run(f"ALTER TABLE parent {change}; INSERT INTO {table} VALUES (3)")
-    assert f"table {table} uses INHERITS" in pipeline.last_words()
-
-
-def test_it_stops_if_the_target_has_lost_a_row(pipeline):
-    pipeline.create("CREATE TABLE t (id int PRIMARY KEY)")
-    pipeline.source.run("INSERT INTO t VALUES (1)")
-    pipeline.start()
-    pipeline.catch_up()
+def test_it_copies_a_table_again_that_has_lost_a_row(pipeline):
+    pipeline.follow("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
     pipeline.target.run("DELETE FROM t")
-    pipeline.source.run("UPDATE t SET id = 2")
-    assert "the target lacks the row" in pipeline.last_words()
+    pipeline.source.run("UPDATE t SET id = 3 WHERE id = 1")
+    pipeline.assert_equal()
+    assert "the target lacks a row" in pipeline.said()
 
 
 def test_it_leaves_a_target_that_has_rows_alone(pipeline):
