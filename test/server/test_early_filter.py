@@ -82,6 +82,24 @@ def test_nor_are_those_that_a_new_run_reads_again(db):
 
 
 @pytest.mark.parametrize(
+    "change", ["ALTER TABLE other RENAME body TO text", "ALTER SCHEMA public RENAME TO moved"]
+)
+def test_rows_that_a_new_run_reads_again_may_have_lost_their_catalog(db, change):
+    """A transaction that has only locked a row keeps the slot's WAL, but not its catalog."""
+    db.run(f"{TABLES}; INSERT INTO wanted VALUES (0)")
+    slot, locker = db.create_slot(), db.connect()
+    db.run("INSERT INTO other SELECT generate_series(1, 7000)")
+    db.run(change)
+    db.run("SET search_path = public, moved")
+    locker.run("BEGIN; SET search_path = public, moved; SELECT FROM wanted FOR UPDATE")
+    db.run("CHECKPOINT")
+    slot.get()
+    db.run("VACUUM pg_attribute, pg_namespace")
+    locker.run("INSERT INTO wanted VALUES (1); COMMIT")
+    assert tables_of_rows(slot, **FILTERS[1]) == ["wanted"]
+
+
+@pytest.mark.parametrize(
     "script",
     [
         "{row}; {ddl}; {new_row}",

@@ -134,7 +134,7 @@ def contents(database):
 
 
 def trade(session, chance, stop):
-    while not stop.wait(0.01):
+    while not stop.wait(0.03):
         calls = [f"CALL trade({chance.randrange(12)})" for _ in range(chance.randint(1, 3))]
         with contextlib.suppress(errors.DeadlockDetected, errors.SerializationFailure):
             session.run(";".join(calls))

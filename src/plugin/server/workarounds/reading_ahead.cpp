@@ -16,11 +16,20 @@ bool has_changed_catalog(const ReorderBufferTXN& txn) {
   return txn.ntuplecids > 0 || rbtxn_has_catalog_changes(&txn);
 }
 
+// A slot keeps the catalog only for what is still to be replayed, and a run reads older WAL too.
+// Past the acknowledged position, an old xmin means only that the catalog has not changed since.
+bool may_have_been_vacuumed(const LogicalDecodingContext* context, const SnapshotData& snapshot) {
+  return SnapBuildXactNeedsSkip(context->snapshot_builder, context->reader->ReadRecPtr) &&
+         TransactionIdPrecedes(snapshot.xmin, context->slot->data.catalog_xmin);
+}
+
 }  // namespace
 
 std::optional<SnapshotId> catalog_of_record(const LogicalDecodingContext* context) {
   if (SnapBuildCurrentState(context->snapshot_builder) != SNAPBUILD_CONSISTENT) return std::nullopt;
-  return SnapshotId(*newest_snapshot(context));
+  const SnapshotData& snapshot = *newest_snapshot(context);
+  if (may_have_been_vacuumed(context, snapshot)) return std::nullopt;
+  return SnapshotId(snapshot);
 }
 
 bool may_have_changed_catalog(const LogicalDecodingContext* context) {
