@@ -1,4 +1,4 @@
-"""Rows that are dropped before the server queues them are exactly those that would be dropped later."""
+"""The rows that are dropped before the server queues them are those that would be dropped later."""
 
 import io
 import itertools
