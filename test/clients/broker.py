@@ -31,7 +31,7 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 log.cleaner.dedupe.buffer.size=4194304
-broker.session.timeout.ms=120000
+broker.session.timeout.ms=15000
 """
 
 
@@ -50,7 +50,15 @@ class Broker:
             cwd=folder,
             check=True,
         )
-        self.program = Program([*java("kafka", "kafka.Kafka", 256), settings], folder / "output")
+        command = [*java("kafka", "kafka.Kafka", 256), settings]
+        self._start = lambda: Program(command, folder / "output")
+        self.program = self._start()
+
+    def kill_and_start(self):
+        """The new broker can register only once the old one's session has timed out."""
+        self.program.kill()
+        self.program = self._start()
+        self.wait_until_ready()
 
     def wait_until_ready(self):
         self.program.wait_until("the broker to listen", self._is_listening)
@@ -69,7 +77,7 @@ class Broker:
     def topics(self):
         return sorted(self.admin().list_topics(timeout=PATIENCE).topics)
 
-    def messages(self, topic):
+    def messages(self, *topics):
         """Every committed message, in each partition's order."""
         settings = {
             "bootstrap.servers": self.address,
@@ -79,18 +87,28 @@ class Broker:
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 10,
         }
-        unfinished = set(range(PARTITIONS))
+        unfinished = {(topic, number) for topic in topics for number in range(PARTITIONS)}
         with contextlib.closing(Consumer(settings)) as consumer:
-            consumer.assign([TopicPartition(topic, number, 0) for number in unfinished])
+            consumer.assign([TopicPartition(*place, 0) for place in unfinished])
             while unfinished:
                 message = consumer.poll(PATIENCE)
-                assert message is not None, f"gave up reading {topic}"
+                assert message is not None, f"gave up reading {unfinished}"
                 if message.error():
                     assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
-                    unfinished.discard(message.partition())
+                    unfinished.discard((message.topic(), message.partition()))
                 else:
                     yield message
 
     def _is_listening(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+@contextlib.contextmanager
+def running_broker(folder):
+    broker = Broker(folder)
+    try:
+        broker.wait_until_ready()
+        yield broker
+    finally:
+        broker.program.kill()

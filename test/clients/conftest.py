@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from broker import Broker
+from broker import running_broker
 from programs import Program
 from support.cluster import Cluster
 from support.database import Database
@@ -23,12 +23,8 @@ def db(new_db):
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    broker = Broker(tmp_path_factory.mktemp("kafka"))
-    try:
-        broker.wait_until_ready()
-        yield broker
-    finally:
-        broker.program.kill()
+    with running_broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
 
 
 @pytest.fixture

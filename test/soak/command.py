@@ -18,11 +18,18 @@ from support.cluster import Cluster
 from support.command import Running, option_flags, wal2json
 from support.database import Database
 from support.mirror import Mirror
+from support.wait import wait_until
 
 PASSING_FAULT = 3
 # More than the command holds in memory.
 LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
     FROM generate_series(1, 100) n"""
+
+# A table that goes stale, and whose copy takes a moment. It replaces the one before.
+LARGE_STALE_TABLE = """DROP SCHEMA IF EXISTS shown_large CASCADE; CREATE SCHEMA shown_large;
+    SET LOCAL search_path = shown_large; CREATE TYPE mood AS ENUM ('good');
+    CREATE TABLE {name} (id int, part int, mood mood, body text, PRIMARY KEY (id, part));
+    INSERT INTO {name} SELECT n, 0, 'good', repeat('x', 1500) FROM generate_series(1, 2000) n"""
 
 
 class Directory:
@@ -52,9 +59,10 @@ class Directory:
 
 
 class Story(History):
-    def __init__(self, database, chance, setting, destination):
+    def __init__(self, database, chance, setting, destination, slow_faults=()):
         super().__init__(database, chance, setting)
         self.destination = destination
+        self.slow_faults = slow_faults
         self.reader = None
         self.said = collections.deque(maxlen=6)  # by the latest runs of the command
 
@@ -94,7 +102,7 @@ class Story(History):
         faults = [
             *[Story.reader_killed] * 3,
             *[Story.reader_stopped, Story.backends_terminated, Story.server_killed],
-            *[Story.large_transaction, *self.destination.faults],
+            *[Story.large_transaction, *self.destination.faults, *self.slow_faults],
         ]
         for fault in self.chance.sample(faults, len(faults)):
             self.keep_reader_running()
@@ -145,9 +153,23 @@ class Story(History):
     def large_transaction(self):
         self.database.run(LARGE_TRANSACTION)
 
-    def check(self):
+    def reader_killed_in_a_copy(self):
+        self.commit_all()
+        name = f"large_{self.counts.total()}"
+        self.database.run(LARGE_STALE_TABLE.format(name=name))
+        if publication := self.options.get("publication_names"):
+            self.database.run(f"ALTER PUBLICATION {publication} ADD TABLE shown_large.{name}")
+        self.database.run("ALTER TYPE shown_large.mood RENAME VALUE 'good' TO 'fine'")
+        wait_until("the news", lambda: self.keep_reader_running() or name in self.reader.messages)
+        time.sleep(self.chance.random() / 10)
+        self.reader_killed()
+
+    def commit_all(self):
         for writer in self.writers:
             self.end(writer, "COMMIT")
+
+    def check(self):
+        self.commit_all()
         self.reader_killed()
         self.said.append(wal2json(*self.arguments(), "--snapshot", "--until=now").stderr)
         self.mirror = self.destination.rebuild(self.database.connect(), self.older, self.options)
@@ -166,7 +188,9 @@ def destinations(kind):
         if kind == "directory":
             yield lambda name, chance: Directory(Path(folder, name), chance)
             return
-        from topics import Topics, running_broker  # only this form needs test/clients
+        # Only this form needs Kafka's client.
+        from broker import running_broker
+        from topics import Topics
 
         with running_broker(Path(folder)) as broker:
             yield lambda name, _: Topics(broker, name)
@@ -180,7 +204,8 @@ def soak(kind, *, seed, seconds, report=print):
         for number, (name, setting) in enumerate(itertools.cycle(SETTINGS.items()), 1):
             report(f"Story {number}: {name}")
             database, chance = Database(cluster), Chance(number, seed)
-            story = Story(database, chance, setting, make_destination(database.name, chance))
+            destination = make_destination(database.name, chance)
+            story = Story(database, chance, setting, destination, [Story.reader_killed_in_a_copy])
             counts += story.run(rounds=3)
             database.drop()
             if time.monotonic() > deadline:
