@@ -8,10 +8,10 @@ require_command_libraries() {
     prometheus-cpp-dev=/usr/include/prometheus/exposer.h
 }
 
-# build_command [FOLDER [CMAKE_OPTION...]]
+# build_command FOLDER [CMAKE_OPTION...]
 # Exports the program's path as WAL2JSON_COMMAND.
 build_command() {
-  local folder=${1:-command}
+  local folder=$1
   require_command_libraries
   say "Building the wal2json command"
   PG_CONFIG='' configure "$folder" -DWAL2JSON_PLUGIN=OFF -DWAL2JSON_COMMAND=ON "${@:2}"

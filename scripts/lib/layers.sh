@@ -4,6 +4,11 @@
 # A folder may include its own headers and those of the lines below it. Folders that share a line
 # do not know each other.
 LAYERS=(
+  "reader"
+  "reader/stream"
+  "reader/encodings"
+  "reader/server reader/records reader/destinations"
+  "reader/base"
   "plugin"
   "plugin/decoding plugin/functions"
   "plugin/rows"
@@ -36,12 +41,13 @@ upward_includes() {
     own=${file/#src\/core/src\/wal2json}
     own=${own#*/}
     own=${own%/*} used=${header%/*}
+    own=${own/encodings\/*/encodings} used=${used/encodings\/*/encodings} # one may have a folder
     if [[ ! -v depth[$own] || ! -v depth[$used] ]]; then
       echo "$file: $own or $used is not one of the layers"
     elif [[ $own != "$used" ]] && ((${depth[$used]} <= ${depth[$own]})); then
       echo "$file: $own must not include $header"
     fi
-  done < <(grep -r '^#include "\(plugin\|wal2json\)/' include src/core src/plugin)
+  done < <(grep -r '^#include "\(reader\|plugin\|wal2json\)/' include src)
 }
 
 known_formats() {

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.cluster import ROOT, Cluster, pg_config, run, server_major
+from support.command import wal2json
 from support.database import Database
 from support.pages import commands
 
@@ -119,3 +120,20 @@ def test_apt_swaps_the_packages_and_keeps_what_depends_on_them(deb, tmp_path):
     status = tmp_path / "status"
     assert simulate_apt(status, debians_control, deb) == {("Remv", DEBIANS), ("Inst", OURS)}
     assert simulate_apt(status, our_control, DEBIANS) == {("Remv", OURS), ("Inst", DEBIANS)}
+
+
+def test_the_commands_deb_needs_no_server(stage, monkeypatch):
+    deb = run(ROOT / "scripts/package", "command")
+    depends = run("dpkg-deb", "--field", deb, "Depends")
+    assert "libpq5" in depends
+    assert "postgresql" not in depends
+    run("dpkg-deb", "--extract", deb, stage)
+    for file in "man/man1/wal2json.1.gz", "doc/wal2json/wal2json@.service":
+        assert (stage / "usr/share" / file).exists()
+    monkeypatch.setenv("WAL2JSON_COMMAND", str(stage / "usr/bin/wal2json"))
+    assert wal2json("--version").stdout == f"wal2json {VERSION}\n"
+    with Cluster() as cluster:
+        db = Database(cluster)
+        db.run("CREATE EXTENSION wal2json; CREATE TABLE t AS SELECT 7 AS id")
+        copy = wal2json("stream", "-d", db.dsn, "-Ss", "--create", "--snapshot", "--until=now")
+    assert '"new":{"id":7}' in copy.stdout
