@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import psycopg2
 
-from bench import cases, growth, huge_transaction, instructions, speed
+from bench import cases, command, growth, huge_transaction, instructions, speed
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
 from bench.workload import Bench, Mismatch
@@ -47,6 +47,8 @@ SECTIONS = {
     "tables": Section(growth.tables, 14),
     "memory": Section(growth.memory, 14),
     "huge": Section(huge_transaction.huge, 14),
+    "command": Section(command.command, 13, command.CASES),
+    "kafka": Section(command.kafka, 13, command.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
 
@@ -121,6 +123,7 @@ def reason_to_skip(section: Section, chosen: list[Case]) -> str | None:
 def print_needs(arguments: argparse.Namespace) -> None:
     if "instructions" in arguments.sections:
         print("valgrind")
+    print(*{"command", "kafka"}.intersection(arguments.sections))
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):
         print("release")
 
