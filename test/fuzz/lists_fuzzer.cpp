@@ -48,7 +48,9 @@ void check_any_text(std::string_view text) {
     if (std::ranges::all_of(names, [](const NamePattern& name) {
           return name.is_literal() && name.runs[0].size() <= kLongestName;
         })) {
-      REQUIRE(filters.withholds_column(names[0].runs[0], names[1].runs[0], names[2].runs[0]));
+      const std::array<std::string_view, 3> column{names[0].runs[0], names[1].runs[0],
+                                                   names[2].runs[0]};
+      REQUIRE(filters.filtered_columns.matches(column, filters.character_length));
     }
   }
 }

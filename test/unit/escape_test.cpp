@@ -124,6 +124,9 @@ TEST(Escape, Avx2AgreesAcrossSeveralOfItsBlocks) {
     ASSERT_TRUE(kernels_agree_on_every_pair(size));
     ASSERT_TRUE(kernels_agree(std::string(size, '\x01')));
   }
+  for (int byte = 0; byte < 256; ++byte) {
+    ASSERT_TRUE(kernels_agree(plain_text(40) + static_cast<char>(byte) + plain_text(200)));
+  }
 }
 #endif
 

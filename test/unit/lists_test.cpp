@@ -80,6 +80,11 @@ std::vector<Strings> read_names(const std::string& text, size_t parts) {
   return entries;
 }
 
+bool withholds(const Filters& filters, std::string_view schema, std::string_view table,
+               std::string_view column) {
+  return filters.filtered_columns.matches(std::array{schema, table, column}, utf8_length);
+}
+
 TEST(Lists, AnyNamesSurviveEitherWayOfQuoting) {
   Random random;
   for (int round = 0; round < 2000 * effort(); ++round) {
@@ -213,9 +218,9 @@ TEST(Lists, StrayMarksAreNamed) {
 
 TEST(ColumnLists, EntriesAreKeptAsWrittenToBeChecked) {
   const Filters columns = filters("filter-columns", R"(*.*.ssn, s.t."A b")");
-  EXPECT_TRUE(columns.withholds_column("x", "y", "ssn"));
-  EXPECT_TRUE(columns.withholds_column("s", "t", "A b"));
-  EXPECT_FALSE(columns.withholds_column("s", "u", "A b"));
+  EXPECT_TRUE(withholds(columns, "x", "y", "ssn"));
+  EXPECT_TRUE(withholds(columns, "s", "t", "A b"));
+  EXPECT_FALSE(withholds(columns, "s", "u", "A b"));
   const auto entries = columns.filtered_columns.entries();
   ASSERT_EQ(entries.size(), 2);
   EXPECT_EQ(entries[0].text, "*.*.ssn");
@@ -226,7 +231,7 @@ TEST(ColumnLists, LikelyMistakesAreErrors) {
   EXPECT_THAT(problem("filter-columns", "users.ssn"), EndsWith("does not have three names."));
   EXPECT_THAT(problem("filter-columns", "s..ssn"), EndsWith("has an empty name."));
   EXPECT_THAT(problem("filter-columns", "db.s.t.ssn"), EndsWith("does not have three names."));
-  EXPECT_TRUE(filters("filter-columns", R"(s.t.a\.b)").withholds_column("s", "t", "a.b"));
+  EXPECT_TRUE(withholds(filters("filter-columns", R"(s.t.a\.b)"), "s", "t", "a.b"));
 }
 
 TEST(ActionLists, IgnoreCaseAndSpaces) {

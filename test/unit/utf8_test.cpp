@@ -54,6 +54,18 @@ TEST(Utf8, EveryFirstTwoBytesAcrossTheEdgesOfBlocks) {
   }
 }
 
+TEST(Utf8, OneOddByteAnywhereInLongAscii) {
+  for (size_t size = 160; size < 230; ++size) {
+    for (size_t position = 0; position < size; ++position) {
+      for (const char byte : {'\0', '\x80', '\xc3'}) {
+        std::string text(size, 'a');
+        text[position] = byte;
+        ASSERT_EQ(valid_utf8_length(text), position);
+      }
+    }
+  }
+}
+
 TEST(Utf8, RandomTextThatIsCutOrDamagedAnywhere) {
   Random random;
   for (int round = 0; round < 500 * effort(); ++round) {

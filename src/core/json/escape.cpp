@@ -164,12 +164,12 @@ constexpr size_t kWideBlock = 32;
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), block);
 }
 
+// With one bit flipped, a quote takes the place of the space, just above the control characters.
 [[gnu::target("avx2")]] uint64_t find_escapes_avx2(__m256i block) {
-  const __m256i controls = _mm256_cmpeq_epi8(_mm256_min_epu8(block, _mm256_set1_epi8(0x1f)), block);
-  const __m256i quotes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('"'));
+  const __m256i flipped = _mm256_xor_si256(block, _mm256_set1_epi8('"' ^ ' '));
+  const __m256i low = _mm256_cmpeq_epi8(_mm256_min_epu8(flipped, _mm256_set1_epi8(' ')), flipped);
   const __m256i backslashes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
-  return static_cast<uint32_t>(
-      _mm256_movemask_epi8(_mm256_or_si256(controls, _mm256_or_si256(quotes, backslashes))));
+  return static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_or_si256(low, backslashes)));
 }
 
 // Takes two blocks at a time while two more follow. The lowest of them as signed bytes tells

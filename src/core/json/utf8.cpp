@@ -77,6 +77,10 @@ template <int kDistance>
   return _mm256_movemask_epi8(_mm256_cmpgt_epi8(__m256i(block), __m256i{})) == -1;
 }
 
+[[WAL2JSON_UTF8_VECTORS]] Block signed_minimum(Block left, Block right) {
+  return Block(_mm256_min_epi8(__m256i(left), __m256i(right)));
+}
+
 [[WAL2JSON_UTF8_VECTORS]] bool is_zero(Block block) {
   return _mm256_testz_si256(__m256i(block), __m256i(block)) != 0;
 }
@@ -104,6 +108,10 @@ Block saturating_minus(Block block, uint8_t amount) {
 
 bool is_ascii(Block block) {
   return vminvq_s8(vreinterpretq_s8_u8(block)) > 0;
+}
+
+Block signed_minimum(Block left, Block right) {
+  return vreinterpretq_u8_s8(vminq_s8(vreinterpretq_s8_u8(left), vreinterpretq_s8_u8(right)));
 }
 
 bool is_zero(Block block) {
@@ -157,21 +165,29 @@ constexpr auto kFaultTables = [] {
   return is_zero((faults ^ (late & 0x80)) | Block(block == 0));
 }
 
+// Passes whole blocks of ASCII. None may start after `last`.
+[[WAL2JSON_UTF8_VECTORS]] const char* skip_ascii(const char* next, const char* last) {
+  while (last - next >= static_cast<ptrdiff_t>(sizeof(Block)) &&
+         is_ascii(signed_minimum(load_block(next), load_block(next + sizeof(Block))))) {
+    next += 2 * sizeof(Block);
+  }
+  return next <= last && is_ascii(load_block(next)) ? next + sizeof(Block) : next;
+}
+
 // The start of a character that has no fault before it, or the end if there is none at all.
 [[WAL2JSON_UTF8_VECTORS, gnu::flatten]] size_t skip_blocks(std::string_view bytes) {
   Block earlier{};
-  size_t position = 0;
-  while (bytes.size() - position >= sizeof(Block)) {
-    const auto block = load_block(&bytes[position]);
-    if (!fits(block, earlier)) break;
-    earlier = block;
-    position += sizeof(Block);
-    // After an ASCII byte, more ASCII needs no closer look.
-    if (static_cast<signed char>(bytes[position - 1]) < 0) continue;
-    while (bytes.size() - position >= sizeof(Block) && is_ascii(load_block(&bytes[position]))) {
-      position += sizeof(Block);
+  const char* next = bytes.data();
+  if (bytes.size() >= sizeof(Block)) {
+    const char* last = &bytes[bytes.size() - sizeof(Block)];
+    while (next <= last && fits(load_block(next), earlier)) {
+      earlier = load_block(next);
+      next += sizeof(Block);
+      // After an ASCII byte, more ASCII needs no closer look.
+      if (static_cast<signed char>(next[-1]) >= 0) next = skip_ascii(next, last);
     }
   }
+  auto position = static_cast<size_t>(next - bytes.data());
   if (bytes.size() - position < sizeof(Block)) {
     Block rest = Block{} + ' ';  // which also shows up a last character that is cut short
     bytes.copy(reinterpret_cast<char*>(&rest), sizeof rest, position);

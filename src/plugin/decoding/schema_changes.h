@@ -36,7 +36,7 @@ class SchemaChanges {
   void before_commit();
 
  private:
-  TrackedTable& track(Oid table);
+  TrackedTable& track(Oid oid);
   Standing look_at(Oid table, Oid transient);
   Standing look_through_leaves(Oid root, Standing own);
   bool is_behind_the_reader(Oid table);
@@ -47,7 +47,7 @@ class SchemaChanges {
 
   // These are in schema_comparison.cpp.
   void settle(std::span<const Oid> tables);
-  void begin_settling(Oid table, Vector<TrackedTable*>& settling);
+  void begin_settling(Oid oid, Vector<TrackedTable*>& settling);
   void compare_rows(TrackedTable& table);
   void compare_kept_rows(TrackedTable& table, bool was_copied);
   void report_departure(TrackedTable& leaf);

@@ -61,15 +61,17 @@ class Vector {
   Vector() { initStringInfo(&bytes_); }
 
   void push_back(const T& item) {
-    appendBinaryStringInfo(&bytes_, reinterpret_cast<const char*>(&item), sizeof item);
+    appendBinaryStringInfo(&bytes_, reinterpret_cast<const char*>(&item), kItemSize);
   }
 
   // It lasts until the next item is added.
   std::span<T> items() const {
-    return {reinterpret_cast<T*>(bytes_.data), static_cast<size_t>(bytes_.len) / sizeof(T)};
+    return {reinterpret_cast<T*>(bytes_.data), static_cast<size_t>(bytes_.len) / kItemSize};
   }
 
  private:
+  static constexpr size_t kItemSize = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
+
   StringInfoData bytes_;
 };
 
