@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from support.database import Database
 from support.hash_key import KEY, hashed, set_hash_key
 from support.session import error_of
 from support.snapshots import take_snapshot, words
 from support.stream import Stream
+from support.wait import wait_until
 
 USERS = "CREATE TABLE users (id int PRIMARY KEY, name text, email text DEFAULT 'none')"
 
@@ -166,6 +168,33 @@ def test_a_hashed_column_is_text_with_no_default_and_still_a_key(db):
     assert slot.peek(**options)[1]["columns"][0]["hashed"] not in (key["hashed"], None)
 
 
+def test_a_hashed_column_is_not_generated(db):
+    set_hash_key(db)
+    slot = db.create_slot()
+    db.run(
+        "CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY, b int GENERATED ALWAYS AS (a) STORED)"
+    )
+    db.run("INSERT INTO t DEFAULT VALUES")
+    described = slot.peek(format_version=3, hash_columns="*.t.*")[1]
+    assert [column["generated"] for column in described["columns"]] == [None, None]
+
+
+def test_the_hint_about_the_key_works_in_a_new_session_and_for_a_walsender(new_cluster):
+    db = Database(new_cluster())
+    slot, options = db.create_slot(), {"format_version": 3, "hash_columns": "*.t.v"}
+    db.run("CREATE TABLE t AS SELECT 1 AS v")
+    hint = error_of(slot.messages, **options).message_hint
+    file = db.cluster.folder / "key"
+    file.write_bytes(KEY)
+    file.chmod(0o644)
+    admin = db.connect()
+    for statement in hint.split(": ")[1].replace("/path/to/it", str(file)).split("; "):
+        admin.run(statement)
+    wait_until("the reload", lambda: db.value("SHOW wal2json.hash_key_file"))
+    with Stream(slot, **options) as stream:
+        assert stream.records()[2]["new"] == {"v": hashed("1")}
+
+
 def test_hashing_needs_a_key_that_only_a_superuser_can_name(db):
     role = f"{db.name}_user"
     db.run(f"{USERS}; CREATE EXTENSION wal2json; CREATE ROLE {role}")
@@ -209,3 +238,24 @@ def test_a_rename_that_lets_a_column_out_is_warned_of_even_before_any_row(db, re
         stream.messages()
         (warning,) = stream.connection.notices
     assert f"is no longer {word}" in json.dumps(warning)
+
+
+@pytest.mark.parametrize("follows_schema", [False, True])
+def test_a_rename_is_judged_by_the_names_just_before_its_commit(db, follows_schema):
+    db.run("CREATE TABLE log (id int); CREATE TABLE a (id int, mail text)")
+    slot, early = db.create_slot(), db.connect()
+    early.run("BEGIN; INSERT INTO log VALUES (1)")
+    db.run("ALTER TABLE a RENAME mail TO email; CREATE TABLE b (email text)")
+    early.run("ALTER TABLE a ADD later int; COMMIT")
+    options = {"filter_columns": "*.*.email", "include_schema_changes": follows_schema}
+    slot.rows(format_version=3, consume=True, **options)
+    assert not warnings_of(db)
+
+    early.run("BEGIN; INSERT INTO log VALUES (2)")
+    db.run("CREATE TABLE c (email text); CREATE UNLOGGED TABLE never_sent (email text)")
+    slot.rows(consume=True)
+    early.run("ALTER TABLE c RENAME email TO mail; ALTER TABLE never_sent RENAME email TO mail")
+    early.run("COMMIT")
+    slot.rows(format_version=3, **options)
+    (warning,) = warnings_of(db)
+    assert 'column "mail" of table "public"."c" is no longer withheld' in warning

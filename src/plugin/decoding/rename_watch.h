@@ -16,18 +16,26 @@ class RenameWatch {
  public:
   // Make it in the begin callback, in a memory context that lasts until the commit.
   RenameWatch(const LogicalDecodingContext* context, const Filters& filters)
-      : commit_(context), altered_(commit_, filters), tables_(altered_.in_all()) {}
+      : commit_(context), altered_(commit_, filters) {}
+
+  void look_before(const ReorderBufferTXN* txn, CatalogTimeline& timeline, RowPipeline& pipeline) {
+    commit_.look_before(txn, timeline, [&] {
+      tables_ = in_context(memory_, [this] { return altered_.in_all(); });
+      look(pipeline);
+    });
+  }
 
   void look(RowPipeline& pipeline) const {
     for (const AffectedTable& affected : tables_) {
+      CHECK_FOR_INTERRUPTS();
       in_passing_memory([&] {
-        const auto row = read_class(affected.table);
-        if (row && can_be_decoded(*row)) pipeline.current_plan(affected.table);
+        if (is_decoded_table(affected.table)) pipeline.current_plan(affected.table);
       });
     }
   }
 
  private:
+  MemoryContext memory_ = CurrentMemoryContext;
   CommitViews commit_;
   AlteredObjects altered_;
   std::span<const AffectedTable> tables_;

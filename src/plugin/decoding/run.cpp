@@ -52,12 +52,10 @@ void Run::begin(ReorderBufferTXN* txn) {
 }
 
 void Run::watch_renames(const ReorderBufferTXN* txn) {
-  timeline_.at(txn->base_snapshot_lsn, [&] {
-    rename_watch_ = in_context(transaction_memory_, [&] {
-      return &ContextArena(transaction_memory_).make<RenameWatch>(context_, options_.filters);
-    });
-    rename_watch_->look(pipeline_);
+  rename_watch_ = in_context(transaction_memory_, [&] {
+    return &ContextArena(transaction_memory_).make<RenameWatch>(context_, options_.filters);
   });
+  rename_watch_->look_before(txn, timeline_, pipeline_);
 }
 
 void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {

@@ -100,6 +100,7 @@ Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute*
 Column ColumnDescriber::describe_hashed(Relation relation, const FormData_pg_attribute* attribute) {
   Column column = outline_of(relation, attribute, TEXTOID);
   name_type(column, -1);
+  column.generated = Generated::kNo;
   column.hashed = hasher_->fingerprint();
   column.writer = {&hasher_->writer_for(attribute->atttypid, arena_, dependencies_)};
   return column;

@@ -20,7 +20,7 @@ class ColumnDescriber {
   Column describe(Relation relation, const FormData_pg_attribute* attribute,
                   const TypeInfo* type_info);
 
-  // As a column of type text that has no default.
+  // As a column of type text that has no default and is not generated.
   Column describe_hashed(Relation relation, const FormData_pg_attribute* attribute);
 
   // What rows older than the column hold, if `table` stores such a value for it.

@@ -7,6 +7,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/plan/shown_key.h"
 #include "plugin/server/tuple.h"
 #include "wal2json/action.h"
 #include "wal2json/format/events.h"
@@ -53,6 +54,7 @@ struct Plan {
   std::span<const uint16_t> sources;      // for each column that is sent, its place in a tuple
   bool sends_tuple_as_is = false;         // each place is sent, and in that order
   RowIdentity identity;
+  ShownKey shown_key;
   const RowFilter* row_filter = nullptr;
   const Layout* layout = nullptr;
 

@@ -5,6 +5,7 @@
 #include "plugin/plan/identity.h"
 #include "plugin/plan/selection.h"
 #include "plugin/plan/standing_builder.h"
+#include "plugin/plan/way_past.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
 
@@ -23,6 +24,15 @@ bool are_equal(std::optional<Value> one, std::optional<Value> other,
                const FormData_pg_attribute* attribute) {
   if (!one || !other) return !one && !other;
   return datum_image_eq(*one, *other, attribute->attbyval, attribute->attlen);
+}
+
+void add_plan_to_error(void* argument) {
+  const auto& plan = *static_cast<const Plan*>(argument);
+  const std::optional<Failure> failure = current_failure();
+  if (!failure) return;
+  errcontext("describing table \"%s\".\"%s\"", plan.own_name.schema.data(),
+             plan.own_name.table.data());
+  if (!failure->has_hint) errhint("%s", way_past(plan.sent_name));
 }
 
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
@@ -50,6 +60,8 @@ class PlanBuilder {
   void plan_rows() {
     if (selection_.published.column_lists_disagree) warn_of_column_lists(selection_.published.as);
     choose_names();
+    ErrorContextCallback naming{error_context_stack, add_plan_to_error, &plan_};
+    error_context_stack = &naming;
     tools_.writers.settings.apply_to([this] {
       const Table table = describe();
       if (selection_.published.has_row_filter()) add_row_filter();
@@ -57,6 +69,7 @@ class PlanBuilder {
       if (standing_)
         standing_->add_description(plan_, tools_.emitter.relations()->definition(table));
     });
+    error_context_stack = naming.previous;
     if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
       plan_.name_digest = Digest().add(plan_.sent_name.schema).add(plan_.sent_name.table).value();
@@ -84,6 +97,7 @@ class PlanBuilder {
     RelationClose(described);
 
     plan_.identity = identity.of_rows;
+    plan_.shown_key = {plan_, RelationGetDescr(relation_), arena_};
     table.identity = identity.declared;
     table.key = identity.key;
     table.primary_key = identity.primary_key;

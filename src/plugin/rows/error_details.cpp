@@ -1,50 +1,10 @@
 #include "plugin/rows/error_details.h"
 
 #include "plugin/plan/plan.h"
-#include "plugin/server/versions.h"
+#include "plugin/plan/way_past.h"
+#include "plugin/rows/row_trimmer.h"
 
 namespace wal2json {
-namespace {
-
-constexpr size_t kLongestKeyValue = 200;
-
-// A notice, a cancel, a lost connection or a lack of memory says nothing about the change in hand.
-bool is_caused_by_change(int sqlstate) {
-  constexpr std::array kOthers{ERRCODE_SUCCESSFUL_COMPLETION,  ERRCODE_WARNING,
-                               ERRCODE_CONNECTION_EXCEPTION,   ERRCODE_TRANSACTION_ROLLBACK,
-                               ERRCODE_INSUFFICIENT_RESOURCES, ERRCODE_OPERATOR_INTERVENTION};
-  return std::ranges::count(kOthers, ERRCODE_TO_CATEGORY(sqlstate)) == 0;
-}
-
-// These come with a hint that is the way past them.
-bool has_own_hint(int sqlstate) {
-  return sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED || sqlstate == ERRCODE_STATEMENT_TOO_COMPLEX ||
-         sqlstate == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
-}
-
-const char* list_entry(const TableName& name) {
-  return quote_qualified_identifier(name.schema.data(), name.table.data());
-}
-
-const char* text_of_key_value(HeapTuple tuple, TupleDesc descriptor, int place) {
-  const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, place);
-  bool is_null = false;
-  const Datum value = heap_getattr(tuple, place + 1, descriptor, &is_null);
-  if (is_null) return "null";
-  if (attribute->attlen == -1 && (VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
-                                  toast_raw_datum_size(value) > kLongestKeyValue)) {
-    return "...";
-  }
-  // The server would lock a composite type to print its value.
-  if (type_is_rowtype(attribute->atttypid)) return "...";
-  Oid function = InvalidOid;
-  bool is_varlena = false;
-  getTypeOutputInfo(attribute->atttypid, &function, &is_varlena);
-  const char* text = OidOutputFunctionCall(function, value);
-  return pnstrdup(text, valid_text_length(text));
-}
-
-}  // namespace
 
 const char* ErrorDetails::column_being_written() const {
   if (change == nullptr || change->being_written == nullptr) return nullptr;
@@ -54,30 +14,26 @@ const char* ErrorDetails::column_being_written() const {
 
 // Null if the row has no key that may be shown, or if printing it is what failed.
 const char* ErrorDetails::key_text() const {
-  const auto key = plan->identity.key.empty() ? plan->identity.primary_key : plan->identity.key;
-  const auto may_show = [&](ColumnIndex column) {
-    return plan->treatments[plan->sources[column]] == Treatment::kSend &&
-           (change->being_written == nullptr || change->being_written->column != column);
-  };
-  if (tuple == nullptr || key.empty() || !std::ranges::all_of(key, may_show)) return nullptr;
-  StringInfo names = makeStringInfo();
-  StringInfo values = makeStringInfo();
-  for (const ColumnIndex column : key) {
-    const char* comma = names->len > 0 ? ", " : "";
-    const int place = plan->sources[column];
-    appendStringInfo(names, "%s%s", comma, NameStr(TupleDescAttr(descriptor, place)->attname));
-    appendStringInfo(values, "%s%s", comma, text_of_key_value(tuple, descriptor, place));
-  }
-  return psprintf("(%s)=(%s)", names->data, values->data);
+  if (change == nullptr || is_printing_key) return nullptr;
+  const Cell* cell = change->being_written;
+  if (cell != nullptr && plan->shown_key.has_place(plan->sources[cell->column])) return nullptr;
+  is_printing_key = true;
+  const char* text = plan->shown_key.text_in(tuple, descriptor);
+  is_printing_key = false;
+  return text;
 }
 
-const char* ErrorDetails::way_past(bool is_too_large) const {
-  const char* table = psprintf("filter-tables=%s", list_entry(plan->sent_name));
+const char* ErrorDetails::way_past_row() const {
+  constexpr size_t kMegabytes = 64;
   const char* column = column_being_written();
-  if (column == nullptr) return psprintf("Read past it with the option %s.", table);
-  return psprintf("Read past it with the option %sfilter-columns=%s.%s, or %s.",
-                  is_too_large && can_omit_values ? "max-value-size=64MB, or " : "",
-                  list_entry(plan->own_name), quote_identifier(column), table);
+  if (column == nullptr) return way_past(plan->sent_name);
+  const Cell& cell = *change->being_written;
+  const bool is_large = plan->storage[plan->sources[cell.column]].kind == Storage::Kind::kVarlena &&
+                        size_of_value(cell.value) > kMegabytes << 20;
+  const char* by_size =
+      can_omit_values && is_large ? psprintf("max-value-size=%zuMB or ", kMegabytes) : "";
+  return way_past(plan->sent_name, psprintf("%sfilter-columns=%s.%s or ", by_size,
+                                            list_entry(plan->own_name), quote_identifier(column)));
 }
 
 void ErrorDetails::refuse_too_large() const {
@@ -93,7 +49,7 @@ void ErrorDetails::refuse_too_large() const {
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("value of column \"%s\" in table \"%s\".\"%s\" is too large for a message",
                    column, plan->own_name.schema.data(), plan->own_name.table.data()),
-            errdetail("%s", kLimit), errhint("%s", way_past(true)));
+            errdetail("%s", kLimit), errhint("%s", way_past_row()));
   }
   ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
           errmsg("record is too large for a message"), errdetail("%s", kLimit),
@@ -107,18 +63,14 @@ void ErrorDetails::add_context(void* details) {
     errcontext("writing column \"%s\" of table \"%s\".\"%s\"", column,
                self.plan->own_name.schema.data(), self.plan->own_name.table.data());
   }
-  const int sqlstate = geterrcode();
-  if (self.is_terse || !is_caused_by_change(sqlstate)) return;
-  self.is_terse = true;  // an error in printing the key comes here too
+  const std::optional<Failure> failure = current_failure();
+  if (!failure) return;
   self.add_position();
-  if (self.change != nullptr && !has_own_hint(sqlstate)) {
-    errhint("%s", self.way_past(sqlstate == ERRCODE_INTERNAL_ERROR));
-  }
-  self.is_terse = false;
+  if (self.change != nullptr && !failure->has_hint) errhint("%s", self.way_past_row());
 }
 
 void ErrorDetails::add_position() const {
-  if (const char* key = change != nullptr ? key_text() : nullptr) {
+  if (const char* key = key_text()) {
     errcontext("row %s of table \"%s\".\"%s\"", key, plan->own_name.schema.data(),
                plan->own_name.table.data());
   }

@@ -1,7 +1,8 @@
 #pragma once
 
 // What the pipeline is working on, so that an error can say where the trouble is and how to get
-// past it. It shows only columns that are sent, and only values that are sent as they are.
+// past it. It shows only columns that are sent, and only values that are sent as they are. It
+// never reads the catalog, which may be what failed.
 
 #include "plugin/server/server.h"
 
@@ -25,13 +26,13 @@ struct ErrorDetails {
   // What earlier changes take up in the same message, if splitting it would be a remedy.
   size_t earlier_bytes = 0;
 
-  // Set while a report is made to which nothing but the column's name is to be added.
-  mutable bool is_terse = false;
+  // An error in printing the key comes to add_context too.
+  mutable bool is_printing_key = false;
 
   void start_step() {
     change = nullptr;
     earlier_bytes = 0;
-    is_terse = false;
+    is_printing_key = false;
   }
 
   [[noreturn]] void refuse_too_large() const;
@@ -42,7 +43,7 @@ struct ErrorDetails {
  private:
   const char* column_being_written() const;
   const char* key_text() const;
-  const char* way_past(bool is_too_large) const;
+  const char* way_past_row() const;
   void add_position() const;
 };
 

@@ -15,11 +15,9 @@ size_t ServerBuffer::valid_length(std::string_view bytes) const {
 
 // An error would stick the slot, since nothing can mend what is already in the WAL.
 void ServerBuffer::report_invalid_text() const {
-  errors_.is_terse = true;
   ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
           errmsg("text is not valid in encoding \"%s\"", GetDatabaseEncodingName()),
           errdetail("Each invalid byte was sent as U+FFFD."));
-  errors_.is_terse = false;
 }
 
 void ServerBuffer::grow(size_t count) {

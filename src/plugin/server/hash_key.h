@@ -11,8 +11,8 @@ namespace wal2json {
 
 inline constexpr const char* kHashKeySetting = "wal2json.hash_key_file";
 inline constexpr const char* kHashKeyHint =
-    "Put a secret in a file that the server can read. Then, as a superuser: ALTER SYSTEM SET "
-    "wal2json.hash_key_file = '/path/to/it'; SELECT pg_reload_conf();";
+    "Put a secret in a file that the server can read. Then, as a superuser: LOAD 'wal2json'; "
+    "ALTER SYSTEM SET wal2json.hash_key_file = '/path/to/it'; SELECT pg_reload_conf();";
 
 void define_hash_key_setting();
 

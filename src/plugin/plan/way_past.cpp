@@ -1,0 +1,29 @@
+#include "plugin/plan/way_past.h"
+
+#include "plugin/server/memory.h"
+
+namespace wal2json {
+
+std::optional<Failure> current_failure() {
+  constexpr std::array kUnrelated{ERRCODE_SUCCESSFUL_COMPLETION,  ERRCODE_WARNING,
+                                  ERRCODE_CONNECTION_EXCEPTION,   ERRCODE_TRANSACTION_ROLLBACK,
+                                  ERRCODE_INSUFFICIENT_RESOURCES, ERRCODE_OPERATOR_INTERVENTION};
+  if (std::ranges::count(kUnrelated, ERRCODE_TO_CATEGORY(geterrcode())) > 0) return std::nullopt;
+  // Only a copy shows the rest, and the server makes none in the error's own memory.
+  ErrorData* report = in_context(TopMemoryContext, [] { return CopyErrorData(); });
+  const bool is_error = report->elevel == ERROR;
+  const Failure failure{report->hint != nullptr};
+  FreeErrorData(report);
+  return is_error ? std::optional(failure) : std::nullopt;
+}
+
+const char* list_entry(const TableName& name) {
+  return quote_qualified_identifier(name.schema.data(), name.table.data());
+}
+
+// A full stop right after a name would pass for a part of it.
+const char* way_past(const TableName& sent_name, const char* gentler) {
+  return psprintf("The option %sfilter-tables=%s gets past it.", gentler, list_entry(sent_name));
+}
+
+}  // namespace wal2json
