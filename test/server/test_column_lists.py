@@ -168,12 +168,20 @@ def test_a_hashed_column_is_text_with_no_default_and_still_a_key(db):
     assert slot.peek(**options)[1]["columns"][0]["hashed"] not in (key["hashed"], None)
 
 
+def test_the_first_hashed_column_of_a_run_has_the_fingerprint_too(db):
+    set_hash_key(db)
+    db.run("CREATE EXTENSION wal2json; CREATE TABLE t (a int, b int)")
+    slot, options = db.create_slot(), {"format_version": 3, "hash_columns": "*.t.*"}
+    db.run("INSERT INTO t VALUES (1, 2)")
+    for described in (slot.peek(**options)[1], take_snapshot(db, "t", **options).body[0]):
+        assert [column.get("hashed") for column in described["columns"]] == [hashed("\0")[:16]] * 2
+
+
 def test_a_hashed_column_is_not_generated(db):
     set_hash_key(db)
     slot = db.create_slot()
-    db.run(
-        "CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY, b int GENERATED ALWAYS AS (a) STORED)"
-    )
+    db.run("""CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY,
+                              b int GENERATED ALWAYS AS (a) STORED)""")
     db.run("INSERT INTO t DEFAULT VALUES")
     described = slot.peek(format_version=3, hash_columns="*.t.*")[1]
     assert [column["generated"] for column in described["columns"]] == [None, None]

@@ -101,8 +101,8 @@ Column ColumnDescriber::describe_hashed(Relation relation, const FormData_pg_att
   Column column = outline_of(relation, attribute, TEXTOID);
   name_type(column, -1);
   column.generated = Generated::kNo;
-  column.hashed = hasher_->fingerprint();
   column.writer = {&hasher_->writer_for(attribute->atttypid, arena_, dependencies_)};
+  column.hashed = hasher_->fingerprint();
   return column;
 }
 
