@@ -135,6 +135,8 @@ def test_no_marker_gets_out_in_any_record_report_or_log_line(db, chance, option)
     chance.shuffle(statements)
     for number, statement in enumerate([MARKED_CHANGES[0], *statements, MARKED_CHANGES[0]]):
         db.run(statement.format(n=number))
+    db.run("ALTER TABLE m1 REPLICA IDENTITY NOTHING")  # so that every major has an error to give
+    db.run("UPDATE m1 SET note = note")
 
     logged, outputs = db.cluster.log_size(), []
     for version in [1, 2, 3, 3, 3] * 8 * EFFORT:
@@ -152,7 +154,7 @@ def test_no_marker_gets_out_in_any_record_report_or_log_line(db, chance, option)
         except psycopg2.Error as error:
             outputs.append(error.pgerror)
     everything = "\n".join([*outputs, db.cluster.log(logged)])
-    assert all(word in everything for word in ("visible", '"bound":null', "ERROR"))
+    assert [word for word in ("visible", '"bound":null', "ERROR") if word not in everything] == []
     assert [line for line in everything.split("\n") if SECRET in line] == []
 
 
