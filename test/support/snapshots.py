@@ -47,3 +47,8 @@ def take_snapshot(session, table, pairs=(), /, **options):
     assert (start["action"], stop["action"]) == ("snapshot_start", "snapshot_stop")
     assert stop["rows"] == len(snapshot.rows)
     return snapshot
+
+
+def with_extension(database):
+    database.run("CREATE EXTENSION wal2json")
+    return database
