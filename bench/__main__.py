@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import psycopg2
 
-from bench import cases, command, growth, huge_transaction, instructions, speed
+from bench import cases, command, growth, huge_transaction, instructions, snapshot, speed
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
 from bench.workload import Bench, Mismatch
@@ -43,6 +43,7 @@ SECTIONS = {
     "documents": Section(speed.documents, 13),
     "churn": Section(speed.churn, 13),
     "overlap": Section(speed.overlap, 13, cases.OVERLAP),
+    "snapshot": Section(snapshot.snapshot, 13, (cases.NARROW, cases.WIDE)),
     "growth": Section(growth.growth, 14),
     "tables": Section(growth.tables, 14),
     "memory": Section(growth.memory, 14),

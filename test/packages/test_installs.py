@@ -16,6 +16,7 @@ from support.cluster import ROOT, Cluster, pg_config, run, server_major
 from support.command import wal2json
 from support.database import Database
 from support.pages import commands
+from support.snapshots import take_snapshot, with_extension
 
 VERSION = (ROOT / "VERSION").read_text().strip()
 DEBIANS = f"postgresql-{server_major()}-wal2json"
@@ -34,9 +35,12 @@ def stage(tmp_path):
 
 @pytest.fixture
 def check_decoding(stage, monkeypatch):
-    """Takes the folder in which the library must have been installed."""
+    """Takes the folders in which the library and the extension's files must have been installed."""
 
-    def check(folder):
+    def check(folder, sharedir):
+        extension = stage / Path(sharedir).relative_to("/") / "extension"
+        assert sorted(os.listdir(extension)) == sorted(os.listdir(ROOT / "extension"))
+        monkeypatch.setenv("WAL2JSON_EXTENSION_DIR", str(extension))
         staged = stage / Path(folder).relative_to("/")
         assert list(stage.rglob("*.so")) == [staged / "wal2json.so"]
         monkeypatch.setenv("WAL2JSON_LIBRARY_DIR", str(staged))
@@ -47,6 +51,7 @@ def check_decoding(stage, monkeypatch):
             db.run("INSERT INTO t VALUES (7)")
             assert slot.peek()[0]["change"][0]["columnvalues"] == [7]
             assert slot.peek(format_version=3)[-2]["new"] == {"id": 7}
+            assert take_snapshot(with_extension(db), "t").rows == [{"id": 7}]
             if server_major() >= 18:
                 modules = db.run("SELECT module_name, version FROM pg_get_loaded_modules()")
                 assert ("wal2json", VERSION) in modules
@@ -72,7 +77,8 @@ def follow_the_readme(tool, source, stage):
 def test_deb(deb, stage, check_decoding):
     assert run("dpkg-deb", "--field", deb, "Version") == VERSION
     run("dpkg-deb", "--extract", deb, stage)
-    check_decoding(f"/usr/lib/postgresql/{server_major()}/lib")
+    major = server_major()
+    check_decoding(f"/usr/lib/postgresql/{major}/lib", f"/usr/share/postgresql/{major}")
 
 
 def test_deb_has_what_its_manual_links_to(deb, stage):
@@ -89,13 +95,13 @@ def test_deb_has_what_its_manual_links_to(deb, stage):
 def test_source_archive_with_make(tmp_path, stage, check_decoding):
     run("tar", "-xf", run(ROOT / "scripts/package", "source"), "-C", tmp_path)
     follow_the_readme("make", tmp_path / f"wal2json-{VERSION}", stage)
-    check_decoding(pg_config("--pkglibdir"))
+    check_decoding(pg_config("--pkglibdir"), pg_config("--sharedir"))
 
 
 def test_clone_with_cmake(tmp_path, stage, check_decoding):
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
     follow_the_readme("cmake", tmp_path / "clone", stage)
-    check_decoding(pg_config("--pkglibdir"))
+    check_decoding(pg_config("--pkglibdir"), pg_config("--sharedir"))
 
 
 def simulate_apt(status_file, installed, wanted):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from soak import snapshots
 from soak.soak import soak
 from support.chance import SEED
 
@@ -21,3 +22,7 @@ def test_reassembled_transactions_survive_kills():
     counts = one_round(in_progress=True, batch_size="4kB")
     assert counts["stream_start"] > 0
     assert counts["commit_prepared"] > 0
+
+
+def test_a_copy_made_of_snapshots_and_the_stream_survives_kills():
+    assert snapshots.soak(seed=SEED, seconds=0)["snapshots"] >= 3

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 
-from soak import command, schema_changes
+from soak import command, schema_changes, snapshots
 from soak.soak import soak
 from support.cluster import server_major
 
@@ -23,11 +23,13 @@ parser.add_argument("--rate", type=positive, default=1000)
 parser.add_argument("--batch-size")
 parser.add_argument("--in-progress", action="store_true")
 parser.add_argument("--schema-changes", action="store_true")
+parser.add_argument("--snapshots", action="store_true")
 parser.add_argument("--command", choices=["directory", "kafka"])
 options = vars(parser.parse_args())
-forms = "schema_changes", "command", "in_progress" if options["in_progress"] else "batch_size"
+forms = ["schema_changes", "snapshots", "command"]
+forms.append("in_progress" if options["in_progress"] else "batch_size")
 if sum(bool(options[form]) for form in forms) > 1:
-    parser.error("--schema-changes and --command each take no other option that chooses consumers")
+    parser.error("--schema-changes, --snapshots and --command each choose the consumers alone")
 if options["in_progress"] and server_major() < 14:
     parser.error("--in-progress needs PostgreSQL 14 or later")
 
@@ -40,6 +42,8 @@ if destination := options.pop("command"):
     counts = command.soak(destination, seed=options["seed"], seconds=seconds, report=report)
 elif options.pop("schema_changes"):
     counts = schema_changes.soak(seed=options["seed"], seconds=seconds, report=report)
+elif options.pop("snapshots"):
+    counts = snapshots.soak(seed=options["seed"], seconds=seconds, report=report)
 else:
     counts = soak(seconds=seconds, pace=40, report=report, **options)
 for name, count in counts.items():

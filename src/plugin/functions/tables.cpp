@@ -10,6 +10,12 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/read_options.h"
 
+extern "C" {
+#include "nodes/makefuncs.h"
+#include "nodes/plannodes.h"
+#include "utils/ruleutils.h"
+}
+
 namespace wal2json {
 namespace {
 
@@ -25,13 +31,28 @@ Field column_names(Relation table, std::span<const Number> numbers, int first) {
                                          false, TYPALIGN_INT));
 }
 
+// For printing an expression. The server's own list of a table's names would wait for its lock.
+List* names_in(Relation table) {
+  List* columns = NIL;
+  for (int index = 0; index < RelationGetNumberOfAttributes(table); ++index) {
+    const char* name = NameStr(TupleDescAttr(RelationGetDescr(table), index)->attname);
+    columns = lappend(columns, makeString(pstrdup(name)));
+  }
+  RangeTblEntry* stand_in = makeNode(RangeTblEntry);
+  stand_in->rtekind = RTE_VALUES;
+  stand_in->eref = makeAlias(RelationGetRelationName(table), columns);
+  PlannedStmt* statement = makeNode(PlannedStmt);
+  statement->rtable = lappend(NIL, stand_in);
+  return deparse_context_for_plan_tree(statement, lappend(NIL, stand_in->eref->aliasname));
+}
+
 Field row_filter_of(const Published& published) {
   Node* condition = published.conditions[static_cast<size_t>(Action::kInsert)];
   if (condition == nullptr) return std::nullopt;
   List* alternatives = castNode(BoolExpr, condition)->args;
-  const void* shown = list_length(alternatives) == 1 ? linitial(alternatives) : condition;
-  return DirectFunctionCall2(pg_get_expr, CStringGetTextDatum(nodeToString(shown)),
-                             ObjectIdGetDatum(published.as));
+  if (list_length(alternatives) == 1) condition = static_cast<Node*>(linitial(alternatives));
+  List* names = with_relation(published.as, names_in);
+  return text_field(deparse_expression(condition, names, false, false));
 }
 
 Field estimated_rows(Relation table) {
