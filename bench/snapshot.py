@@ -4,6 +4,7 @@ import os
 import random
 import statistics
 from itertools import chain
+from pathlib import Path
 
 from bench.cases import NARROW, WIDE, Case
 from bench.report import Table, milliseconds, progress, size
@@ -34,7 +35,7 @@ def statements(table: str, options: dict[str, str]) -> dict[str, str]:
 
 def copy_once(backend: Session, statement: str) -> float:
     start = cpu_seconds(backend.pid)
-    with open(os.devnull, "wb") as sink:
+    with Path(os.devnull).open("wb") as sink:
         backend.connection.cursor().copy_expert(statement, sink)
     return cpu_seconds(backend.pid) - start
 

@@ -191,4 +191,5 @@ def soak(seed, seconds, report=print):
             one_round(db, f"{seed} {number}", counts)
             report(f"Round {number}: the copy is equal, after {counts['snapshots']:,} snapshots")
             if time.monotonic() >= end:
-                return counts
+                break
+    return counts
