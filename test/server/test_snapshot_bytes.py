@@ -8,7 +8,8 @@ import pytest
 from support.chance import EFFORT
 from support.cluster import server_major
 from support.comparison import assert_same
-from support.quoting import literal
+from support.hash_key import set_hash_key
+from support.quoting import identifier, literal
 from support.snapshots import with_extension, words
 from support.workload.options import POSITION_SWITCHES, reader_settings, released_request
 from support.workload.publications import PublicationWorkload
@@ -27,6 +28,8 @@ INSERT_START = re.compile(r'\{\s*"kind": ?"insert"|^\{"action":"[IR]"', re.MULTI
 
 def insert_all_again(db):
     """Gives a slot that has an insert of every row, and nothing else."""
+    for name in db.column("SELECT pubname FROM pg_publication WHERE NOT pubinsert"):
+        db.run(f"ALTER PUBLICATION {name} SET (publish = 'insert')")
     slot, leaves = db.create_slot(), db.run(LEAVES)
     for table, columns in leaves:
         db.run(f"""
@@ -57,7 +60,7 @@ def compare(slot, pairs):
     rows, descriptions = inserts_in(copied)
     sent, sent_descriptions = inserts_in([row.data for row in slot.rows(pairs)])
     assert_same(rows, sent, pairs)
-    assert sent_descriptions <= descriptions
+    assert sent_descriptions <= descriptions, pairs
     return len(rows)
 
 
@@ -65,6 +68,11 @@ def compare_under_random_options(slot, vocabulary, chance, version):
     request = released_request(chance, vocabulary, version)
     slot.database.run(request.settings)
     pairs = [(name, "on" if value is None else value) for name, value in request.options]
+    column = identifier(chance.choice(vocabulary.columns))
+    more = [("hash-columns", f"*.*.{column}"), ("add-columns", f"*.*.id, *.*.{column}")]
+    if version == 3:
+        more += [("max-value-size", chance.pick("8", "100", "3kB")), ("only-changes", "on")]
+    pairs += [pair for pair in more if chance.one_in(3)]
     return compare(slot, [pair for pair in pairs if pair[0] not in WITHOUT_EQUAL])
 
 
@@ -75,6 +83,8 @@ def test_a_snapshots_rows_are_the_streams_inserts(new_db, chance, kind):
         db = new_db()
         workload = kind(db, chance)
         workload.run(20 if kind is Workload else 4)
+        set_hash_key(db)
+        db.reconnect()  # so that the key outlasts RESET ALL
         slot = insert_all_again(with_extension(db))
         for version in (1, 2, 3) * 2:
             count += compare_under_random_options(slot, workload.vocabulary(), chance, version)
