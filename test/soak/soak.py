@@ -9,7 +9,7 @@ from soak import checks
 from soak.changes import Change, SoakError, require
 from soak.faults import Faults, check_log
 from soak.reader import Reader
-from soak.writer import Writer, create_tables
+from soak.writer import FILTERED_OUT, Writer, create_tables
 from support.chance import Chance
 from support.cluster import Cluster
 from support.database import Database
@@ -70,7 +70,9 @@ class Soak:
             for number in range(WRITERS)
         ]
         self.readers = [
-            Reader(self.database, name, options, Chance(name, seed))
+            Reader(
+                self.database, name, {**options, "filter_tables": FILTERED_OUT}, Chance(name, seed)
+            )
             for name, options in options_by_reader.items()
         ]
         self.faults = Faults(cluster, self.writers, self.readers, self.random)

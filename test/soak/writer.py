@@ -15,11 +15,17 @@ from support.workload import values
 
 COLUMNS = "id bigint PRIMARY KEY, writer int, n int, body text"
 
+# Readers leave these tables out, so the early filter drops their rows.
+FILTERED_OUT = "public.ignored_*"
+
 
 def create_tables(session, writers):
-    """Returns the tables that hold COLUMNS: one that writers share, and one of its own for each."""
+    """Returns the tables that hold COLUMNS: one that writers share, and one of its own for each.
+
+    Each also gets one that readers filter out, except while it has another name.
+    """
     tables = ["shared", *(f"own_{number}" for number in range(writers))]
-    for table in tables:
+    for table in [*tables, *(f"ignored_{number}" for number in range(writers))]:
         session.run(f"CREATE TABLE {table} ({COLUMNS})")
         session.run(f"ALTER TABLE {table} ALTER body SET STORAGE EXTERNAL")
     session.run("CREATE TABLE ledger (id bigint PRIMARY KEY)")
@@ -104,6 +110,8 @@ class Writer:
             self.message: 2,
             self.alter: 2,
             self.truncate: 0.3,
+            self.write_aside: 6,
+            self.rename_aside: 1,
             lambda: self.savepoint(depth + 1): 4 if depth < 3 else 0,
         }
         count = self.random.randint(1, 5)
@@ -119,8 +127,8 @@ class Writer:
             del self.changes[kept:]
         self.session.run(f"RELEASE s{depth}")
 
-    def insert(self):
-        table, count = self.some_table(), self.some_count()
+    def insert(self, table=None):
+        table, count = table or self.some_table(), self.some_count()
         first = self.take_ids(count)
         speculative = self.random.choice(["", "", "ON CONFLICT DO NOTHING"])
         sql = f"""INSERT INTO {table} AS t (id, writer, n, body)
@@ -128,8 +136,8 @@ class Writer:
                   FROM generate_series(%s, %s) id {speculative}"""
         self.modify("I", table, sql, self.some_text(), first, first + count - 1)
 
-    def update(self):
-        table = self.some_table()
+    def update(self, table=None):
+        table = table or self.some_table()
         sql = f"UPDATE {table} t SET n = n + 1, {{}} WHERE {self.some_rows(table, 'DESC')}"
         match self.random.choice(["body", "key", "neither"]):
             case "body":
@@ -140,13 +148,29 @@ class Writer:
             case "neither":
                 self.modify("U", table, sql.format("id = id"), keeps_body=True)
 
-    def delete(self):
-        table = self.some_table()
+    def delete(self, table=None):
+        table = table or self.some_table()
         self.modify("D", table, f"DELETE FROM {table} t WHERE {self.some_rows(table, 'ASC')}")
 
-    def truncate(self):
-        self.session.run(f"TRUNCATE {self.table}")
-        self.changes.append(Change("T", self.table))
+    def truncate(self, table=None):
+        table = table or self.table
+        self.session.run(f"TRUNCATE {table}")
+        self.changes.append(Change("T", table))
+
+    def names_aside(self):
+        """The name that its filtered table has now, and the other one."""
+        names = f"ignored_{self.number}", f"noticed_{self.number}"
+        return names if self.session.value("SELECT to_regclass(%s)", names[0]) else names[::-1]
+
+    def write_aside(self):
+        table, kept = self.names_aside()[0], len(self.changes)
+        kinds = [self.insert, self.update, self.delete, self.truncate]
+        self.random.choices(kinds, [8, 5, 5, 1])[0](table)
+        if table.startswith("ignored"):
+            del self.changes[kept:]
+
+    def rename_aside(self):
+        self.session.run("ALTER TABLE {} RENAME TO {}".format(*self.names_aside()))
 
     def message(self):
         transactional = self.random.random() < 0.7
