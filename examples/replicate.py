@@ -44,7 +44,7 @@ from replication.state import State, load_state, set_up_state
 
 @dataclass
 class Replicator:
-    """Copies and streams by turns: a stream reads tokens at its start, and cannot wait for long."""
+    """Copies and streams by turns: a stream takes tokens only at its start."""
 
     source: Session
     target: Session
@@ -108,6 +108,8 @@ class Replicator:
         if tokens := state.tokens():
             options["after-snapshot"] = ",".join(tokens)
         sender = connect_to_source(self.source.dsn, replication=True)
+        # One statement in the target can take any time. TCP tells the server if we are gone.
+        sender.run("SET wal_sender_timeout = 0; SET tcp_keepalives_idle = 60")
         sender.cursor.start_replication(
             state.slot, start_lsn=state.lsn, options=options, decode=True
         )

@@ -117,6 +117,7 @@ def test_ddl_that_an_earlier_run_acknowledged(db):
     )
 
 
+@pytest.mark.since(14)  # 13 itself reloads them, with any plugin
 @pytest.mark.not_under("assertions", "discarding every cache reloads them in the server")
 def test_the_calling_query_may_hold_relations_that_are_newer_than_the_changes(db):
     db.run("CREATE TABLE t (id int)")

@@ -359,6 +359,15 @@ def test_a_row_that_fits_no_partition_gets_one(pipeline):
     pipeline.assert_equal()
 
 
+def test_a_slow_statement_in_the_target_does_not_end_the_stream(pipeline):
+    pipeline.source.run(f"ALTER DATABASE {pipeline.source.name} SET wal_sender_timeout = '200ms'")
+    pipeline.follow("CREATE TABLE t (id int)")
+    pipeline.target.run("ALTER TABLE t ADD CHECK (pg_sleep(0.5) IS NOT NULL)")
+    pipeline.source.run("INSERT INTO t VALUES (1)")
+    pipeline.catch_up()
+    pipeline.assert_equal()
+
+
 def test_it_stops_at_a_constraint_that_only_the_target_has(either_pipeline):
     pipeline = either_pipeline
     pipeline.follow("CREATE TABLE t (id int CONSTRAINT small CHECK (id < 5))")
