@@ -70,19 +70,12 @@ Schema message_schema() {
       .named(concat(kConnector, "MessageValue"), 1);
 }
 
-std::vector<std::pair<std::string, std::string>> context_headers(std::string_view name,
-                                                                 Style style) {
-  std::vector<std::pair<std::string, std::string>> headers{
-      {"connectorLogicalName", std::string(name)},
-      {"taskId", "0"},
-      {"connectorName", "postgresql"},
-      {"runId", random_uuid()}};
-  for (auto& [header, value] : headers) {
-    header.insert(0, "__debezium.context.");
-    value = json::quote(value);
-    if (style == Style::kWithSchemas) value = concat(Schema::of("string").opening(), value, "}");
-  }
-  return headers;
+std::vector<Header> context_headers(std::string_view name) {
+  static const std::string run = random_uuid();
+  return {{"__debezium.context.connectorLogicalName", name},
+          {"__debezium.context.taskId", "0"},
+          {"__debezium.context.connectorName", "postgresql"},
+          {"__debezium.context.runId", run}};
 }
 
 Source Source::of_transaction(const Context& context, std::string_view begin,

@@ -16,9 +16,8 @@ Schema envelope_schema(std::string_view topic, const Schema& before, const Schem
 Schema message_key_schema();
 Schema message_schema();
 
-// The headers that name the connector, as names and values.
-std::vector<std::pair<std::string, std::string>> context_headers(std::string_view name,
-                                                                 Style style);
+// The headers that name the connector. Kafka Connect writes a header with no schema or quotes.
+std::vector<Header> context_headers(std::string_view name);
 
 // The member "source", with all that is the same for a transaction or a copy made ready.
 class Source {

@@ -7,10 +7,8 @@ Events::Events(Destination& destination, const Context& context, Topics& topics,
       context_(context),
       topics_(topics),
       style_(style),
-      context_headers_(context_headers(context.name, style)),
-      message_opening_(opening(message_schema())) {
-  for (const auto& [name, value] : context_headers_) headers_.push_back({name, value});
-}
+      message_opening_(opening(message_schema())),
+      headers_(context_headers(context.name)) {}
 
 const Events::Prepared& Events::prepare(Table& table) {
   if (const auto* prepared = std::any_cast<Prepared>(&table.prepared)) return *prepared;
@@ -50,6 +48,13 @@ void Events::make_key(std::string& key, const Prepared& table, const Row& row) c
   table.columns.put_key(key, row, misfits);
   close(key);
   if (!misfits.empty()) key.replace(0, table.key_opening.size(), key_opening(table, misfits));
+}
+
+std::string Events::payload_of_key(const Prepared& table, const Row& row) {
+  std::string key;
+  Misfits misfits;
+  table.columns.put_key(key, row, misfits);
+  return key;
 }
 
 void Events::make_value(Table& table, const Place& place, char operation, const Row& before,
@@ -103,9 +108,11 @@ void Events::write_delete(Table& table, const Place& place) {
 
 void Events::write_change_of_key(Table& table, const Place& place) {
   make_key(old_key_, prepare(table), old_row_);
-  headers_.push_back({"__debezium.newkey", new_key_});
+  const std::string from = payload_of_key(prepare(table), old_row_);
+  const std::string to = payload_of_key(prepare(table), new_row_);
+  headers_.push_back({"__debezium.newkey", to});
   write_delete(table, place);
-  headers_.back() = {"__debezium.oldkey", old_key_};
+  headers_.back() = {"__debezium.oldkey", from};
   make_value(table, place, 'c', no_row_, new_row_);
   send(prepare(table), new_key_, value_);
   headers_.pop_back();

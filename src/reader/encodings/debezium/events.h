@@ -44,6 +44,7 @@ class Events {
   void close(std::string& text) const;
 
   void make_key(std::string& key, const Prepared& table, const Row& row) const;
+  static std::string payload_of_key(const Prepared& table, const Row& row);
   void make_value(Table& table, const Place& place, char operation, const Row& before,
                   const Row& after);
   void write_delete(Table& table, const Place& place);
@@ -54,7 +55,6 @@ class Events {
   const Context& context_;
   Topics& topics_;
   const Style style_;
-  const std::vector<std::pair<std::string, std::string>> context_headers_;
   const std::string message_opening_;
   std::vector<Header> headers_;
 
