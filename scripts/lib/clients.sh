@@ -3,9 +3,16 @@
 
 CLIENTS=$ROOT/build/clients
 
+require_java() { require_packages default-jdk-headless=javac maven=mvn; }
+
+require_debezium() {
+  require_java
+  require_client debezium3 install_java
+}
+
 # A broker, and the Python that has its client.
 require_kafka() {
-  require_packages default-jdk-headless=javac maven=mvn
+  require_java
   require_venv "$CLIENTS/python" "$ROOT/test/clients/requirements.txt"
   require_client kafka install_jars
 }
@@ -14,7 +21,10 @@ require_clients() {
   require_kafka
   require_packages pgcopydb nodejs=node npm
   require_client node install_node_packages
-  require_client debezium install_debezium
+  require_client debezium install_java
+  require_debezium
+  require_client flink install_java
+  require_client jdbc_sink install_jars
 }
 
 # require_client NAME INSTALLER
@@ -36,4 +46,4 @@ install_jars() {
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 }
 
-install_debezium() { install_jars && javac -Xlint:all,-path -Werror -cp 'lib/*' PrintEvents.java; }
+install_java() { install_jars && javac -proc:none -Xlint:all,-path -Werror -cp 'lib/*' ./*.java; }
