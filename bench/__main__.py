@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import psycopg2
 
-from bench import cases, command, growth, huge_transaction, instructions, snapshot, speed
+from bench import cases, command, debezium, growth, huge_transaction, instructions, snapshot, speed
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
 from bench.workload import Bench, Mismatch
@@ -50,6 +50,7 @@ SECTIONS = {
     "huge": Section(huge_transaction.huge, 14),
     "command": Section(command.command, 13, command.CASES),
     "kafka": Section(command.kafka, 13, command.CASES),
+    "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
 
@@ -124,13 +125,13 @@ def reason_to_skip(section: Section, chosen: list[Case]) -> str | None:
 def print_needs(arguments: argparse.Namespace) -> None:
     if "instructions" in arguments.sections:
         print("valgrind")
-    print(*{"command", "kafka"}.intersection(arguments.sections))
+    print(*{"command", "kafka", "debezium"}.intersection(arguments.sections))
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):
         print("release")
 
 
 def run_sections(arguments: argparse.Namespace) -> None:
-    with Cluster(*SETTINGS) as cluster:
+    with Cluster(*SETTINGS, tcp="debezium" in arguments.sections) as cluster:
         options = dict(arguments.option)
         bench = Bench(cluster, arguments.scale, arguments.repeats, options, arguments.plugin)
         with cluster.connect() as session:
