@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import psycopg2
 
-from bench import cases, command, debezium, growth, huge_transaction, instructions, snapshot, speed
+from bench import cases, command, debezium, growth, huge_transaction, instructions, schema_changes, snapshot, speed
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
 from bench.workload import Bench, Mismatch
@@ -44,6 +44,7 @@ SECTIONS = {
     "churn": Section(speed.churn, 13),
     "overlap": Section(speed.overlap, 13, cases.OVERLAP),
     "snapshot": Section(snapshot.snapshot, 13, (cases.NARROW, cases.WIDE)),
+    "schema": Section(schema_changes.schema_changes, 14, cases.SCHEMA),
     "growth": Section(growth.growth, 14),
     "tables": Section(growth.tables, 14),
     "memory": Section(growth.memory, 14),

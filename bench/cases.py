@@ -197,4 +197,48 @@ OVERLAP = tuple(
     for name, rows, rows_in_each in [("overlap-long", 40_000, 50), ("overlap-short", 5000, 1)]
 )
 
-CASES = {case.name: case for case in (*ROWS, CHURN, *IGNORED, *CATALOG, MANY_TABLES, *OVERLAP)}
+WITH_AND_WITHOUT_SCHEMA = (
+    ours(3),
+    ours(3).variant("schema", "include-schema-changes", {"include-schema-changes": "on"}),
+)
+
+SCHEMA = (
+    Case("no-ddl", OLTP.rows, OLTP.load, WITH_AND_WITHOUT_SCHEMA),
+    *(
+        Case(
+            f"{name}-{amount}",
+            2000,
+            load,
+            WITH_AND_WITHOUT_SCHEMA,
+            setup=("CALL prepare_roles({tables})",),
+            tables=tables,
+            rows_step=1,
+        )
+        for name, load in [
+            ("ddl", "CALL load_ddl({rows}, {tables})"),
+            ("temporary", "CALL load_temporary({rows})"),
+        ]
+        for amount, tables in [("few", 100), ("many", 10_000)]
+    ),
+    Case(
+        "inserts",
+        NARROW.rows,
+        "INSERT INTO accounts SELECT g, g % 97, g * 7 % 100000, ''"
+        " FROM generate_series(1, {rows}) g",
+        WITH_AND_WITHOUT_SCHEMA,
+    ),
+    *(
+        Case(
+            name,
+            rows,
+            "ALTER TABLE accounts ALTER abalance TYPE bigint",
+            WITH_AND_WITHOUT_SCHEMA,
+            setup=("CALL load_narrow({rows})",),
+        )
+        for name, rows in [("rewrite", NARROW.rows), ("rewrite-large", 10 * NARROW.rows)]
+    ),
+)
+
+CASES = {
+    case.name: case for case in (*ROWS, *SCHEMA, CHURN, *IGNORED, *CATALOG, MANY_TABLES, *OVERLAP)
+}

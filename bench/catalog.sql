@@ -107,3 +107,23 @@ BEGIN
     COMMIT;
   END LOOP;
 END $$;
+
+-- ddl: each transaction also changes a default, in one of the first tables.
+CREATE PROCEDURE load_ddl(n int, tables int) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR t IN 0 .. n - 1 LOOP
+    EXECUTE format('ALTER TABLE %I ALTER part SET DEFAULT %s', 'tenant_' || t % least(tables, 100) + 1, t);
+    EXECUTE format('INSERT INTO %I VALUES ($1)', 'tenant_' || t % least(tables, 100) + 1) USING t;
+    COMMIT;
+  END LOOP;
+END $$;
+
+-- temporary: each takes its row from a temporary table.
+CREATE PROCEDURE load_temporary(n int) LANGUAGE plpgsql AS $$
+BEGIN
+  FOR t IN 1 .. n LOOP
+    CREATE TEMPORARY TABLE staged ON COMMIT DROP AS SELECT t AS id;
+    INSERT INTO tenant_1 TABLE staged;
+    COMMIT;
+  END LOOP;
+END $$;
