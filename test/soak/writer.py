@@ -111,7 +111,7 @@ class Writer:
             self.alter: 2,
             self.truncate: 0.3,
             self.write_aside: 6,
-            self.rename_aside: 1,
+            self.rename_aside: 2,
             lambda: self.savepoint(depth + 1): 4 if depth < 3 else 0,
         }
         count = self.random.randint(1, 5)
@@ -171,6 +171,7 @@ class Writer:
 
     def rename_aside(self):
         self.session.run("ALTER TABLE {} RENAME TO {}".format(*self.names_aside()))
+        self.write_aside()  # under a name that only this transaction knows yet
 
     def message(self):
         transactional = self.random.random() < 0.7
