@@ -12,18 +12,19 @@ from pathlib import Path
 
 from bench.cases import NARROW, OLTP, TEXT, WIDE, Case
 from bench.huge_transaction import INSERT
-from bench.readers import Reader, batched, ours, pgoutput
+from bench.readers import Reader, batched, pgoutput
 from bench.report import Table, milliseconds, progress, size
 from bench.timing import Result, Results, receive_once, take_turns
 from bench.workload import Bench, Workload
 from support.command import Running, command_line, finished_files, option_flags
+from support.libraries import OURS
 
 CASES = NARROW, OLTP, WIDE, TEXT
 LATENCY_COMMITS = 300
 
-DIRECTORY = ours(3).variant("directory", "the command, to a directory", {})
-COMPRESSED = ours(3).variant("compressed", "the command, with --compress", {})
-KAFKA = ours(3).variant("kafka", "the command, to Kafka", {})
+DIRECTORY = Reader("directory", "the command, to a directory", OURS)
+COMPRESSED = Reader("compressed", "the command, with --compress", OURS)
+KAFKA = Reader("kafka", "the command, to Kafka", OURS)
 KCAT = Reader("kcat", "kcat, with the same lines from a file", "")
 
 _topics = itertools.count(1)
@@ -34,7 +35,7 @@ class Runs:
 
     def __init__(self, folder: str, broker: str = "") -> None:
         self.folder = Path(folder)
-        self.output = self.folder / "output"
+        self.output = self.folder / "files"
         self.broker = broker
         self.peaks: dict[str, int] = {}  # resident bytes, by the reader's key
 

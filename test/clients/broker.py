@@ -48,6 +48,7 @@ class Broker:
         subprocess.run(
             [*storage_tool, "format", "--config", settings, "--cluster-id", uuid.uuid4().hex[:22]],
             cwd=folder,
+            stdout=subprocess.DEVNULL,
             check=True,
         )
         command = [*java("kafka", "kafka.Kafka", 256), settings]

@@ -246,6 +246,7 @@ def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
     both = f"host={standby.folder},{primary.folder} user=postgres dbname={db.name}"
 
     def is_synchronized():
+        db.run("SELECT pg_log_standby_snapshot()")  # which lets the slot move up to its copy
         flush_wal(db)
         twin.run("SELECT pg_sync_replication_slots()")
         return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
