@@ -247,15 +247,14 @@ def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
 
     def is_synchronized():
         db.run("SELECT pg_log_standby_snapshot()")  # which lets the slot move up to its copy
-        flush_wal(db)
         twin.run("SELECT pg_sync_replication_slots()")
         return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
 
     with pipe.start("--snapshot", "-d", both) as run:
         run.wait_for_message("streaming slot")
         db.run("INSERT INTO t VALUES (2)")
-        replayed = "SELECT pg_last_wal_replay_lsn() >= pg_lsn(%s)"
-        wait_until("the standby to catch up", lambda: twin.value(replayed, flush_wal(db)))
+        replayed = f"SELECT pg_last_wal_replay_lsn() >= '{flush_wal(db)}'"
+        wait_until("the standby to catch up", lambda: twin.value(replayed))
         wait_until("the slot's copy", is_synchronized)
         primary.stop()
         twin.run("SELECT pg_promote()")

@@ -63,6 +63,7 @@ class Story(History):
         super().__init__(database, chance, setting)
         self.destination = destination
         self.slow_faults = slow_faults
+        self.needs_checkpoint = False
         self.reader = None
         self.said = collections.deque(maxlen=6)  # by the latest runs of the command
 
@@ -144,7 +145,15 @@ class Story(History):
                WHERE application_name = 'wal2json' AND state <> 'idle'"""
         )
 
+    def attempt(self, writer, sql):
+        self.needs_checkpoint |= "UNLOGGED" in sql
+        return super().attempt(writer, sql)
+
     def server_killed(self):
+        # PostgreSQL 15 has failed to recover, with "File exists", after DDL on unlogged tables.
+        if self.needs_checkpoint:
+            self.database.run("CHECKPOINT")
+            self.needs_checkpoint = False
         self.database.cluster.kill()
         self.database.cluster.start()
         self.database.reconnect()
