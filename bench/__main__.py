@@ -9,7 +9,17 @@ from typing import NoReturn
 
 import psycopg2
 
-from bench import cases, command, debezium, growth, huge_transaction, instructions, schema_changes, snapshot, speed
+from bench import (
+    cases,
+    command,
+    debezium,
+    growth,
+    huge_transaction,
+    instructions,
+    schema_changes,
+    snapshot,
+    speed,
+)
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
 from bench.workload import Bench, Mismatch

@@ -386,6 +386,18 @@ def test_a_writer_that_commits_after_its_table_left_ends_with_gone(db, in_schema
     assert sent() == "R t, U t, gone unselected t"
 
 
+def test_a_root_ends_with_its_name_whichever_partition_had_the_last_row(db):
+    sent = Follower(db, f"{TREE}; DELETE FROM p", partition_root=True)
+    writer = db.connect()
+    writer.run("BEGIN; INSERT INTO p VALUES (1)")
+    sent.meanwhile("ALTER SCHEMA public RENAME TO z")
+    writer.run("INSERT INTO z.p VALUES (2)")
+    sent.meanwhile("ALTER SCHEMA z RENAME TO public")
+    writer.run("COMMIT")
+    sent()
+    assert schemas_in(sent.records)[-2:] == [("I", "z"), ("R", "public")]
+
+
 def test_ddl_is_held_against_what_the_reader_was_told_meanwhile(db):
     sent = Follower(db, f"{TABLE}; CREATE TYPE mood AS ENUM ('good')")
     writer = db.connect()

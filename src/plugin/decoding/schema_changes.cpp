@@ -42,10 +42,15 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
     return oid;
   }
   TrackedTable& table = track(oid);
-  if (table.known.digest != plan.standing->digest) settle({&oid, 1});
+  // A root may have been looked at in another state of the catalog than its partition was.
+  TrackedTable& named = plan.sent_as == oid ? table : track(plan.sent_as);
+  const uint64 definition = plan.standing->definition;
+  const bool is_root_in_doubt =
+      &named != &table && std::exchange(named.definition_of_rows, definition) != definition;
+  if (is_root_in_doubt || table.known.digest != plan.standing->digest) settle({&oid, 1});
   resolve_doubt(table);
   table.may_have_rows = true;
-  if (!table.has_own_name()) tables_.find(table.known.sent_as)->is_altered = false;
+  if (&named != &table) named.is_altered = false;
   return oid;
 }
 

@@ -38,6 +38,7 @@ struct TrackedTable {
   uint64 described;  // the definition that was last sent
   bool is_stale;     // and the reader has been told
   std::optional<Shown> shown;
+  uint64 definition_of_rows;  // that of the last row of one of its partitions
 
   // Whether the reader knows it as a table, and not just as a part of one.
   bool has_own_name() const { return known.sent_as == key; }
