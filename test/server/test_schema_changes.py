@@ -95,7 +95,8 @@ def test_a_change_to_what_a_table_is_made_of_describes_it_again(db):
         db,
         """CREATE SCHEMA s; CREATE SCHEMA types; CREATE SEQUENCE q;
            CREATE TYPE types.mood AS ENUM ('good'); CREATE TYPE pair AS (a int, m types.mood);
-           CREATE DOMAIN pairs AS pair[]; CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql;
+           CREATE DOMAIN pairs AS pair[];
+           CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql;
            CREATE TABLE bystander (id int);
            CREATE TABLE s.t (id int DEFAULT nextval('q'), n int DEFAULT f(), p pairs);
            CREATE UNIQUE INDEX key ON s.t (id); ALTER TABLE s.t ALTER id SET NOT NULL;
