@@ -36,7 +36,8 @@ def statements(table: str, options: dict[str, str]) -> dict[str, str]:
 def copy_once(backend: Session, statement: str) -> float:
     start = cpu_seconds(backend.pid)
     with Path(os.devnull).open("wb") as sink:
-        backend.connection.cursor().copy_expert(statement, sink)
+        # psycopg2's stubs know only of text files, and a binary COPY is no text.
+        backend.connection.cursor().copy_expert(statement, sink)  # type: ignore[arg-type]
     return cpu_seconds(backend.pid) - start
 
 
