@@ -5,10 +5,6 @@
 namespace wal2json {
 namespace {
 
-bool is_concealed(Treatment treatment) {
-  return treatment == Treatment::kWithhold || treatment == Treatment::kHash;
-}
-
 void warn_of_exposure(const Plan& plan, const char* column, Treatment before) {
   ereport(WARNING,
           errmsg("column \"%s\" of table \"%s\".\"%s\" is no longer %s", column,

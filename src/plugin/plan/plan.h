@@ -30,6 +30,10 @@ constexpr bool is_sent(Treatment treatment) {
   return treatment == Treatment::kSend || treatment == Treatment::kHash;
 }
 
+constexpr bool is_concealed(Treatment treatment) {
+  return treatment == Treatment::kWithhold || treatment == Treatment::kHash;
+}
+
 // How an update or a delete says which row it was.
 struct RowIdentity {
   Identity kind = Identity::kNone;
