@@ -14,6 +14,9 @@ set_target_properties(wal2json_command PROPERTIES
 target_include_directories(wal2json_command PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(wal2json_command PRIVATE WAL2JSON_VERSION="${PROJECT_VERSION}")
 target_compile_options(wal2json_command PRIVATE -O2)
+# GCC 12 sees impossible lengths inside its own std::string when a literal is assigned to one.
+target_compile_options(wal2json_command PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
 target_link_libraries(wal2json_command PRIVATE PkgConfig::libraries Threads::Threads)
 target_link_options(wal2json_command PRIVATE LINKER:--as-needed)
 target_precompile_headers(wal2json_command PRIVATE
