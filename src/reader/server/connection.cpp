@@ -17,7 +17,7 @@ constexpr const char* kSessionSettings =
     " WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout');"
     "SET default_transaction_isolation = 'read committed'";
 
-std::string field(const PGresult* result, int code) {
+std::string field(const PGresult* result, char code) {
   const char* text = PQresultErrorField(result, code);
   return text != nullptr ? text : "";
 }
@@ -25,7 +25,7 @@ std::string field(const PGresult* result, int code) {
 std::string message_of(const PGresult* result) {
   std::string message = field(result, PG_DIAG_MESSAGE_PRIMARY);
   if (message.empty()) return PQresultErrorMessage(result);
-  for (const int code : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_CONTEXT}) {
+  for (const char code : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_CONTEXT}) {
     if (!field(result, code).empty()) add_item(message, field(result, code), "\n  ");
   }
   return message;

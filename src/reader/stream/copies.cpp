@@ -11,7 +11,7 @@ using Status = KnownTable::Status;
 
 // The options that decide how many records a transaction has for a table that is sent.
 std::string choice_of_changes(const PluginOptions& options) {
-  const std::string always = options.text([](std::string_view name) {
+  std::string always = options.text([](std::string_view name) {
     return name == "actions" || name == "publication-names" || name == "partition-root" ||
            name == "include-schema-changes" || name == "missing-identity" ||
            name == "only-changes" || name.ends_with("-msg-prefixes");
