@@ -277,3 +277,17 @@ def test_standard_output_truncates_before_each_copy(db, stream):
 )
 def test_options_that_would_make_events_untrue(flags, reason):
     assert reason in wal2json("stream", "-Ss", "--format=debezium", *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("last_words", ["INSERT INTO t VALUES (2)", "TRUNCATE t"])
+def test_a_copy_outlives_the_backlog_of_an_earlier_table_with_its_name(db, stream, last_words):
+    db.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    stream("--snapshot", "--truncates")
+    db.run(last_words)
+    db.run("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (3)")
+    assert stream.changes("--snapshot", "--truncates") == [
+        ("t", None, None),
+        ("r", None, {"id": 3}),
+    ]
+    db.run("DROP TABLE t")
+    assert stream.changes("--snapshot", "--truncates") == [("t", None, None)]

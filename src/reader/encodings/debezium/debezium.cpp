@@ -36,11 +36,12 @@ class Debezium final : public Encoding {
     if (record.is_copied) return encode_copied(record);
     if (record.action != Action::kInsert && record.action != Action::kRelation)
       rewritten_ = nullptr;
+    if (is_superseded(record)) return;
     switch (record.action) {
       case Action::kInsert:
       case Action::kUpdate:
       case Action::kDelete: return encode_change(record);
-      case Action::kBegin: begin_ = record.text; return;
+      case Action::kBegin: return begin(record);
       case Action::kCommit: return commit(record);
       case Action::kTruncate: return encode_truncate(record);
       case Action::kMessage: return encode_message(record);
@@ -59,7 +60,25 @@ class Debezium final : public Encoding {
     std::string waiting_row;
   };
 
+  // A copy is ahead of the stream, which may still tell of an earlier table with the same name.
+  // Those records must not touch the copy's rows. Only a row can be of the copied table itself,
+  // since the copy has waited for the lock of whatever discards rows.
+  bool is_superseded(const Record& record) {
+    const bool discards = record.action == Action::kTruncate || record.action == Action::kGone;
+    if (begin_.empty() || !(discards || record.is_row())) return false;
+    const Topic& topic = topics_.of(*record.table);
+    return commit_lsn_ < topic.copied_at && (discards || record.table->oid != topic.copied_table);
+  }
+
+  void begin(const Record& record) {
+    begin_ = record.text;
+    commit_lsn_ = json::to_lsn(json::find(record.text, "lsn"));
+    transaction_.reset();
+  }
+
+  // A copy that finds its table renamed tells of the old name outside any transaction.
   Place place_of(const Record& record) {
+    if (begin_.empty()) transaction_ = Source::of_now(context_, previous_commit_);
     if (!transaction_) transaction_ = Source::of_transaction(context_, begin_, previous_commit_);
     return {*transaction_, lsn_in(record)};
   }
@@ -67,7 +86,7 @@ class Debezium final : public Encoding {
   // Debezium never hears of a transaction that has no events.
   void commit(const Record& record) {
     if (transaction_) previous_commit_ = json::to_lsn(json::find(record.text, "nextlsn"));
-    transaction_.reset();
+    begin_.clear();
   }
 
   void encode_change(const Record& record) {
@@ -121,7 +140,7 @@ class Debezium final : public Encoding {
   void encode_copied(const Record& record) {
     if (record.table == nullptr) return;
     Table& table = *record.table;
-    if (record.action == Action::kSnapshotStart) return start_copy(table, lsn_in(record));
+    if (record.action == Action::kSnapshotStart) return start_copy(table, record);
     const auto found = copies_.find(&table);
     if (found == copies_.end()) return;  // it is a notice about the table's earlier name
     Copy& copy = found->second;
@@ -139,13 +158,15 @@ class Debezium final : public Encoding {
 
   // The truncate waits for the table's description. Standard output cannot know what its consumer
   // holds from an earlier start.
-  void start_copy(Table& table, std::optional<Lsn> lsn) {
+  void start_copy(Table& table, const Record& marker) {
+    const Lsn lsn = json::to_lsn(json::find(marker.text, "lsn"));
     const bool has_rows = topics_.of(table).has_rows;
     if (has_rows && !context_.sends_truncates) {
       throw cannot_replace_rows(table, "has to be copied again", destination_);
     }
     const bool owes_truncate =
         context_.sends_truncates && (has_rows || !destination_.traits.outlives_process);
+    topics_.set_copy(table, json::to_number(json::find(marker.text, "oid")), lsn);
     copies_.insert_or_assign(&table, Copy{Source::of_now(context_, {}), lsn, owes_truncate});
   }
 
@@ -161,7 +182,8 @@ class Debezium final : public Encoding {
   Topics topics_;
   Events events_;
 
-  std::string begin_;
+  std::string begin_;  // empty between transactions
+  Lsn commit_lsn_ = 0;
   std::optional<Source> transaction_;  // from its first event on
   std::optional<Lsn> previous_commit_;
   const Table* rewritten_ = nullptr;  // whose rows are following

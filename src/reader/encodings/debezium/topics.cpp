@@ -29,7 +29,9 @@ Topics::Topics(Context& context) : changes_(context.changes) {
   for (const auto& [name, value] : context.stored) {
     if (!name.starts_with(kEntry)) continue;
     const Topic topic{json::to_string(json::find(value, "topic")),
-                      json::find(value, "has_rows") == "true"};
+                      json::find(value, "has_rows") == "true",
+                      static_cast<Oid>(parse_number(json::find(value, "copied_table")).value_or(0)),
+                      parse_number(json::find(value, "copied_at")).value_or(0)};
     by_table_[name.substr(kEntry.size())] = topic;
     names_.insert(topic.name);
   }
@@ -54,6 +56,14 @@ void Topics::set_has_rows(const Table& table, bool has_rows) {
   store(table, topic);
 }
 
+void Topics::set_copy(const Table& table, Oid oid, Lsn lsn) {
+  of(table);
+  Topic& topic = by_table_.at(table.fields);
+  topic.copied_table = oid;
+  topic.copied_at = lsn;
+  store(table, topic);
+}
+
 void Topics::forget(const Table& table) {
   names_.erase(of(table).name);
   by_table_.erase(table.fields);
@@ -61,9 +71,9 @@ void Topics::forget(const Table& table) {
 }
 
 void Topics::store(const Table& table, const Topic& topic) {
-  changes_[concat(kEntry, table.fields)] =
-      concat(R"({"topic":)", json::quote(topic.name), R"(,"has_rows":)",
-             topic.has_rows ? "true}" : "false}");
+  changes_[concat(kEntry, table.fields)] = concat(
+      R"({"topic":)", json::quote(topic.name), R"(,"has_rows":)", topic.has_rows ? "true" : "false",
+      R"(,"copied_table":)", topic.copied_table, R"(,"copied_at":)", topic.copied_at, "}");
 }
 
 }  // namespace wal2json::reader::debezium

@@ -13,6 +13,10 @@ namespace wal2json::reader::debezium {
 struct Topic {
   std::string name;       // what follows the prefix and its dot
   bool has_rows = false;  // some were sent after the last truncate
+
+  // The latest copy: of which table, and where in the WAL it was taken.
+  Oid copied_table = 0;
+  Lsn copied_at = 0;
 };
 
 class Topics {
@@ -23,6 +27,7 @@ class Topics {
   const Topic& of(const Table& table);
 
   void set_has_rows(const Table& table, bool has_rows);
+  void set_copy(const Table& table, Oid oid, Lsn lsn);
   void forget(const Table& table);
 
  private:
