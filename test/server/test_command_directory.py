@@ -262,3 +262,12 @@ def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
         Slot(twin, "s").wait_until(f"confirmed_flush_lsn >= '{flush_wal(twin)}'")
         assert run.stop() == 0
     assert pipe.ids() == [1, 2, 3]
+
+
+def test_format_2_copies_a_table_that_has_joined_the_publication(db, pipe):
+    db.run("CREATE TABLE u AS SELECT 7 id; CREATE PUBLICATION p FOR TABLE t")
+    flags = "--format=2", "--option=publication-names=p"
+    assert pipe.copies(*flags) == ["t"]
+    db.run("ALTER PUBLICATION p ADD TABLE u")
+    assert pipe.copies(*flags) == ["u"]
+    assert pipe.copies(*flags) == []

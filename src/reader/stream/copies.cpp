@@ -72,8 +72,10 @@ class Round {
     KnownTable& known = entry->second;
     if (is_new) {
       // A stream with no schema changes does not tell of a new table, but it has all its rows.
-      const bool is_in_stream =
-          ledger.source.knows_all_tables && !settings_.options.is_on("include-schema-changes");
+      // Not so if the table has joined a publication, which it may have done with rows.
+      const bool is_in_stream = ledger.source.knows_all_tables &&
+                                !settings_.options.is_on("include-schema-changes") &&
+                                !settings_.options.has("publication-names");
       known.status = is_in_stream ? Status::kHeld : Status::kPartlyCopied;
     } else if (known.status == Status::kHeld || known.copied_partitions.contains(table.oid)) {
       return;
