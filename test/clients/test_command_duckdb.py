@@ -14,6 +14,9 @@ STEPS = [
     "ALTER TYPE status RENAME VALUE 'paid' TO 'settled'; DELETE FROM orders WHERE id = 2",
     "ALTER TABLE orders ALTER id TYPE int USING id + 1000",
     "TRUNCATE other, orders; INSERT INTO orders VALUES (5, 'new', 'again')",
+    """UPDATE orders SET note = 'last words'; DROP TABLE orders;
+       CREATE TABLE orders (id int PRIMARY KEY, status status, note text);
+       INSERT INTO orders VALUES (6, 'new', 'another table')""",
 ]
 
 
