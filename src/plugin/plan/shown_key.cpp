@@ -52,10 +52,13 @@ const char* ShownKey::text_in(HeapTuple tuple, TupleDesc descriptor) const {
   if (tuple == nullptr || parts_.empty()) return nullptr;
   StringInfo names = makeStringInfo();
   StringInfo values = makeStringInfo();
+  // Not heap_getattr, which in some minor releases calls a function that earlier ones lack.
+  const auto row = temporary_array<Datum>(static_cast<size_t>(descriptor->natts));
+  const auto nulls = temporary_array<bool>(row.size());
+  heap_deform_tuple(tuple, descriptor, row.data(), nulls.data());
   for (Part& part : parts_) {
-    bool is_null = false;
-    const Datum value = heap_getattr(tuple, part.place + 1, descriptor, &is_null);
-    if (is_null) return nullptr;
+    if (nulls[part.place]) return nullptr;
+    const Datum value = row[part.place];
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, part.place);
     const char* comma = names->len > 0 ? ", " : "";
     appendStringInfo(names, "%s%s", comma, NameStr(attribute->attname));

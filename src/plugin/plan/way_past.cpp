@@ -9,12 +9,14 @@ std::optional<Failure> current_failure() {
                                   ERRCODE_CONNECTION_EXCEPTION,   ERRCODE_TRANSACTION_ROLLBACK,
                                   ERRCODE_INSUFFICIENT_RESOURCES, ERRCODE_OPERATOR_INTERVENTION};
   if (std::ranges::count(kUnrelated, ERRCODE_TO_CATEGORY(geterrcode())) > 0) return std::nullopt;
-  // Only a copy shows the rest, and the server makes none in the error's own memory.
-  ErrorData* report = in_context(TopMemoryContext, [] { return CopyErrorData(); });
-  const bool is_error = report->elevel == ERROR;
-  const Failure failure{report->hint != nullptr};
-  FreeErrorData(report);
-  return is_error ? std::optional(failure) : std::nullopt;
+  // Only a copy shows the rest. The server makes none in the error's own memory, and FreeErrorData
+  // would leave a part of it behind.
+  std::optional<Failure> failure;
+  in_passing_memory([&] {
+    const ErrorData* report = CopyErrorData();
+    if (report->elevel == ERROR) failure = Failure{report->hint != nullptr};
+  });
+  return failure;
 }
 
 const char* list_entry(const TableName& name) {
