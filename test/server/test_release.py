@@ -27,8 +27,17 @@ pytestmark = pytest.mark.usefixtures("release")
 
 
 def is_corrected_warning(warning):
-    """The release does not warn of every `filter-columns` entry that matches nothing."""
-    return "filter-columns" in warning.message_primary
+    """The release does not warn of every `filter-columns` entry that matches nothing, nor of a
+    rename that lets a column out. It warns of column lists for tables that are not sent."""
+    texts = "filter-columns", "no longer withheld", "give different columns"
+    return any(text in warning.message_primary for text in texts)
+
+
+def with_blocks_as_released(request):
+    """The early filter leaves less to be queued, so streamed blocks may fall elsewhere."""
+    if "stream-changes" not in dict(request.options):
+        return request
+    return request._replace(options=[*request.options, ("early-filter", "off")])
 
 
 def lacks_stream_aborts(request):
@@ -124,7 +133,7 @@ def codes(diagnostics):
 
 def assert_as_released(comparison, request, is_exact=True):
     """Returns today's messages."""
-    today, released = comparison.read(request)
+    today, released = comparison.read(request, ours=with_blocks_as_released(request))
     assert codes([today.error]) == codes([released.error]), (request, today.error, released.error)
     if format_of(request.options) == "3":
         parse_records(message.data for message in today.messages)

@@ -90,7 +90,8 @@ def test_none_behind(db, statement):
 
 def pings_before_mark(slot, options):
     connection = walsender(slot.database, wal_sender_timeout="2s")
-    with Stream(slot, connection=connection, filter_tables="public.t", **options) as stream:
+    late_filter = {"filter_tables": "public.t", "early_filter": False}
+    with Stream(slot, connection=connection, **late_filter, **options) as stream:
         pings = 0
         while True:
             event = stream.next_event()
