@@ -88,6 +88,7 @@ def test_changes_and_their_source(db, stream):
     named = [source[name] for name in ("name", "db", "schema", "table", "txId")]
     assert named == [stream.slot.name, db.name, "public", "t", xid]
     assert json.loads(source["sequence"]) == [None, str(source["lsn"])]
+    assert event["ts_ms"] == event["ts_us"] // 1000 == event["ts_ns"] // 1_000_000
 
     db.run("UPDATE t SET n = 6; UPDATE t SET id = 2")
     db.run("ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t")

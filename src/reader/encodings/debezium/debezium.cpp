@@ -10,9 +10,13 @@
 namespace wal2json::reader::debezium {
 namespace {
 
+// A record has it before any row, and no string can hold these quotes.
 std::optional<Lsn> lsn_in(const Record& record) {
-  const std::string_view lsn = json::find(record.text, "lsn");
-  return lsn.starts_with('"') ? parse_lsn(bare(lsn)) : std::nullopt;
+  constexpr std::string_view kLabel = R"(,"lsn":")";
+  const size_t label = record.text.find(kLabel);
+  if (label == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = record.text.substr(label + kLabel.size());
+  return parse_lsn(rest.substr(0, rest.find('"')));
 }
 
 Fault cannot_replace_rows(const Table& table, std::string_view why,

@@ -116,12 +116,13 @@ int64_t nanoseconds_now() {
 }
 
 void put_ending(std::string& out, char operation) {
-  const int64_t now = nanoseconds_now();
+  std::array<char, 20> digits;
+  const std::string_view now(digits.data(),
+                             std::to_chars(digits.begin(), digits.end(), nanoseconds_now()).ptr);
   out.append(R"(,"transaction":null,"op":")").push_back(operation);
-  put_number(out += R"(","ts_ms":)", now / 1'000'000);
-  put_number(out += R"(,"ts_us":)", now / 1000);
-  put_number(out += R"(,"ts_ns":)", now);
-  out += '}';
+  out.append(R"(","ts_ms":)").append(now.substr(0, now.size() - 6));
+  out.append(R"(,"ts_us":)").append(now.substr(0, now.size() - 3));
+  out.append(R"(,"ts_ns":)").append(now).push_back('}');
 }
 
 }  // namespace wal2json::reader::debezium

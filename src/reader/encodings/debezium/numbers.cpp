@@ -57,7 +57,8 @@ class BigInteger {
     for (const char digit : digits) {
       if (!is_digit(digit)) continue;
       pending_ = 10 * pending_ + (digit - '0');
-      if ((factor_ *= 10) == 1'000'000'000) settle();
+      factor_ *= 10;
+      if (factor_ == 1'000'000'000) settle();
     }
   }
 

@@ -87,20 +87,21 @@ size_t Columns::index_of(std::string_view name, size_t guess) const {
   throw Fault(Fault::kLasting, concat("column ", in_quotes(name), " has not been described"));
 }
 
-// The old row, if there is one, comes right after the table's name.
+// The first row comes right after the table's name.
 void Columns::read(const Record& record, Row& old_row, Row& new_row) const {
-  json::Members members(record.text);
-  json::Member member;
-  while (members.next(member) && member.name != "table") continue;
-  const std::string_view rest(member.text.end(), record.text.end());
+  const std::string& name = record.table->fields;
+  const std::string_view rest = record.text.substr(record.text.find(name) + name.size());
   const bool is_whole = rest.starts_with(R"(,"old":)");
 
   old_row.kind = new_row.kind = Row::Kind::kNone;
   if (is_whole || rest.starts_with(R"(,"key":)")) {
     read_row(rest.substr(rest.find('{')), is_whole ? Row::Kind::kWhole : Row::Kind::kKey, old_row);
   }
-  if (record.action != Action::kDelete)
-    read_row(members.skip_to("new"), Row::Kind::kWhole, new_row);
+  if (rest.starts_with(R"(,"new":)")) {
+    read_row(rest.substr(rest.find('{')), Row::Kind::kWhole, new_row);
+  } else if (record.action != Action::kDelete) {
+    read_row(json::Members(record.text).skip_to("new"), Row::Kind::kWhole, new_row);
+  }
   if (has_json_ && memmem(rest.data(), rest.size(), "_text\":{", 8) != nullptr) {
     read_exact_texts(json::find(record.text, is_whole ? "old_text" : "key_text"), old_row);
     read_exact_texts(json::find(record.text, "new_text"), new_row);
