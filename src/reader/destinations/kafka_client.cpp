@@ -242,12 +242,24 @@ int Producer::count_partitions(const TopicHandle& topic) {
   }
 }
 
+// A partition accepts any sequence number from a producer that it does not know. If it refused the
+// first batch, as a new one may, and took the second, librdkafka would count both as delivered.
+void Producer::await_first_message(const TopicHandle& topic, int partition) {
+  const auto [entry, is_first] = first_written_.try_emplace({topic.get(), partition}, flushes_);
+  if (is_first || entry->second < flushes_) return;
+  while (rd_kafka_flush(client_.get(), kStepMs) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    keep_waiting("write to Kafka", *transaction_start_ + transaction_timeout_);
+  }
+  ++flushes_;
+}
+
 void Producer::send(const TopicHandle& topic, int partition, const Event& event) {
   if (!transaction_start_) {
     retry("write to Kafka", kPatience,
           [](rd_kafka_t* client, int) { return rd_kafka_begin_transaction(client); });
     transaction_start_ = Clock::now();
   }
+  await_first_message(topic, partition);
   for (;;) {
     const rd_kafka_resp_err_t code = produce(client_.get(), topic.get(), partition, event);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return;
@@ -267,6 +279,7 @@ void Producer::commit() {
 }
 
 void Producer::abort() {
+  first_written_.clear();
   if (!transaction_start_) return;
   retry("abort a transaction in Kafka", kPatience, rd_kafka_abort_transaction);
   transaction_start_.reset();

@@ -49,6 +49,7 @@ class Producer {
 
   template <typename Call>
   void retry(std::string_view task, Milliseconds patience, Call call);
+  void await_first_message(const TopicHandle& topic, int partition);
   void keep_waiting(std::string_view task, Clock::time_point deadline);
   [[noreturn]] void fail(std::string_view task, rd_kafka_resp_err_t code, std::string_view reason);
 
@@ -57,6 +58,10 @@ class Producer {
   std::optional<Clock::time_point> transaction_start_;
   std::optional<Clock::time_point> stop_seen_;
   bool has_failed_ = false;
+
+  // Each partition that has been written to, with the number of flushes before its first message.
+  std::map<std::pair<const rd_kafka_topic_t*, int>, uint64_t> first_written_;
+  uint64_t flushes_ = 0;
 
   // The broker refuses a whole batch, in which the largest message is the one to blame.
   std::optional<Fault> too_large_;
