@@ -42,8 +42,9 @@ void check_any_text(std::string_view text) {
   accepted([&] { add_prefixes(filters.added_prefixes, list(text)); });
   REQUIRE(!filters.added_prefixes.contains(""));
   accepted([&] { REQUIRE(!parse_publications(list(text)).empty()); });
-  accepted([&] { add_tables(filters.filtered_tables, list(text), warnings); });
-  if (!accepted([&] { add_columns(filters, list(text)); })) return;
+  Options options;
+  accepted([&] { add_tables(filters.filtered_tables, options, list(text), {}); });
+  if (!accepted([&] { add_columns(filters.filtered_columns, options, list(text), {}); })) return;
   for (const auto& [entry, names] : filters.filtered_columns.entries()) {
     if (std::ranges::all_of(names, [](const NamePattern& name) {
           return name.is_literal() && name.runs[0].size() <= kLongestName;
@@ -72,8 +73,8 @@ std::string sql_quoted(std::string_view name) {
 
 bool selects(const std::string& entries, std::string_view schema, std::string_view table) {
   PatternSet tables;
-  std::vector<Notice> warnings;
-  add_tables(tables, list(entries), warnings);
+  Options options;
+  add_tables(tables, options, list(entries), {});
   return tables.matches(std::array{schema, table}, one_byte);
 }
 

@@ -9,6 +9,10 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
 
+extern "C" {
+#include "utils/datum.h"
+}
+
 namespace wal2json {
 namespace {
 
