@@ -8,7 +8,7 @@
 QUICK_SET=(
   test_faults test_format3_values test_random_changes test_concurrent_ddl test_split_size
   test_filters_in_walsender test_reassembly test_transactions_in_progress test_invalid_text
-  test_pipeline test_plan_inputs test_schema_changes test_snapshots test_column_lists
+  test_pipeline test_plan_inputs test_schema_changes.py test_snapshots.py test_column_lists
   test_trimmed_rows test_error_details
 )
 

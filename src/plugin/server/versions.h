@@ -189,7 +189,7 @@ inline Oid relation_stored_in(TableFile file) {
 }
 
 // Before 15 the server's strVal names a type Value, which ours would hide.
-inline const char* string_in(const Node* node) {
+inline const char* string_in(Node* node) {
 #if PG_VERSION_NUM >= 150000
   return strVal(node);
 #else
