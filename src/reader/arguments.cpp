@@ -186,7 +186,9 @@ void read_destination(const Arguments& arguments, Settings& settings) {
     refuse("--to is not a destination", "Give -, a directory or kafka://BROKERS/PREFIX.");
   }
   if (is_url) {
-    settings.destination = kafka_from(arguments, rest.substr(3));
+    KafkaSettings kafka = kafka_from(arguments, rest.substr(3));
+    kafka.allows_compaction = !settings.format->is_verbatim;
+    settings.destination = std::move(kafka);
     if (!settings.format->suits_topics) {
       refuse(concat("format ", settings.format->name, " cannot be written to Kafka"),
              "It does not describe tables and their keys. Use format 3.");

@@ -5,13 +5,16 @@ import pytest
 
 from support.chance import EFFORT, SEED, Chance
 from support.cluster import Cluster, server_major
+from support.command import released_program
 from support.database import Database
 from support.libraries import ORACLE, RELEASE, library_file
 from support.wait import PATIENCE
 
 # The fixtures for libraries that take a while to build. Their users get a mark, by which
 # scripts/test finds out whether any of the chosen tests needs them.
-COSTLY_FIXTURES = {name: f"needs_{name}" for name in ("release", "modules", "command")}
+COSTLY_FIXTURES = {
+    name: f"needs_{name}" for name in ("release", "released_command", "modules", "command")
+}
 
 
 def pytest_itemcollected(item):
@@ -121,6 +124,12 @@ def release():
 def command():
     """For a test that runs the wal2json command."""
     assert os.environ.get("WAL2JSON_COMMAND"), "build the target wal2json_command first"
+
+
+@pytest.fixture(scope="session")
+def released_command():
+    """The path of the command that our released commit builds."""
+    return released_program()
 
 
 @pytest.fixture(scope="session")

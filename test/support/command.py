@@ -8,12 +8,21 @@ import subprocess
 import threading
 from pathlib import Path
 
+import pytest
+
 from support.database import option_pairs
 from support.wait import PATIENCE, wait_until
 
 
-def command_line(*arguments):
-    return [os.environ["WAL2JSON_COMMAND"], *map(str, arguments)]
+def command_line(*arguments, program=None):
+    return [program or os.environ["WAL2JSON_COMMAND"], *map(str, arguments)]
+
+
+def released_program():
+    """The command of our released commit, for the argument `program`."""
+    if "WAL2JSON_RELEASED_COMMAND" not in os.environ:
+        pytest.skip("the released commit is not in this copy's history")
+    return os.environ["WAL2JSON_RELEASED_COMMAND"]
 
 
 def option_flags(**options):
@@ -21,10 +30,10 @@ def option_flags(**options):
     return [f"--option={name}={value}" for name, value in option_pairs(**options)]
 
 
-def wal2json(*arguments, status=0, **environment):
+def wal2json(*arguments, status=0, program=None, **environment):
     """Runs it to its end, and gives the finished process."""
     process = subprocess.run(
-        command_line(*arguments),
+        command_line(*arguments, program=program),
         env=os.environ | environment,
         capture_output=True,
         encoding="utf-8",
@@ -38,9 +47,9 @@ def wal2json(*arguments, status=0, **environment):
 class Running:
     """A run in the background, which is killed at the end of a `with` block."""
 
-    def __init__(self, *arguments, stdout=subprocess.DEVNULL):
+    def __init__(self, *arguments, stdout=subprocess.DEVNULL, program=None):
         self.process = subprocess.Popen(
-            command_line(*arguments), stdout=stdout, stderr=subprocess.PIPE
+            command_line(*arguments, program=program), stdout=stdout, stderr=subprocess.PIPE
         )
         self.messages = ""
         self._listener = threading.Thread(target=self._listen, daemon=True)

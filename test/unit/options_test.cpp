@@ -125,6 +125,8 @@ TEST(OptionValues, SizesTakeUnitsInAnyCase) {
   EXPECT_EQ(split_size("64KB"), 64 << 10);
   EXPECT_EQ(split_size(" 64 mb "), 64 << 20);
   EXPECT_EQ(split_size("1Gb"), 1 << 30);
+  EXPECT_EQ(split_size("1M"), 1 << 20);
+  EXPECT_EQ(split_size("1.5 MiB"), 3 << 19);
   EXPECT_EQ(split_size("0"), 0);
   EXPECT_EQ(split_size("Off"), 0);
 }

@@ -35,17 +35,6 @@ inline constexpr ServerSyntax kFakeSyntax{
         [](const char* text) {
           return look_up<int>({{"0", 0}, {"1", 1}, {"2", 2}, {"3", 3}, {"4", 4}}, text);
         },
-    .bytes =
-        [](const char* text) {
-          return look_up<int>({{"-1", -1},
-                               {"0", 0},
-                               {"100B", 100},
-                               {"64kB", 64 << 10},
-                               {"64 MB", 64 << 20},
-                               {"1GB", 1 << 30},
-                               {"1025MB", 1025 << 20}},
-                              text);
-        },
     .character_length = utf8_length};
 
 inline Options parse(const std::vector<Argument>& arguments, std::string_view setting = "") {

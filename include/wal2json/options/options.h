@@ -64,7 +64,7 @@ struct Options {
   bool include_empty_transaction = true;
   bool include_truncate = false;
   bool include_relations = true;
-  bool include_schema_changes = false;
+  bool include_schema_changes = false;  // in formats 1 and 2, the option is schema-messages
 
   bool include_schemas = true;
   bool include_types = true;
@@ -111,7 +111,6 @@ struct Argument {
 struct ServerSyntax {
   std::optional<bool> (*boolean)(const char* text);
   std::optional<int> (*integer)(const char* text);
-  std::optional<int> (*bytes)(const char* text);  // with a unit spelled as in postgresql.conf
   CharacterLength character_length;
 
   // For a check, which can say what was meant. Otherwise a short entry is an error.

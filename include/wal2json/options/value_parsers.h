@@ -13,7 +13,7 @@ namespace wal2json {
 inline constexpr size_t kLargestSize = size_t{1} << 30;
 
 bool parse_boolean(const Argument& argument, const ServerSyntax& syntax);
-size_t parse_size(const Argument& argument, const ServerSyntax& syntax);
+size_t parse_size(const Argument& argument);
 int parse_format_version(const Argument& argument, const ServerSyntax& syntax);
 MissingIdentity parse_missing_identity(const Argument& argument);
 

@@ -14,8 +14,8 @@ void flag(Options& options, const Argument& argument, const ServerSyntax& syntax
 }
 
 template <size_t Options::*kField>
-void size(Options& options, const Argument& argument, const ServerSyntax& syntax) {
-  options.*kField = parse_size(argument, syntax);
+void size(Options& options, const Argument& argument, const ServerSyntax&) {
+  options.*kField = parse_size(argument);
 }
 
 // The original's lists that add up start afresh when they are given with no value.
@@ -106,7 +106,10 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"include-truncate", flag<&Options::include_truncate>, kFormat1,
      "This format sends TRUNCATE already. Use \"actions\" to leave it out."},
     {"include-relations", flag<&Options::include_relations>, kFormat3, kNeedsFormat3},
-    {"include-schema-changes", flag<&Options::include_schema_changes>, kFormat3, kNeedsFormat3},
+    {"include-schema-changes", flag<&Options::include_schema_changes>, kFormat3,
+     "Use \"format-version\" 3, or \"schema-messages\"."},
+    {"schema-messages", flag<&Options::include_schema_changes>, kFormats1And2,
+     "Use \"include-schema-changes\"."},
 
     {"include-schemas", flag<&Options::include_schemas>, kFormats1And2,
      "Leave it out: format 3 always names the schema."},

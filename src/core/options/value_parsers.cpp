@@ -1,7 +1,6 @@
 #include "wal2json/options/value_parsers.h"
 
-#include <algorithm>
-
+#include "wal2json/options/quantities.h"
 #include "wal2json/text.h"
 
 namespace wal2json {
@@ -10,17 +9,6 @@ namespace {
 OptionError invalid(const Argument& argument, std::string hint) {
   return unparsable(OptionError::Kind::kInvalidValue, argument, argument.value.value_or(""), "",
                     std::move(hint));
-}
-
-// The server wants its units in exactly one letter case. None of them is ambiguous in another.
-std::string with_server_unit(std::string_view size) {
-  for (const std::string_view unit : {"kB", "MB", "GB", "TB", "B"}) {
-    const size_t number = size.size() - std::min(size.size(), unit.size());
-    if (equal_ignoring_case(size.substr(number), unit)) {
-      return std::string(size.substr(0, number)).append(unit);
-    }
-  }
-  return std::string(size);
 }
 
 OptionError unsupported_format(int version, int bound, std::string_view direction) {
@@ -51,11 +39,10 @@ bool parse_boolean(const Argument& argument, const ServerSyntax& syntax) {
   throw invalid(argument, "Use on or off.");
 }
 
-size_t parse_size(const Argument& argument, const ServerSyntax& syntax) {
-  const std::string text = with_server_unit(trim(argument.value.value_or("")));
-  if (equal_ignoring_case(text, "off")) return 0;
-  const int size = syntax.bytes(text.c_str()).value_or(-1);
-  if (size >= 0 && static_cast<size_t>(size) <= kLargestSize) return static_cast<size_t>(size);
+size_t parse_size(const Argument& argument) {
+  const std::string text = argument.value.value_or("");
+  if (equal_ignoring_case(trim(text), "off")) return 0;
+  if (const auto size = parse_bytes(text); size && *size <= kLargestSize) return *size;
   throw invalid(argument, "Give a size of at most 1GB, such as 65536, 64kB or 64MB. 0 is off.");
 }
 

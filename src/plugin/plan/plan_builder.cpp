@@ -70,8 +70,7 @@ class PlanBuilder {
       const Table table = describe();
       if (selection_.published.has_row_filter()) add_row_filter();
       plan_.layout = &tools_.emitter.compile(table, arena_);
-      if (standing_)
-        standing_->add_description(plan_, tools_.emitter.relations()->definition(table));
+      if (standing_) standing_->add_description(plan_, definition_of(table));
     });
     error_context_stack = naming.previous;
     if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);
@@ -80,6 +79,13 @@ class PlanBuilder {
       plan_.description_digest =
           Digest(plan_.name_digest).add(relations->description(*plan_.layout)).value();
     }
+  }
+
+  // All that the reader is told of the table. A format with no R records tells only its name.
+  std::string_view definition_of(const Table& table) const {
+    RelationEmitter* relations = tools_.emitter.relations();
+    if (relations != nullptr) return relations->definition(table);
+    return list_entry(plan_.sent_name);
   }
 
   void choose_names() {

@@ -11,10 +11,9 @@ namespace {
 
 char* setting = nullptr;
 
-template <int kUnit>
 std::optional<int> server_integer(const char* text) {
   int value = 0;
-  return parse_int(text, &value, kUnit, nullptr) ? std::optional(value) : std::nullopt;
+  return parse_int(text, &value, 0, nullptr) ? std::optional(value) : std::nullopt;
 }
 
 std::optional<bool> server_boolean(const char* text) {
@@ -26,8 +25,7 @@ int server_character_length(const char* text) {
   return pg_encoding_mblen(GetDatabaseEncoding(), text);
 }
 
-constexpr ServerSyntax kSyntax{server_boolean, server_integer<0>, server_integer<GUC_UNIT_BYTE>,
-                               server_character_length};
+constexpr ServerSyntax kSyntax{server_boolean, server_integer, server_character_length};
 
 // Neither is set if memory ran out.
 struct Outcome {

@@ -52,6 +52,10 @@ class Destination {
   // first call, and the first after any Fault.
   virtual Entries recover() = 0;
 
+  // The topics that had been written to, and that recover() found deleted, or deleted and made
+  // again. They are named as in Event::topic. The next commit forgets that they were lost.
+  virtual std::vector<std::string> lost_topics() const { return {}; }
+
   virtual void write(const Event& event) = 0;
 
   // Nothing more is at hand for now.
@@ -59,6 +63,10 @@ class Destination {
 
   // Whether it has a reason of its own to be committed at the next chance.
   virtual bool wants_commit() const { return false; }
+
+  // Whether what was written may be thrown away unless it is committed soon, even if that is in the
+  // middle of a source transaction. Only a destination with topics says so.
+  virtual bool is_overdue() const { return false; }
 
   // With `is_last`, nothing may follow for long, so nothing is to be kept out of users' sight.
   virtual void commit(const Entries& changes, bool is_last) = 0;
@@ -86,6 +94,7 @@ struct KafkaSettings {
   std::string brokers;
   std::string prefix;
   std::vector<std::pair<std::string, std::string>> properties;
+  bool allows_compaction = false;  // each key's latest event is all that the format needs
 };
 
 std::unique_ptr<Destination> open_stdout();
