@@ -24,6 +24,12 @@ class Encoding {
   // Whether it has told consumers, at the last record, that the record's table must be copied
   // again.
   virtual bool take_news_of_gap() { return false; }
+
+  // For a destination with topics: the one that has a table's rows, named as in Event::topic.
+  virtual std::string topic_of(Table&) { return ""; }
+
+  // The table's topic has been deleted, so a new copy has no rows to replace.
+  virtual void forget_rows(const Table&) {}
 };
 
 // What an encoding may know beyond its records.

@@ -84,6 +84,7 @@ class Keyed final : public Encoding {
   }
 
   bool take_news_of_gap() override { return std::exchange(has_gap_, false); }
+  std::string topic_of(Table& table) override { return topic_for(table); }
 
  private:
   void encode_row(const Record& record) {

@@ -3,6 +3,16 @@
 namespace wal2json::reader {
 namespace {
 
+// A reservation is an advisory lock on this key, which spells "w2js", and a hash of the slot's
+// name. Anyone can take such a lock, so it counts only from a role that could read the slot.
+constexpr int kReservationKey = 0x77326a73;
+constexpr std::string_view kReservations = R"(
+WITH reservations AS (
+  SELECT pid, classid, objid
+  FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity a USING (pid)
+    JOIN pg_catalog.pg_roles r ON r.oid = a.usesysid AND (rolreplication OR rolsuper)
+  WHERE locktype = 'advisory' AND pid <> pg_backend_pid()))";
+
 // Columns that only some majors have are read through JSON.
 constexpr std::string_view kSlots = R"(
 SELECT slot_name, plugin, database, database = current_database() AS here, active_pid, wal_status,
@@ -41,7 +51,12 @@ bool names_standby(std::string_view list, std::string_view name) {
 std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
   const std::string condition =
       name.empty() ? "plugin = 'wal2json'" : "slot_name = " + connection.literal(name);
-  const Result found = connection.query(concat(kSlots, " WHERE ", condition, " ORDER BY 1"));
+  const Result found = connection.query(
+      concat(kReservations,
+             " SELECT *, CASE WHEN active_pid IS NULL THEN (SELECT min(pid) FROM reservations"
+             "   WHERE classid = ",
+             kReservationKey, " AND objid = pg_catalog.hashtext(slot_name)::oid) END AS copier_pid",
+             " FROM (", kSlots, ") slots WHERE ", condition, " ORDER BY 1"));
   std::vector<Slot> slots;
   slots.reserve(found.rows());
   for (int row = 0; row < found.rows(); ++row) {
@@ -51,6 +66,7 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
                      .is_in_this_database = found.flag(row, "here"),
                      .confirmed = found.lsn(row, "confirmed_flush_lsn"),
                      .reader_pid = found.number(row, "active_pid"),
+                     .copier_pid = found.number(row, "copier_pid"),
                      .lag_bytes = found.number(row, "lag"),
                      .kept_bytes = found.number(row, "kept"),
                      .why_lost = why_lost(found, row),
@@ -63,6 +79,15 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
 std::optional<Slot> find_slot(Connection& connection, const std::string& name) {
   const std::vector<Slot> slots = list_slots(connection, name);
   return slots.empty() ? std::nullopt : std::optional(slots.front());
+}
+
+void reserve_slot(Connection& sql, const std::string& name) {
+  sql.query(concat("SELECT pg_catalog.pg_try_advisory_lock_shared(", kReservationKey,
+                   ", pg_catalog.hashtext(", sql.literal(name), "))"));
+}
+
+void end_reservation(Connection& sql) {
+  sql.query("SELECT pg_catalog.pg_advisory_unlock_all()");
 }
 
 bool is_standby(Connection& connection) {

@@ -17,6 +17,7 @@ struct Slot {
   bool is_in_this_database = false;
   Lsn confirmed = 0;  // 0 while it is being created
   uint64_t reader_pid = 0;
+  uint64_t copier_pid = 0;  // of another session that has reserved it; see reserve_slot
   uint64_t lag_bytes = 0;
   uint64_t kept_bytes = 0;
   std::string why_lost;              // empty if it can be read
@@ -27,6 +28,11 @@ struct Slot {
 // Every slot of the plugin, or the slot of that name whatever its plugin.
 std::vector<Slot> list_slots(Connection& connection, const std::string& name = "");
 std::optional<Slot> find_slot(Connection& connection, const std::string& name);
+
+// While the command copies tables, the server shows its slot as inactive. A reservation tells other
+// runs that the slot is in use all the same. It ends with the session, if not before.
+void reserve_slot(Connection& sql, const std::string& name);
+void end_reservation(Connection& sql);
 
 bool is_standby(Connection& connection);
 

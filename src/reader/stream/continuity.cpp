@@ -12,27 +12,34 @@ std::string slot_label(const Settings& settings) {
   return concat("slot ", in_quotes(settings.slot));
 }
 
-Fault gap(const Writer& writer, const std::string& what_happened, std::string_view also = "") {
-  const bool has_state =
-      writer.state().position != 0 && writer.destination().traits.outlives_process;
+Fault gap(const Destination& destination, const State& state, const std::string& what_happened,
+          std::string_view also = "") {
+  const bool has_state = state.position != 0 && destination.traits.outlives_process;
   return {Fault::kLasting, what_happened,
-          concat("To start over, ", also, has_state ? writer.destination().how_to_empty() : "",
+          concat("To start over, ", also, has_state ? destination.how_to_empty() : "",
                  has_state ? ", and " : "", "run with --create --snapshot.")};
 }
 
-void check_same_stream(const Settings& settings, const Writer& writer, const std::string& system) {
-  const Source& stored = writer.state().ledger.source;
+Fault gap(const Writer& writer, const std::string& what_happened, std::string_view also = "") {
+  return gap(writer.destination(), writer.state(), what_happened, also);
+}
+
+void check_same_stream(const Settings& settings, const Destination& destination, const State& state,
+                       const std::string& system) {
+  const Source& stored = state.ledger.source;
+  const auto refuse = [&](const auto&... parts) {
+    throw gap(destination, state, concat(parts...));
+  };
   if (stored.system != system) {
-    throw gap(writer, concat("the destination was filled from another cluster: its identifier is ",
-                             stored.system, ", and this server's is ", system));
+    refuse("the destination was filled from another cluster: its identifier is ", stored.system,
+           ", and this server's is ", system);
   }
   if (stored.slot != settings.slot) {
-    throw gap(writer, concat("the destination was filled from slot ", in_quotes(stored.slot),
-                             ", not from ", slot_label(settings)));
+    refuse("the destination was filled from slot ", in_quotes(stored.slot), ", not from ",
+           slot_label(settings));
   }
   if (stored.format != settings.format->name) {
-    throw gap(writer, concat("the destination holds format ", stored.format, ", not format ",
-                             settings.format->name));
+    refuse("the destination holds format ", stored.format, ", not format ", settings.format->name);
   }
 }
 
@@ -60,14 +67,18 @@ void check_same_history(Connection& replication, Writer& writer, uint64_t timeli
   });
 }
 
-std::optional<Slot> wait_for_free_slot(const Settings& settings, Connection& sql) {
+// A reservation may be left from this very process, so it only stands in the way of a newcomer.
+std::optional<Slot> wait_for_free_slot(const Settings& settings, Connection& sql,
+                                       bool is_newcomer) {
   const auto deadline = Clock::now() + kPatienceWithBusySlot;
   for (;; pause_for(20ms)) {
     std::optional<Slot> slot = find_slot(sql, settings.slot);
-    if (!slot || slot->reader_pid == 0 || slot->awaits_promotion) return slot;
+    if (!slot || slot->awaits_promotion) return slot;
+    const uint64_t user = std::max(slot->reader_pid, is_newcomer ? slot->copier_pid : 0);
+    if (user == 0) return slot;
     if (Clock::now() < deadline) continue;
     throw Fault(Fault::kPassing,
-                concat(slot_label(settings), " is being read by server process ", slot->reader_pid),
+                concat(slot_label(settings), " is being read by server process ", user),
                 "A slot has one reader at a time. Stop the other, or give this one its own slot.");
   }
 }
@@ -134,6 +145,15 @@ Connection connect_to_source(const Settings& settings) {
   return connection;
 }
 
+void check_takeover(const Settings& settings, Connection& sql, const Destination& destination,
+                    const State& stored) {
+  if (stored.position != 0) {
+    const Result server = sql.another(Connection::Mode::kReplication).query("IDENTIFY_SYSTEM");
+    check_same_stream(settings, destination, stored, server.text(0, "systemid"));
+  }
+  wait_for_free_slot(settings, sql, true);
+}
+
 void join_source(const Settings& settings, Connection& sql, Connection& replication,
                  Writer& writer) {
   const Result server = replication.query("IDENTIFY_SYSTEM");
@@ -141,9 +161,10 @@ void join_source(const Settings& settings, Connection& sql, Connection& replicat
   const uint64_t timeline = server.number(0, "timeline");
   writer.set_database(server.text(0, "dbname"));
   const bool is_new = writer.state().position == 0;
-  if (!is_new) check_same_stream(settings, writer, system);
+  if (!is_new) check_same_stream(settings, writer.destination(), writer.state(), system);
 
-  std::optional<Slot> slot = wait_for_free_slot(settings, sql);
+  std::optional<Slot> slot = wait_for_free_slot(settings, sql, false);
+  reserve_slot(sql, settings.slot);
   if (is_new && !slot) {
     create_missing_slot(settings, sql, replication);
     slot = find_slot(sql, settings.slot);
@@ -164,6 +185,19 @@ void join_source(const Settings& settings, Connection& sql, Connection& replicat
 
 void check_slot_position(const Settings& settings, Connection& sql, const Writer& writer) {
   check_slot(settings, writer, find_slot(sql, settings.slot));
+}
+
+void check_lost_topics(const Settings& settings, Writer& writer) {
+  const std::vector<std::string> tables = writer.forget_lost_topics();
+  for (const std::string& table : tables) {
+    const std::string loss = concat("the topic of table ", table, " was deleted");
+    if (!settings.takes_snapshots) {
+      Fault fault = gap(writer, loss + ", so its rows are lost");
+      fault.hint.insert(0, "Add --snapshot to copy the table again. ");
+      throw fault;
+    }
+    inform(loss + ", so the table will be copied again");
+  }
 }
 
 }  // namespace wal2json::reader

@@ -4,6 +4,9 @@ namespace wal2json::reader {
 namespace {
 
 constexpr size_t kLargestHeld = size_t{4} << 20;
+// Opening a topic takes long enough for a transaction of many tables to outlast Kafka's timeout.
+// One below this size has too few tables for that, and is spared the counting of its records.
+constexpr size_t kLargestUncounted = size_t{8} << 10;
 constexpr Milliseconds kBetweenLooksAtTheClock = 25ms;
 
 }  // namespace
@@ -73,6 +76,7 @@ void Follower::take_data(Message& message) {
       start_large_transaction();
     } else if (is_end) {
       is_past_end_ = until_ && message.lsn > *until_;
+      if (!is_past_end_ && held_bytes_ > kLargestUncounted) allow_parts();
     } else {
       return;
     }
@@ -93,7 +97,13 @@ void Follower::start_large_transaction() {
   if (is_past_end_) return;
   commit(false);
   is_large_ = true;
-  if (writer_.destination().traits.has_topics && commit_lsn) writer_.start_in_parts(*commit_lsn);
+  allow_parts();
+}
+
+void Follower::allow_parts() {
+  if (!writer_.destination().traits.has_topics) return;
+  if (const auto commit_lsn = commit_lsn_of(held_.front().bytes))
+    writer_.start_in_parts(*commit_lsn);
 }
 
 void Follower::write_held() {

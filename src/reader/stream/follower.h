@@ -29,6 +29,7 @@ class Follower {
   void take(Message& message);
   void take_data(Message& message);
   void start_large_transaction();
+  void allow_parts();
   void write_held();
   void commit_if_due();
   void commit(bool is_last);

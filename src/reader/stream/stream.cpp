@@ -28,9 +28,7 @@ class Stream {
 
   // A fault before the first contact is most likely a mistake in the command, so it is not retried.
   void run() {
-    const bool has_passed = check();
-    destination_ = open_destination(settings_);
-    if (!has_passed) stop_unless_restarted();
+    prepare();
     for (Milliseconds pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
       const Clock::time_point start = Clock::now();
       try {
@@ -49,9 +47,17 @@ class Stream {
   }
 
  private:
-  // Decoding does not need the extension, so without it the stream goes on unchecked.
-  bool check() const {
+  void prepare() {
     Connection sql = connect_to_source(settings_);
+    const bool has_passed = check(sql);
+    destination_ = open_destination(settings_);
+    const State stored = read_state(destination_->peek());
+    if (!has_passed) stop_unless_restarted(sql, stored.ledger.source);
+    check_takeover(settings_, sql, *destination_, stored);
+  }
+
+  // Decoding does not need the extension, so without it the stream goes on unchecked.
+  bool check(Connection& sql) const {
     if (const auto extension = find_extension(sql)) return extension->check(sql, report) == 0;
     const Fault absence = Extension::absence(sql, "the check of the options");
     warn(absence.what(), absence.hint);
@@ -60,9 +66,7 @@ class Stream {
 
   // Options that once passed must go on working, although a table that they list may have been
   // dropped since. Otherwise a migration would turn the next restart into an outage.
-  void stop_unless_restarted() const {
-    Connection sql = connect_to_source(settings_);
-    const Source source = read_state(destination_->peek()).ledger.source;
+  void stop_unless_restarted(Connection& sql, const Source& source) const {
     if (source.options != digest_of_options(settings_, sql)) {
       throw Fault(Fault::kLasting, "the check has found errors, so nothing was started");
     }
@@ -82,8 +86,9 @@ class Stream {
     join_source(settings_, sql, replication, writer);
     const std::optional<Extension> extension = find_extension(sql);
     adopt_options(settings_, sql, extension, writer);
-    has_started_ = true;
+    check_lost_topics(settings_, writer);
     writer.commit();
+    has_started_ = true;
 
     for (;;) {
       // The rest of a transaction comes first, since a new token would change its records.
@@ -109,6 +114,7 @@ class Stream {
     Replication replication(std::move(connection), settings_.slot, writer.state().position,
                             options_with_tokens(writer.state()));
     check_slot_position(settings_, sql, writer);
+    end_reservation(sql);
     inform(concat("streaming slot ", in_quotes(settings_.slot), " from ",
                   lsn_text(writer.state().position)));
     metrics_.streaming = 1;

@@ -92,7 +92,10 @@ uint64_t Writer::write_lines(std::string_view lines, bool is_copied) {
 }
 
 void Writer::write_record(const Record& record) {
-  if (is_in_parts_ && is_already_held(record)) return;
+  if (is_in_parts_) {
+    if (destination_.is_overdue()) commit();
+    if (is_already_held(record)) return;
+  }
   if (record.action == Action::kRelation) return write_description(record);
   encoding_->encode(record);
   if (metrics_.are_served()) count_rows(record);
@@ -191,6 +194,25 @@ void Writer::count_rows(const Record& record) {
     if (table == nullptr || json::find(change, "kind") == R"("truncate")") continue;
     metrics_.count_row(*table, change.size());
   }
+}
+
+std::vector<std::string> Writer::forget_lost_topics() {
+  const std::vector<std::string> names = destination_.lost_topics();
+  const std::set<std::string> lost(names.begin(), names.end());
+  std::vector<std::string> labels;
+  if (lost.empty()) return labels;
+  for (auto& [oid, known] : ledger().tables) {
+    Table* table = records_.table_in(concat("{", known.name, "}"));
+    if (table == nullptr || !lost.contains(encoding_->topic_of(*table))) continue;
+    encoding_->forget_rows(*table);
+    known.mark_stale();
+    labels.push_back(table->label());
+  }
+  if (labels.size() < lost.size()) {
+    warn(concat(lost.size() - labels.size(),
+                " of the deleted topics had logical messages, or a table that is gone"));
+  }
+  return labels;
 }
 
 void Writer::advance(Lsn position) {

@@ -41,6 +41,9 @@ class Writer {
   // the destination already holds are skipped. Only a destination with topics allows it.
   void start_in_parts(Lsn commit_lsn);
 
+  // Marks as stale each table whose topic the destination has lost, and gives their labels.
+  std::vector<std::string> forget_lost_topics();
+
   void flush() { destination_.flush(); }
   void commit(bool is_last = false);
   Lsn acknowledgeable() { return destination_.acknowledgeable(stored_.position); }

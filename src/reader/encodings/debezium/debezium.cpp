@@ -54,6 +54,9 @@ class Debezium final : public Encoding {
     }
   }
 
+  std::string topic_of(Table& table) override { return topics_.of(table).name; }
+  void forget_rows(const Table& table) override { topics_.set_has_rows(table, false); }
+
  private:
   // Each row waits for the next record, which tells whether it is the last.
   struct Copy {
