@@ -6,29 +6,12 @@ from support.cluster import server_major
 from support.hash_key import set_hash_key
 from support.lsn import parse_lsn
 from support.model_consumer import OPTIONS, ModelConsumer
+from support.schema_records import TABLE, TREE, summary
 from support.session import error_of
 from support.snapshots import take_snapshot
 from support.stream import Stream, flush_wal
 
-TABLE = """CREATE TABLE t (id int PRIMARY KEY, v varchar(9));
-           INSERT INTO t VALUES (1, 'a'), (2, 'b')"""
-TREE = """CREATE TABLE p (id int PRIMARY KEY, v int) PARTITION BY LIST (id);
-          CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
-          CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2);
-          CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3);
-          INSERT INTO p VALUES (1, 1), (2, 2)"""
 REWRITE = "R t, T rewrite t, I t, I t"
-
-
-def summary(records):
-    """Such as "R t, stale attached t/leaf". B and C are left out."""
-
-    def words(record):
-        tables = "+".join(each.get("table", "") for each in record.get("tables", [record]))
-        partition = f"/{record['partition']['table']}" if "partition" in record else ""
-        return " ".join(filter(None, [record["action"], record.get("reason"), tables + partition]))
-
-    return ", ".join(words(record) for record in records if record["action"] not in ("B", "C"))
 
 
 class Follower:

@@ -104,6 +104,7 @@ struct Stale {
     kTruncated,
     kFilter,
     kValues,
+    kRewrite,  // in a format that does not send a rewrite's rows
     kUnknown
   };
 

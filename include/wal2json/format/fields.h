@@ -26,6 +26,10 @@ void put_named_table(Buffer& out, const NamedTable& table);
 // ,"partition":{...},"bound":...
 void put_partition(Buffer& out, const NamedTable& partition, std::optional<std::string_view> bound);
 
+// The table as above, "reason":"...", and any partition.
+void put_gone(Buffer& out, const Gone& gone);
+void put_stale(Buffer& out, const Stale& stale);
+
 // {"action":"X"
 inline void open_action(Buffer& out, char letter) {
   out.put(R"({"action":"?")");

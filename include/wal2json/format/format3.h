@@ -43,8 +43,7 @@ class Format3 final : public Emitter, private RelationEmitter, private InProgres
   void rollback_prepared(const Transaction& transaction, std::string_view gid,
                          Lsn prepare_end_lsn) override;
 
-  Buffer& open_notice(std::string_view action, const Transaction& transaction, Lsn lsn,
-                      const NamedTable& table, std::string_view reason);
+  Buffer& open_notice(std::string_view action, const Transaction& transaction, Lsn lsn);
   Buffer& open_with_xid(std::string_view action, const Transaction& transaction);
   Buffer& open_boundary(std::string_view action, const Transaction& transaction, Side side);
   void close_boundary(Buffer& out, Side side);

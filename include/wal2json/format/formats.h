@@ -38,6 +38,10 @@ struct FormatTraits {
   // Types are described, and what happens to a table is sent even if no row follows.
   bool follows_schema = false;
 
+  // That is sent in logical messages, which tell of a table's name but not of its columns. So a
+  // change of those, like a rewrite, makes the table stale.
+  bool has_schema_messages = false;
+
   // Otherwise such a key is listed only on the servers where the original lists it.
   bool lists_deferrable_keys = false;
 

@@ -58,6 +58,22 @@ void put_partition(Buffer& out, const NamedTable& partition,
   put_optional_string(out, bound);
 }
 
+void put_gone(Buffer& out, const Gone& gone) {
+  constexpr std::array kReasons{"dropped", "unlogged", "unselected"};
+  put_named_table(out, gone.table);
+  out.put(R"(,"reason":)");
+  put_string(out, kReasons[static_cast<size_t>(gone.reason)]);
+}
+
+void put_stale(Buffer& out, const Stale& stale) {
+  constexpr std::array kReasons{"selected", "attached", "detached", "truncated",
+                                "filter",   "values",   "rewrite",  "unknown"};
+  put_named_table(out, stale.table);
+  out.put(R"(,"reason":)");
+  put_string(out, kReasons[static_cast<size_t>(stale.reason)]);
+  if (stale.partition) put_partition(out, *stale.partition, stale.bound);
+}
+
 TransactionFields::TransactionFields(const Options& options)
     : options_(options),
       any_(options.include_xids || options.include_timestamp || options.include_origin ||

@@ -177,32 +177,25 @@ std::string_view Format3::definition(const Table& table) {
 }
 
 void Format3::gone(const Transaction& transaction, const Gone& gone) {
-  constexpr std::array kReasons{"dropped", "unlogged", "unselected"};
-  open_notice("gone", transaction, gone.lsn, gone.table, kReasons[static_cast<size_t>(gone.reason)])
-      .put('}');
-  sink_.close();
-}
-
-void Format3::stale(const Transaction& transaction, const Stale& stale) {
-  constexpr std::array kReasons{"selected", "attached", "detached", "truncated",
-                                "filter",   "values",   "unknown"};
-  Buffer& out = open_notice("stale", transaction, stale.lsn, stale.table,
-                            kReasons[static_cast<size_t>(stale.reason)]);
-  if (stale.partition) put_partition(out, *stale.partition, stale.bound);
+  Buffer& out = open_notice("gone", transaction, gone.lsn);
+  put_gone(out, gone);
   out.put('}');
   sink_.close();
 }
 
-Buffer& Format3::open_notice(std::string_view action, const Transaction& transaction, Lsn lsn,
-                             const NamedTable& table, std::string_view reason) {
+void Format3::stale(const Transaction& transaction, const Stale& stale) {
+  Buffer& out = open_notice("stale", transaction, stale.lsn);
+  put_stale(out, stale);
+  out.put('}');
+  sink_.close();
+}
+
+Buffer& Format3::open_notice(std::string_view action, const Transaction& transaction, Lsn lsn) {
   Buffer& out = sink_.open();
   out.put(R"({"action":)");
   put_string(out, action);
   transaction_fields_.put(out, &transaction, lsn);
   out.put(',');
-  put_named_table(out, table);
-  out.put(R"(,"reason":)");
-  put_string(out, reason);
   return out;
 }
 

@@ -12,6 +12,8 @@ FormatTraits original_traits(const Options& options, TypeNaming without_modifier
                              DomainUnwrapping unwrapping) {
   FormatTraits traits{.shows_defaults = options.include_default,
                       .shows_timestamps = options.include_timestamp,
+                      .follows_schema = options.include_schema_changes,
+                      .has_schema_messages = options.include_schema_changes,
                       .warns_by_table_alone = options.format_version == 1,
                       .needs_documents = options.format_version == 1};
   if (options.include_types) {

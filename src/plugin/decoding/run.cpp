@@ -128,6 +128,7 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
   lsn = context_->write_location = MessageOrder::true_position(lsn);
   if (transactional) transactions_.count_change();
   if (!options_.filters.selects_prefix(prefix)) return;
+  if (refuse_as_schema_message(pipeline_.traits(), prefix)) return;
   if (transactional && schema_changes_ != nullptr) {
     timeline_.at(lsn, [&] { schema_changes_->before_message(); });
   }

@@ -24,6 +24,7 @@ void SchemaChanges::note_what_the_reader_knows(CatalogTimeline& timeline) {
     pipeline_.drop_outdated_plans();
     for (const AffectedTable& affected : altered_->in_all()) track(affected.table);
   });
+  tables_.for_each([](TrackedTable& table) { table.is_introduced = true; });
 }
 
 // A row that is not wanted has no effect on what is sent, since the early filter may drop it. But
@@ -48,6 +49,7 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
   const bool is_root_in_doubt =
       &named != &table && std::exchange(named.definition_of_rows, definition) != definition;
   if (is_root_in_doubt || table.known.digest != plan.standing->digest) settle({&oid, 1});
+  records_.introduce(named);
   resolve_doubt(table);
   table.may_have_rows = true;
   if (&named != &table) named.is_altered = false;
@@ -67,7 +69,11 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
   }
   catch_up();
   settle(truncated.items());
-  for (const Oid table : truncated.items()) track(table).is_being_truncated = false;
+  for (const Oid oid : truncated.items()) {
+    TrackedTable& table = track(oid);
+    table.is_being_truncated = false;
+    if (OidIsValid(table.known.sent_as)) records_.introduce(track(table.known.sent_as));
+  }
 }
 
 // A reader that knows only the root cannot tell which rows were a leaf's.
@@ -211,9 +217,7 @@ bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_ro
     return !root.skips_rewrite;
   }
   if (leaf.doubt && leaf.doubt->owes_rows) return !root.skips_rewrite;
-  if (!reader_has_rows && pipeline_.lasting_plan(leaf.key).actions.contains(Action::kInsert)) {
-    return true;
-  }
+  if (!reader_has_rows && records_.sends_rewrites_of(leaf.key)) return true;
   report(leaf, Stale::Reason::kUnknown, true);
   return false;
 }

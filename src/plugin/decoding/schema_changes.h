@@ -1,6 +1,6 @@
 #pragma once
 
-// The option include-schema-changes, for one transaction.
+// The options include-schema-changes and schema-messages, for one transaction.
 //
 // The server calls a plugin at no DDL. So before each row, and at the commit, every table that may
 // have changed is settled: its standing is held against what the reader was last told, and the

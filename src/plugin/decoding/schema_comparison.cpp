@@ -87,7 +87,7 @@ void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
   };
   if (drift.in_filter) {
     report(table, Stale::Reason::kFilter, false);
-  } else if (drift.in_spelling) {
+  } else if (drift.in_spelling || (drift.in_columns && pipeline_.traits().has_schema_messages)) {
     report(table, Stale::Reason::kValues, false);
   } else if (table.doubt) {
     return;

@@ -1,6 +1,11 @@
 #include "plugin/decoding/schema_records.h"
 
 #include "plugin/server/catalog.h"
+#include "plugin/server/versions.h"
+
+extern "C" {
+#include "catalog/pg_namespace.h"
+}
 
 namespace wal2json {
 namespace {
@@ -15,23 +20,44 @@ Gone::Reason why_gone(const Standing& standing) {
   }
 }
 
+bool is_named_in(Snapshot snapshot, Oid table, const TableName& name) {
+  const auto row = read_class(table, snapshot);
+  if (!row || name.table != NameStr(row->relname)) return false;
+  bool is_same = false;
+  const auto compare = [&](HeapTuple schema) {
+    is_same = name.schema == NameStr(fields_of<FormData_pg_namespace>(schema).nspname);
+  };
+  scan_catalog(NamespaceRelationId, NamespaceOidIndexId,
+               {{Anum_pg_namespace_oid, row->relnamespace}}, compare, snapshot);
+  return is_same;
+}
+
 }  // namespace
+
+bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix) {
+  if (!traits.has_schema_messages || prefix != SchemaMessages::kPrefix) return false;
+  ereport(WARNING, errmsg("leaving out a logical message with the prefix \"%s\"", prefix),
+          errdetail("With \"schema-messages\", only the plugin's own messages have that prefix."),
+          errhint("Give the application's messages another prefix."));
+  return true;
+}
 
 // Leaves that were copied on either side of a change to their root do not fit together.
 void SchemaRecords::describe(TrackedTable& table) {
-  switch (shown_of(table)) {
-    case Shown::kNone: return send_description(table);
-    case Shown::kSomeLeaves: return send_stale(table, {.reason = Stale::Reason::kUnknown});
-    case Shown::kAll: return;
+  const Shown shown = shown_of(table);
+  if (shown == Shown::kNone || (shown == Shown::kSomeLeaves && has_messages())) {
+    send_description(table);
   }
+  if (shown == Shown::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
 }
 
 void SchemaRecords::gone(TrackedTable& table) {
   table.described = 0;
   table.is_stale = false;
   if (parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) return;
-  parts_.pipeline.send(open(),
-                       {position(), {table.before.sent_name, table.key}, why_gone(table.known)});
+  const Gone record{position(), {table.before.sent_name, table.key}, why_gone(table.known)};
+  if (has_messages()) return messages().gone(open(), record);
+  parts_.pipeline.send(open(), record);
 }
 
 void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
@@ -56,9 +82,9 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
 
 bool SchemaRecords::start_rewrite(TrackedTable& table) {
   if (shown_of(table) == Shown::kAll) return false;
-  const Plan& plan = parts_.pipeline.lasting_plan(table.known.described_by);
-  if (shown_of(table) == Shown::kSomeLeaves || !plan.actions.contains(Action::kInsert)) {
-    send_stale(table, {.reason = Stale::Reason::kUnknown});
+  if (shown_of(table) == Shown::kSomeLeaves || !sends_rewrites_of(table.known.described_by)) {
+    send_stale(table,
+               {.reason = has_messages() ? Stale::Reason::kRewrite : Stale::Reason::kUnknown});
     return false;
   }
   send_description(table);
@@ -66,6 +92,11 @@ bool SchemaRecords::start_rewrite(TrackedTable& table) {
   parts_.pipeline.emitter().truncate(
       open(), {.lsn = position(), .tables = {&truncated, 1}, .is_rewrite = true});
   return true;
+}
+
+// Messages add nothing to a stream's rows, so a consumer that ignores them is none the worse.
+bool SchemaRecords::sends_rewrites_of(Oid table) const {
+  return !has_messages() && parts_.pipeline.lasting_plan(table).actions.contains(Action::kInsert);
 }
 
 SchemaRecords::Shown SchemaRecords::shown_of(TrackedTable& table) const {
@@ -88,9 +119,25 @@ SchemaRecords::Shown SchemaRecords::shown_of_leaves(Oid root) const {
   return all ? Shown::kAll : Shown::kSomeLeaves;
 }
 
+// A writer can commit after a rename that did not wait for it, and its rows then come under a name
+// that the reader is past. Format 3 needs none of this, since it describes any row that calls for
+// it.
+void SchemaRecords::send_outdated_name(TrackedTable& table) {
+  if (!table.has_own_name() || shown_of(table) == Shown::kAll) return;
+  if (!is_named_in(newest_snapshot(parts_.context), table.key, table.known.sent_name)) {
+    send_description(table);
+  }
+}
+
 void SchemaRecords::send_description(TrackedTable& table) {
+  const bool is_new =
+      std::exchange(table.described, table.known.definition) != table.known.definition;
+  if (has_messages()) {
+    if (is_new) messages().name(open(), {table.known.sent_name, table.key}, position());
+    return;
+  }
   const Plan& plan = parts_.pipeline.lasting_plan(table.known.described_by);
-  if (std::exchange(table.described, table.known.definition) != table.known.definition) {
+  if (is_new) {
     parts_.pipeline.describe(open(), plan, position());
   } else {
     parts_.pipeline.describe_if_new(open(), plan, position());
@@ -101,10 +148,18 @@ void SchemaRecords::send_description(TrackedTable& table) {
 void SchemaRecords::send_stale(TrackedTable& table, Stale record) {
   if (table.is_stale) return;
   table.is_stale = !record.partition;
-  send_description(table);
   record.lsn = position();
   record.table = {table.known.sent_name, table.key};
+  if (has_messages()) return messages().stale(open(), record);
+  send_description(table);
   parts_.pipeline.emitter().relations()->stale(open(), record);
+}
+
+// It lasts as long as the current memory context.
+SchemaMessages SchemaRecords::messages() const {
+  static constexpr ErrorDetails kNoDetails;
+  ContextArena arena(CurrentMemoryContext);
+  return {parts_.pipeline.emitter(), arena.make<ServerBuffer>(makeStringInfo(), kNoDetails)};
 }
 
 }  // namespace wal2json

@@ -8,8 +8,13 @@
 #include "plugin/decoding/after_snapshot.h"
 #include "plugin/decoding/tracked_table.h"
 #include "plugin/decoding/transactions.h"
+#include "wal2json/format/schema_messages.h"
 
 namespace wal2json {
+
+// Whether an application's message would pass for one of schema-messages. If so it warns, and the
+// caller leaves the message out.
+bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix);
 
 class SchemaRecords {
  public:
@@ -25,6 +30,11 @@ class SchemaRecords {
   void describe(TrackedTable& table);
   void gone(TrackedTable& table);
 
+  // Call it before each change that goes under the table's name.
+  void introduce(TrackedTable& table) {
+    if (!std::exchange(table.is_introduced, true) && has_messages()) send_outdated_name(table);
+  }
+
   // `source` holds the rows: the table itself, or a partition of it. With a `range`, which is a
   // standing of that partition, the record is about the partition alone.
   void stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
@@ -32,14 +42,18 @@ class SchemaRecords {
 
   // Says whether the rows are to follow.
   bool start_rewrite(TrackedTable& table);
+  bool sends_rewrites_of(Oid table) const;
 
  private:
   using Shown = TrackedTable::Shown;
 
   Shown shown_of(TrackedTable& table) const;
   Shown shown_of_leaves(Oid root) const;
+  void send_outdated_name(TrackedTable& table);
   void send_description(TrackedTable& table);
   void send_stale(TrackedTable& table, Stale record);
+  bool has_messages() const { return parts_.pipeline.traits().has_schema_messages; }
+  SchemaMessages messages() const;
   const Transaction& open() const { return parts_.transactions.open({txn_->xid}); }
   Lsn position() const { return parts_.context->write_location; }
 

@@ -35,8 +35,9 @@ struct TrackedTable {
   // It is stale for this reason, unless a rewrite comes before its next row and the commit.
   std::optional<Doubt> doubt;
 
-  uint64 described;  // the definition that was last sent
-  bool is_stale;     // and the reader has been told
+  bool is_introduced;  // the reader is sure to know its name
+  uint64 described;    // the definition that was last sent
+  bool is_stale;       // and the reader has been told
   std::optional<Shown> shown;
   uint64 definition_of_rows;  // that of the last row of one of its partitions
 

@@ -51,7 +51,8 @@ class PlanBuilder {
         dependencies_(dependencies),
         selection_(select_table(relation, tools, dependencies)),
         plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {
-    if (tools.traits.follows_schema) standing_.emplace(relation, selection_, dependencies);
+    if (tools.traits.follows_schema)
+      standing_.emplace(relation, selection_, tools.traits, dependencies);
   }
 
   const Plan& build() {

@@ -13,7 +13,7 @@ uint64 digest_of(const Standing& standing) {
   for (const Oid ancestor : standing.ancestry) digest.add_bytes_of(ancestor);
   for (const ColumnStanding& column : standing.columns) {
     digest.add_bytes_of(column.own_position).add_bytes_of(column.treatment);
-    digest.add_bytes_of(column.value_form);
+    digest.add_bytes_of(column.name).add_bytes_of(column.value_form);
   }
   for (const Spelling& spelling : standing.spellings) digest.add_bytes_of(spelling);
   return digest.value();
@@ -31,6 +31,7 @@ void add_drift_of_column(Drift& drift, const ColumnStanding* before, const Colum
     if (!is_sent(now.treatment)) return;
     drift.first_new_column =
         std::min(now.own_position, drift.first_new_column.value_or(now.own_position));
+    drift.in_columns |= now.has_missing_value;
     drift.has_unshown_values |= now.has_unshown_missing_value;
   } else if (before->treatment != now.treatment) {
     // A column that a rename takes out of the stream just leaves the R record.
@@ -61,6 +62,11 @@ Drift drift_between(const Standing& before, const Standing& now) {
   for (const ColumnStanding& column : now.columns) {
     add_drift_of_column(
         drift, find_sorted(before.columns, &ColumnStanding::position, column.position), column);
+  }
+  for (const ColumnStanding& column : before.columns) {
+    if (!is_sent(column.treatment)) continue;
+    const auto* same = find_sorted(now.columns, &ColumnStanding::position, column.position);
+    drift.in_columns |= same == nullptr || !is_sent(same->treatment) || same->name != column.name;
   }
   for (const Spelling& spelling : now.spellings) {
     const Spelling* old = find_sorted(before.spellings, &Spelling::subject, spelling.subject);

@@ -14,7 +14,9 @@ struct ColumnStanding {
   int16 position;      // as the reader is told
   int16 own_position;  // which differs under a root's name
   Treatment treatment;
-  bool has_unshown_missing_value;  // its older rows hold another value than the root's R gives
+  bool has_missing_value;          // its older rows are not NULL
+  bool has_unshown_missing_value;  // they hold another value than the root's R gives
+  uint64 name;                     // a digest
   uint64 value_form;               // equal as long as the same bytes give the same text
 };
 
@@ -53,6 +55,7 @@ struct Drift {
   bool in_filter = false;                 // other rows or columns are let through
   bool in_spelling = false;               // the same values are written differently
   bool in_form = false;                   // likewise, unless the rows are being rewritten
+  bool in_columns = false;                // an R record would tell how to bring the rows up to date
   std::optional<int16> first_new_column;  // the least `own_position` of those that are sent
   bool has_unshown_values = false;        // in the new columns
 };

@@ -7,10 +7,11 @@ namespace wal2json {
 namespace {
 
 // ALTER TYPE needs no rewrite where the bytes stay the same, though their text may not: a
-// timestamp gains a time zone, say.
-Oid form_of_values(Oid type) {
-  type = getBaseType(type);
-  return type == VARCHAROID || type == BPCHAROID ? TEXTOID : type;
+// timestamp gains a time zone, say. Formats 1 and 2 quote a number if its type is a domain.
+Oid form_of_values(Oid type, const FormatTraits& traits) {
+  const Oid base = getBaseType(type);
+  if (base == TEXTOID || base == VARCHAROID || base == BPCHAROID) return TEXTOID;
+  return traits.nests_values ? base : type;
 }
 
 uint64 digest_of_filter(const Published& published) {
@@ -26,8 +27,10 @@ uint64 digest_of_filter(const Published& published) {
 }  // namespace
 
 StandingBuilder::StandingBuilder(Relation relation, const Selection& selection,
-                                 Dependencies& dependencies)
-    : published_(selection.published),
+                                 const FormatTraits& traits, Dependencies& dependencies)
+    : relation_(relation),
+      traits_(traits),
+      published_(selection.published),
       standing_{.state = Standing::State::kUnselected,
                 .kind = relation->rd_rel->relkind,
                 .file = relation->rd_rel->relfilenode,
@@ -40,10 +43,13 @@ const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribu
                                        : TypeDescriber::Description();
   // A new field changes the text of a composite, and so its hash.
   const uint64 parts = treatment == Treatment::kHash ? type.parts : 0;
+  const auto* stored = TupleDescAttr(RelationGetDescr(relation_), static_cast<int>(source));
   columns_.push_back({.position = attribute->attnum,
                       .own_position = static_cast<int16>(source + 1),
                       .treatment = treatment,
-                      .value_form = parts << 32 | form_of_values(attribute->atttypid)});
+                      .has_missing_value = stored->atthasmissing,
+                      .name = Digest().add(NameStr(attribute->attname)).value(),
+                      .value_form = parts << 32 | form_of_values(attribute->atttypid, traits_)});
   return type.info_to_send();
 }
 

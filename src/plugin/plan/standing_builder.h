@@ -11,7 +11,8 @@ namespace wal2json {
 
 class StandingBuilder {
  public:
-  StandingBuilder(Relation relation, const Selection& selection, Dependencies& dependencies);
+  StandingBuilder(Relation relation, const Selection& selection, const FormatTraits& traits,
+                  Dependencies& dependencies);
 
   // Takes each column in the reader's order. Gives what the reader is to be told of its type.
   const TypeInfo* add_column(const FormData_pg_attribute* attribute, size_t source,
@@ -26,6 +27,8 @@ class StandingBuilder {
   }
 
  private:
+  Relation relation_;
+  const FormatTraits& traits_;
   const Published& published_;
   Standing standing_;
   TypeDescriber types_;
