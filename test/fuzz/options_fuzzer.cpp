@@ -25,8 +25,7 @@ std::optional<int> read_integer(const char* text) {
   return error == std::errc() && *end == '\0' ? std::optional(number) : std::nullopt;
 }
 
-constexpr ServerSyntax kSyntax{read_boolean, read_integer,
-                               [](const char*) { return 1; }};
+constexpr ServerSyntax kSyntax{read_boolean, read_integer, [](const char*) { return 1; }};
 
 std::optional<Options> parse(std::span<const Argument> arguments, std::string_view setting) {
   try {
