@@ -12,7 +12,8 @@ from psycopg2.sql import SQL, Composable, Identifier, Literal
 Record = dict[str, Any]
 Name = tuple[str, str]  # a schema, and a name in it
 
-# With these, a value's text means the same on both sides.
+# With these, a value's text means the same on both sides. Under this lc_monetary the plugin too
+# writes money as the C locale does, so the stored value is copied whatever the currency.
 SETTINGS = """SET DateStyle = ISO; SET IntervalStyle = iso_8601; SET extra_float_digits = 1;
     SET lc_monetary = 'C'; SET client_encoding = UTF8; SET row_security = off"""
 

@@ -75,6 +75,7 @@ struct Column {
   std::string_view type_name;
   uint32_t type_oid = 0;
   const TypeInfo* type_info = nullptr;
+  std::optional<int> scale;  // of money, if that is not 2
   int position = 0;
   bool optional = true;
   Generated generated = Generated::kNo;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Quotes an item of an array or composite literal in place, exactly when the server would. The item
-// is the text from `start` to the end of `out`.
+// Quotes an item of an array, composite or range literal in place, exactly when the server would.
+// The item is the text from `start` to the end of `out`.
 
 #include <cstddef>
 
@@ -14,5 +14,8 @@ void quote_array_element(Buffer& out, size_t start);
 
 // As record_out does.
 void quote_record_field(Buffer& out, size_t start);
+
+// As range_out does.
+void quote_range_bound(Buffer& out, size_t start);
 
 }  // namespace wal2json

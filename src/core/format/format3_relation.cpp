@@ -73,6 +73,10 @@ void put_column(Buffer& out, const Column& column, MissingValues missing_values)
   put_string(out, column.name);
   out.put(',');
   put_type(out, column.type_name, column.type_oid, column.type_info);
+  if (column.scale) {
+    out.put(R"(,"scale":)");
+    put_integer(out, *column.scale);
+  }
   out.put(R"(,"position":)");
   put_integer(out, column.position);
   out.put(R"(,"optional":)");

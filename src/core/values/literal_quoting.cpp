@@ -52,6 +52,10 @@ bool is_special_in_record(char byte) {
          std::isspace(static_cast<unsigned char>(byte)) != 0;
 }
 
+bool is_special_in_range(char byte) {
+  return byte == '[' || byte == ']' || is_special_in_record(byte);
+}
+
 }  // namespace
 
 void quote_array_element(Buffer& out, size_t start) {
@@ -65,6 +69,13 @@ void quote_array_element(Buffer& out, size_t start) {
 void quote_record_field(Buffer& out, size_t start) {
   const std::string_view field = out.view().substr(start);
   if (field.empty() || std::ranges::any_of(field, is_special_in_record)) {
+    quote(out, start, [](char byte) { return byte; });
+  }
+}
+
+void quote_range_bound(Buffer& out, size_t start) {
+  const std::string_view bound = out.view().substr(start);
+  if (bound.empty() || std::ranges::any_of(bound, is_special_in_range)) {
     quote(out, start, [](char byte) { return byte; });
   }
 }

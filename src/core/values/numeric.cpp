@@ -118,4 +118,19 @@ void put_money(Buffer& out, int64_t cents) {
   out.advance_to(write_two_digits(out.reserve(2), static_cast<uint32_t>(amount % 100)));
 }
 
+void put_amount(Buffer& out, int64_t units, int scale) {
+  std::array<char, kMaxIntegerLength + 1> room;
+  std::string_view digits(room.data(), write_integer(room.data(), units));
+  if (units < 0) {
+    out.put('-');
+    digits.remove_prefix(1);
+  }
+  const auto decimals = static_cast<size_t>(scale);
+  const size_t whole = digits.size() - std::min(digits.size(), decimals);
+  out.put(whole > 0 ? digits.substr(0, whole) : "0");
+  if (decimals > 0) out.put('.');
+  for (size_t written = digits.size(); written < decimals; ++written) out.put('0');
+  out.put(digits.substr(whole));
+}
+
 }  // namespace wal2json

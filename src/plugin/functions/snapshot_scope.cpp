@@ -4,6 +4,7 @@
 #include "plugin/plan/partition_bound.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/workarounds/fixed_settings.h"
+#include "plugin/values/expressions.h"
 
 extern "C" {
 #include "utils/partcache.h"
@@ -65,15 +66,17 @@ void require_selected_rows(std::span<const Relation> relations, std::span<const 
 }
 
 // Printing the condition locks the partition, so only a snapshot can give it.
-PartitionRange range_of(Oid partition, const SnapshotPart& part) {
+PartitionRange range_of(Oid partition, const SnapshotPart& part, WriterEnvironment& writers) {
   PartitionRange range{.partition = {read_table_name(partition), partition}};
   FixedSettings(true).apply_to([&] {
-    range.bound = print_bound(partition, *part.plan);
+    range.bound = print_bound(partition, *part.plan, writers);
     if (!range.bound) return;
     auto* condition = reinterpret_cast<Node*>(get_partition_qual_relid(partition));
     List* names = deparse_context_for(range.partition.name.table.data(), partition);
     range.condition =
-        condition != nullptr ? deparse_expression(condition, names, false, false) : "true";
+        condition != nullptr
+            ? deparse_expression(with_true_amounts(condition, writers), names, false, false)
+            : "true";
   });
   return range;
 }
@@ -89,10 +92,12 @@ std::span<const NamedTable> names_other_than(Oid table, std::span<const Snapshot
                                         [&](const NamedTable& name) { return name.oid == table; })};
 }
 
-SnapshotSubject subject_of(Oid table, std::span<const SnapshotPart> parts) {
+SnapshotSubject subject_of(Oid table, std::span<const SnapshotPart> parts,
+                           WriterEnvironment& writers) {
   const Plan& first = *parts.front().plan;
   if (std::ranges::count(read_ancestry(table).subspan(1), first.sent_as) > 0) {
-    return {.table = {first.sent_name, first.sent_as}, .range = range_of(table, parts.front())};
+    return {.table = {first.sent_name, first.sent_as},
+            .range = range_of(table, parts.front(), writers)};
   }
   return {.table = {read_table_name(table), table}, .parts = names_other_than(table, parts)};
 }
@@ -131,7 +136,8 @@ SnapshotScope decide_scope(std::span<const Relation> relations, Preview& preview
   require_selected_rows(relations, parts, preview);
   for (const SnapshotPart& part : parts) require_select(part.relation, *part.plan);
 
-  SnapshotScope scope{.parts = parts, .subject = subject_of(oid, parts)};
+  SnapshotScope scope{.parts = parts,
+                      .subject = subject_of(oid, parts, preview.pipeline().writers())};
   scope.is_branch = scope.subject.range && is_partitioned(table);
   cover(relations, preview, scope);
   return scope;

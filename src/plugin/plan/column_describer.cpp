@@ -3,6 +3,7 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/versions.h"
 #include "plugin/values/classic_writers.h"
+#include "plugin/values/expressions.h"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -89,6 +90,9 @@ Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute*
                                  const TypeInfo* type_info) {
   Column column = outline_of(relation, attribute, attribute->atttypid);
   column.type_info = type_info;
+  if (item_type(column.type_oid) == CASHOID) {
+    column.scale = forms_.environment().currency.unusual_scale();
+  }
   name_type(column, attribute->atttypmod);
   if (traits_.shows_defaults) column.default_expression = default_expression(relation, attribute);
   column.writer = traits_.nests_values
@@ -157,9 +161,7 @@ std::string_view ColumnDescriber::print_default(const FormData_pg_attribute* att
       has_unlisted_names(static_cast<Node*>(stringToNode(tree)), nullptr)) {
     dependencies_.on_every_name();
   }
-  // Given the table, the server would lock it. A default refers to no column, so it needs none.
-  return TextDatumGetCString(
-      DirectFunctionCall2(pg_get_expr, CStringGetTextDatum(tree), ObjectIdGetDatum(InvalidOid)));
+  return print_expression(tree, forms_.environment());
 }
 
 // Renaming a sequence, a function or the like changes a default's text but not its table.

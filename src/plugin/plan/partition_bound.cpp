@@ -1,6 +1,7 @@
 #include "plugin/plan/partition_bound.h"
 
 #include "plugin/server/catalog.h"
+#include "plugin/values/expressions.h"
 
 namespace wal2json {
 namespace {
@@ -24,14 +25,15 @@ bool may_show_bound(Oid partition, const Plan& plan) {
 
 }  // namespace
 
-std::optional<std::string_view> print_bound(Oid partition, const Plan& plan) {
+std::optional<std::string_view> print_bound(Oid partition, const Plan& plan,
+                                            WriterEnvironment& writers) {
   if (!may_show_bound(partition, plan)) return std::nullopt;
   HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(partition));
   bool absent = true;
   const Datum bound =
       row != nullptr ? SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &absent) : 0;
   if (absent) return std::nullopt;
-  return TextDatumGetCString(DirectFunctionCall2(pg_get_expr, bound, ObjectIdGetDatum(InvalidOid)));
+  return print_expression(TextDatumGetCString(bound), writers);
 }
 
 }  // namespace wal2json

@@ -6,10 +6,12 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan.h"
+#include "plugin/values/text_forms.h"
 
 namespace wal2json {
 
 // FOR VALUES ..., or DEFAULT. `plan` is that of the partition, or of one below it.
-std::optional<std::string_view> print_bound(Oid partition, const Plan& plan);
+std::optional<std::string_view> print_bound(Oid partition, const Plan& plan,
+                                            WriterEnvironment& writers);
 
 }  // namespace wal2json

@@ -71,7 +71,7 @@ class PlanBuilder {
       const Table table = describe();
       if (selection_.published.has_row_filter()) add_row_filter();
       plan_.layout = &tools_.emitter.compile(table, arena_);
-      if (standing_) standing_->add_description(plan_, definition_of(table));
+      if (standing_) standing_->add_description(plan_, definition_of(table), tools_.writers);
     });
     error_context_stack = naming.previous;
     if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);

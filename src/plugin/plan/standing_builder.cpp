@@ -58,7 +58,8 @@ void StandingBuilder::note_unshown_missing_value(int position) {
       ->has_unshown_missing_value = true;
 }
 
-void StandingBuilder::add_description(const Plan& plan, std::string_view definition) {
+void StandingBuilder::add_description(const Plan& plan, std::string_view definition,
+                                      WriterEnvironment& writers) {
   standing_.state = Standing::State::kSelected;
   standing_.sent_as = plan.sent_as;
   standing_.described_by = plan.relation;
@@ -66,7 +67,7 @@ void StandingBuilder::add_description(const Plan& plan, std::string_view definit
   standing_.own_name = plan.own_name;
   standing_.definition = Digest().add(definition).value();
   standing_.row_filter = digest_of_filter(published_);
-  if (plan.sent_as != plan.relation) standing_.bound = print_bound(plan.relation, plan);
+  if (plan.sent_as != plan.relation) standing_.bound = print_bound(plan.relation, plan, writers);
   standing_.columns = columns_.items();
   std::ranges::sort(types_.spellings(), {}, &Spelling::subject);
   standing_.spellings = types_.spellings();

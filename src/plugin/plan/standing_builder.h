@@ -20,7 +20,7 @@ class StandingBuilder {
   void note_unshown_missing_value(int position);
 
   // Call it for a table that is selected, once its columns are there.
-  void add_description(const Plan& plan, std::string_view definition);
+  void add_description(const Plan& plan, std::string_view definition, WriterEnvironment& writers);
 
   const Standing& finish(Arena& arena) const {
     return arena.make<Standing>(standing_.kept_in(arena));

@@ -127,6 +127,7 @@ class RowPipeline {
 
   const FormatTraits& traits() const { return traits_; }
   Emitter& emitter() const { return emitter_; }
+  WriterEnvironment& writers() { return writers_; }
 
   // From now on, every table is described afresh.
   void forget_descriptions() { described_.forget(); }

@@ -19,6 +19,11 @@ extern "C" {
 #include "replication/snapbuild.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lock.h"
+#include "utils/guc_tables.h"
+#include "utils/rangetypes.h"
+#if PG_VERSION_NUM >= 140000
+#include "utils/multirangetypes.h"
+#endif
 #if PG_VERSION_NUM >= 150000
 #include "access/xlogrecovery.h"
 #include "catalog/pg_publication_namespace.h"
@@ -115,6 +120,26 @@ inline bool any_child(Node* expression, bool (*holds)(Node*, void*), void* conte
   // Its parameter is a C function with no prototype.
   const auto untyped = reinterpret_cast<void (*)()>(holds);
   return expression_tree_walker(expression, reinterpret_cast<bool (*)()>(untyped), context);
+#endif
+}
+
+// A copy of an expression, with what `map` makes of each child in its place.
+inline Node* map_children(Node* expression, Node* (*map)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_mutator(expression, map, context);
+#else
+  const auto untyped = reinterpret_cast<void (*)()>(map);
+  return expression_tree_mutator(expression, reinterpret_cast<Node* (*)()>(untyped), context);
+#endif
+}
+
+// One of the server's own settings, with where its value came from.
+inline config_generic& find_setting(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  return *find_option(name, false, false, ERROR);
+#else
+  const std::span all(get_guc_variables(), static_cast<size_t>(GetNumConfigOptions()));
+  return **std::ranges::find(all, std::string_view(name), &config_generic::name);
 #endif
 }
 
@@ -222,6 +247,16 @@ inline Oid range_of_multirange([[maybe_unused]] Oid type) {
 #else
   return InvalidOid;
 #endif
+}
+
+inline std::span<RangeType*> ranges_in([[maybe_unused]] Datum multirange,
+                                       [[maybe_unused]] TypeCacheEntry* range_type) {
+  RangeType** ranges = nullptr;
+  int32 count = 0;
+#if PG_VERSION_NUM >= 140000
+  multirange_deserialize(range_type, DatumGetMultirangeTypeP(multirange), &count, &ranges);
+#endif
+  return {ranges, static_cast<size_t>(count)};
 }
 
 inline bool is_two_phase_slot([[maybe_unused]] const LogicalDecodingContext* context) {

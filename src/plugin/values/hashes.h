@@ -1,7 +1,8 @@
 #pragma once
 
 // Writes a value as the HMAC-SHA256 of its text. That text is in UTF-8 and under format 3's fixed
-// settings, whatever the format, so equal values give equal hashes for every reader.
+// settings, whatever the format, so equal values give equal hashes for every reader. So money has
+// the C locale's text in every currency.
 
 #include "plugin/server/server.h"
 
@@ -15,7 +16,7 @@ class Hasher {
   Hasher(std::string_view key, const WriterEnvironment& shared, Arena& arena)
       : arena_(arena),
         key_(arena.copy(key)),
-        environment_{shared.scratch, settings_, shared.enum_labels} {}
+        environment_{shared.scratch, settings_, shared.enum_labels, Currency()} {}
 
   const ValueWriter& writer_for(Oid type, ContextArena& arena, Dependencies& dependencies);
 

@@ -175,6 +175,68 @@ class CompositeText final : public BuiltText {
   std::span<const TextForm*> fields_;
 };
 
+class RangeText final : public BuiltText {
+ public:
+  RangeText(Buffer& scratch, Oid type, const TextForm& bound)
+      : BuiltText(scratch), type_(type), bound_(bound) {}
+
+  void put_text(Buffer& out, Value value) const override {
+    check_stack_depth();
+    RangeBound lower;
+    RangeBound upper;
+    bool is_empty = false;
+    range_deserialize(type(), DatumGetRangeTypeP(value), &lower, &upper, &is_empty);
+    if (is_empty) return out.put("empty");
+    out.put(lower.inclusive ? '[' : '(');
+    put_bound(out, lower);
+    out.put(',');
+    put_bound(out, upper);
+    out.put(upper.inclusive ? ']' : ')');
+  }
+
+  TypeCacheEntry* type() const { return lookup_type_cache(type_, TYPECACHE_RANGE_INFO); }
+
+ private:
+  void put_bound(Buffer& out, const RangeBound& bound) const {
+    if (bound.infinite) return;
+    const size_t start = out.size();
+    bound_.put_text(out, bound.val);
+    quote_range_bound(out, start);
+  }
+
+  Oid type_;
+  const TextForm& bound_;
+};
+
+class MultirangeText final : public BuiltText {
+ public:
+  MultirangeText(Buffer& scratch, const RangeText& range) : BuiltText(scratch), range_(range) {}
+
+  void put_text(Buffer& out, Value value) const override {
+    out.put('{');
+    for (const RangeType* range : ranges_in(value, range_.type())) {
+      range_.put_text(out, PointerGetDatum(range));
+      out.put(',');
+    }
+    out.close_list('}');
+  }
+
+ private:
+  const RangeText& range_;
+};
+
+class AmountText final : public BuiltText {
+ public:
+  AmountText(Buffer& scratch, int scale) : BuiltText(scratch), scale_(scale) {}
+
+  void put_text(Buffer& out, Value value) const override {
+    put_amount(out, DatumGetInt64(value), scale_);
+  }
+
+ private:
+  int scale_;
+};
+
 struct ByteaText final : TextForm {
   void put_text(Buffer& out, Value value) const override {
     out.put("\\x");
@@ -285,6 +347,9 @@ const TextForm& TextForms::by_server(Oid type) {
 const TextForm* TextForms::direct(Oid type) {
   check_stack_depth();
   type = getBaseType(type);
+  if (const auto scale = type == CASHOID ? environment_.currency.unusual_scale() : std::nullopt) {
+    return &arena_.make<AmountText>(environment_.scratch, *scale);
+  }
   if (const TextForm* form = stateless_form(type)) return form;
   if (type == TIMESTAMPTZOID && DateStyle == USE_ISO_DATES) {
     return &arena_.make<LocalTimeText>(environment_.settings);
@@ -301,7 +366,16 @@ const TextForm* TextForms::direct(Oid type) {
     return composites_.find_or_make(type, [this](TupleDesc fields) { return composite(fields); });
   }
   const bool is_array = row.typoutput == F_ARRAY_OUT && OidIsValid(row.typelem);
-  return is_array ? direct_array(row.typelem) : nullptr;
+  return is_array ? direct_array(row.typelem) : direct_range(type);
+}
+
+// Only where the server's function would print money wrongly.
+const TextForm* TextForms::direct_range(Oid type) {
+  const Oid range = type_is_range(type) ? type : range_of_multirange(type);
+  if (!OidIsValid(range) || !environment_.currency.bears_on(range)) return nullptr;
+  const auto& form = arena_.make<RangeText>(scratch(), range, fastest(get_range_subtype(range)));
+  if (type == range) return &form;
+  return &arena_.make<MultirangeText>(scratch(), form);
 }
 
 const TextForm* TextForms::direct_array(Oid element) {

@@ -1,10 +1,12 @@
 #pragma once
 
 // Gives each type's text, byte for byte as its output function does. A direct writer is chosen only
-// under settings that it covers; anything else goes to the server's function.
+// under settings that it covers; anything else goes to the server's function. The one exception is
+// money in a currency that does not have two decimals, which format 3 gives as a plain amount.
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/currency.h"
 #include "plugin/server/dependencies.h"
 #include "plugin/server/memory.h"
 #include "plugin/server/workarounds/fixed_settings.h"
@@ -20,6 +22,7 @@ struct WriterEnvironment {
   Buffer& scratch;  // for text that has yet to be escaped
   FixedSettings& settings;
   EnumLabels& enum_labels;
+  Currency currency;
 };
 
 // A type's text, byte for byte as its output function gives it. write() makes it a JSON string.
@@ -61,9 +64,11 @@ class TextForms {
   const TextForm& by_server(Oid type);
 
   Buffer& scratch() { return environment_.scratch; }
+  WriterEnvironment& environment() { return environment_; }
 
  private:
   const TextForm* direct(Oid type);
+  const TextForm* direct_range(Oid type);
   const TextForm* direct_array(Oid element);
   const TextForm* composite(TupleDesc descriptor);
 

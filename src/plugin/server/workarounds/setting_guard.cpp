@@ -2,9 +2,10 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/versions.h"
+
 extern "C" {
 #include "tcop/utility.h"
-#include "utils/guc_tables.h"
 }
 
 namespace wal2json {
@@ -12,15 +13,6 @@ namespace {
 
 config_generic* guarded = nullptr;
 ProcessUtility_hook_type next_hook = nullptr;
-
-config_generic* find_setting(const char* name) {
-#if PG_VERSION_NUM >= 160000
-  return find_option(name, false, false, ERROR);
-#else
-  const std::span settings(get_guc_variables(), static_cast<size_t>(GetNumConfigOptions()));
-  return *std::ranges::find(settings, std::string_view(name), &config_generic::name);
-#endif
-}
 
 // Assigning it to the hook supplies the Arguments, which differ between the majors.
 template <typename... Arguments>
@@ -40,7 +32,7 @@ void on_statement(PlannedStmt* statement, Arguments... arguments) {
 }  // namespace
 
 void guard_against_stored_values(const char* setting) {
-  guarded = find_setting(setting);
+  guarded = &find_setting(setting);
   next_hook = ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = on_statement;
 }

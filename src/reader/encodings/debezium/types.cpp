@@ -171,7 +171,7 @@ Type extension_type(std::string_view name) {
   return without_defaults(make_type(logical("string", "data.Json"), put_hstore, ""));
 }
 
-Type base_type(Oid oid, std::string_view name, Style style) {
+Type base_type(Oid oid, std::string_view name, int money_scale, Style style) {
   const std::vector<int> modifiers = modifiers_in(name);
   const auto first_or = [&](int usual) { return modifiers.empty() ? usual : modifiers.front(); };
   switch (oid) {
@@ -182,7 +182,7 @@ Type base_type(Oid oid, std::string_view name, Style style) {
     case kOid: return without_defaults(make_type(Schema::of("int64"), put_integer, "0"));
     case kFloat4: return make_type(Schema::of("float"), put_float, "0");
     case kFloat8: return make_type(Schema::of("double"), put_float, "0");
-    case kMoney: return without_defaults(decimal_type({}, 2, style));
+    case kMoney: return without_defaults(decimal_type({}, money_scale, style));
     case kNumeric:
       if (modifiers.empty()) return without_defaults(decimal_type({}, {}, style));
       return decimal_type(modifiers.front(), modifiers.back(), style);
@@ -248,18 +248,26 @@ bool is_computed(std::string_view expression) {
          std::ranges::adjacent_find(expression, is_call) != expression.end();
 }
 
-}  // namespace
-
 // NOLINTNEXTLINE(misc-no-recursion): the plugin bounds the depth of a type's description
-Type type_of(std::string_view described, Style style) {
+Type described_type(std::string_view described, int money_scale, Style style) {
   const std::string_view info = json::find(described, "typeinfo");
   const std::string_view kind = bare(json::find(info, "kind"));
   if (kind == "enum") return enum_type(json::find(info, "labels"));
   if (kind == "composite") return without_defaults(json_type(put_composite));
-  if (kind == "domain") return without_defaults(type_of(json::find(info, "base"), style));
-  if (kind == "array") return array_type(type_of(json::find(info, "element"), style));
+  if (kind == "domain")
+    return without_defaults(described_type(json::find(info, "base"), money_scale, style));
+  if (kind == "array")
+    return array_type(described_type(json::find(info, "element"), money_scale, style));
   return base_type(json::to_number(json::find(described, "typeoid")),
-                   json::to_string(json::find(described, "type")), style);
+                   json::to_string(json::find(described, "type")), money_scale, style);
+}
+
+}  // namespace
+
+Type type_of(std::string_view column, Style style) {
+  const std::string_view scale = json::find(column, "scale");
+  return described_type(column, scale.empty() ? 2 : static_cast<int>(json::to_number(scale)),
+                        style);
 }
 
 std::string default_of(const Type& type, std::string_view expression) {

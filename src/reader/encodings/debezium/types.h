@@ -30,8 +30,8 @@ struct Type {
   char delimiter = ',';
 };
 
-// Of an object in an R record that has "type", "typeoid" and perhaps "typeinfo".
-Type type_of(std::string_view described, Style style);
+// Of a column in an R record.
+Type type_of(std::string_view column, Style style);
 
 // A column's default, as JSON. It is empty if Debezium shows none.
 std::string default_of(const Type& type, std::string_view expression);
