@@ -5,12 +5,13 @@
 RELEASED_COMMIT=7baab75
 RELEASE_SOURCE=$ROOT/build/release-$RELEASED_COMMIT
 
-# Puts wal2json_release.so in WAL2JSON_LIBRARY_DIR.
+# Puts wal2json_release.so in WAL2JSON_LIBRARY_DIR, and exports WAL2JSON_RELEASE_SOURCE.
 build_release() {
   local folder=$RELEASE_SOURCE/build/${WAL2JSON_LIBRARY_DIR##*/}
   have_release || return 0
   build_from_release "$folder" wal2json -DPG_CONFIG="$PG_CONFIG" -DWAL2JSON_TESTS=OFF
   cp "$folder/wal2json.so" "$WAL2JSON_LIBRARY_DIR/wal2json_release.so"
+  export WAL2JSON_RELEASE_SOURCE=$RELEASE_SOURCE
 }
 
 # Exports the program's path as WAL2JSON_RELEASED_COMMAND.

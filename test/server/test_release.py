@@ -1,91 +1,44 @@
-"""Today's plugin sends what the released commit sends, at the same positions.
+"""Today's plugin sends what the released commit sends, and carries on from where that stopped.
 
 scripts/lib/release.sh builds that commit. Only two things may differ: the fields that format 3 has
 gained, and the corrections listed here.
 """
 
 import json
+import re
 from collections import Counter
 
 import pytest
 
 from reassemble import reassemble
+from soak.schema_changes import SETTINGS, History
 from support.chance import EFFORT
-from support.cluster import server_major
+from support.cluster import ROOT, server_major
+from support.command import wal2json
 from support.comparison import REPLICATION, SQL, Comparison, Request, assert_same, read
-from support.database import Database, format_of
+from support.database import Database, Slot, format_of, option_pairs
 from support.format3_schema import parse_records
+from support.hash_key import set_hash_key
 from support.libraries import OURS, RELEASE, library_file
+from support.release import released_file, without_added_fields
+from support.snapshots import take_snapshot, with_extension, words
 from support.stream import Stream, flush_wal, parse_lsn
-from support.workload.options import released_request
+from support.workload.options import any_released_request
 from support.workload.publications import PublicationWorkload
 from support.workload.transactions import Workload
 
 pytestmark = pytest.mark.usefixtures("release")
 
 # The corrections. Each is a wrong result of the release, and says no more than it must.
+#
+# These workloads meet none of the following, whose own tests have the right results:
+# - Money in a currency that does not have two decimals (test_money.py).
 
 
-def is_corrected_warning(warning):
-    """The release does not warn of every `filter-columns` entry that matches nothing, nor of a
-    rename that lets a column out. It warns of column lists for tables that are not sent."""
-    texts = "filter-columns", "no longer withheld", "give different columns"
-    return any(text in warning.message_primary for text in texts)
-
-
-def with_blocks_as_released(request):
-    """The early filter leaves less to be queued, so streamed blocks may fall elsewhere."""
-    if "stream-changes" not in dict(request.options):
-        return request
-    return request._replace(options=[*request.options, ("early-filter", "off")])
-
-
-def lacks_stream_aborts(request):
-    """On 18, the release never ends a streamed transaction that an origin filter drops later."""
-    names = dict(request.options).keys()
-    return server_major() >= 18 and "stream-changes" in names and names & ORIGIN_FILTERS
-
-
-ORIGIN_FILTERS = {"filter-origins", "only-local"}
-
-# Format 3's fields as released: those of a record, and those of the objects in its two lists.
-
-RECORD_FIELDS = {
-    *("action", "xid", "subxid", "lsn", "nextlsn", "prepare_nextlsn", "timestamp", "origin"),
-    *("gid", "first", "schema", "table", "oid", "identity", "key", "pk", "partial", "columns"),
-    *("new", "old", "changed", "unchanged", "new_text", "old_text", "key_text", "tables"),
-    *("cascade", "restart_identity", "transactional", "prefix", "content", "content_hex"),
-}
-ELEMENT_FIELDS = {
-    "columns": {
-        *("name", "type", "typeoid", "position", "optional", "default", "generated"),
-        *("missing", "missing_text"),
-    },
-    "tables": {"schema", "table", "root"},
-}
-
-
-def parts_of(text):
-    """The very text of each element of a compact array, or of each name and value of an object."""
-    decoder, start = json.JSONDecoder(), 1
-    while start < len(text) - 1:
-        _, end = decoder.raw_decode(text, start)
-        yield text[start:end]
-        start = end + 1
-
-
-def without_added_fields(text, released=RECORD_FIELDS):
-    parts, kept = parts_of(text), []
-    for quoted_name, value in zip(parts, parts, strict=True):
-        name = json.loads(quoted_name)
-        if name in released and name in ELEMENT_FIELDS:
-            elements = (
-                without_added_fields(each, ELEMENT_FIELDS[name]) for each in parts_of(value)
-            )
-            value = f"[{','.join(elements)}]"
-        if name in released:
-            kept.append(f"{quoted_name}:{value}")
-    return f"{{{','.join(kept)}}}"
+@pytest.fixture
+def db(db):
+    set_hash_key(db)
+    return db
 
 
 def test_only_added_fields_are_overlooked():
@@ -133,17 +86,13 @@ def codes(diagnostics):
 
 def assert_as_released(comparison, request, is_exact=True):
     """Returns today's messages."""
-    today, released = comparison.read(request, ours=with_blocks_as_released(request))
+    today, released = comparison.read(request)
     assert codes([today.error]) == codes([released.error]), (request, today.error, released.error)
     if format_of(request.options) == "3":
         parse_records(message.data for message in today.messages)
-    if is_exact and not lacks_stream_aborts(request):
+    if is_exact:
         assert_same_messages(today, released, request)
-        warnings = (
-            codes(warning for warning in outcome.warnings if not is_corrected_warning(warning))
-            for outcome in (today, released)
-        )
-        assert_same(*warnings, request)
+        assert_same(codes(today.warnings), codes(released.warnings), request)
     else:
         assert_same(committed(today.messages), committed(released.messages), request)
     return today.messages
@@ -164,7 +113,9 @@ def test_every_format_under_random_options(db, chance, kind, round_):
             plain = Request([("format-version", str(version))], interface)
             assert assert_as_released(comparison, plain)
         for _ in range(5):
-            assert_as_released(comparison, released_request(chance, workload.vocabulary(), version))
+            assert_as_released(
+                comparison, any_released_request(chance, workload.vocabulary(), version)
+            )
 
 
 @pytest.mark.since(14)
@@ -187,7 +138,7 @@ def test_streamed_and_prepared_transactions(db, chance, rollbacks, round_):
         (two_phase, ["stream-changes", "two-phase"], "stream_prepare"),
     ]:
         requests = [Request([("format-version", "3")], each) for each in (SQL, REPLICATION)]
-        requests += [released_request(chance, workload.vocabulary(), 3) for _ in range(4)]
+        requests += [any_released_request(chance, workload.vocabulary(), 3) for _ in range(4)]
         actions = Counter()
         for options, interface, settings in requests:
             # An error, like a record, can come from a transaction that is given up on.
@@ -202,7 +153,55 @@ def test_streamed_and_prepared_transactions(db, chance, rollbacks, round_):
         assert actions[telltale] > 0
 
     for version in (1, 2):
-        assert_as_released(two_phase, released_request(chance, workload.vocabulary(), version))
+        assert_as_released(two_phase, any_released_request(chance, workload.vocabulary(), version))
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_schema_changes(db, chance, setting):
+    history = History(db, chance, SETTINGS[setting])
+    comparison = Comparison(db, RELEASE)
+    for _ in range(4 * EFFORT):
+        history.round(crashes=False)
+    options = option_pairs(format_version=3, include_schema_changes=True, **history.options)
+    for interface in (SQL, REPLICATION):
+        assert assert_as_released(comparison, Request(options, interface))
+
+
+def test_every_released_option_is_taken_where_it_was(db):
+    comparison = Comparison(db, RELEASE)
+    db.run("CREATE TABLE t AS SELECT 1 AS id")
+    names = re.findall(r"^\| `([a-z-]+)` \|", released_file("docs/options.md").read_text(), re.M)
+    assert {"format-version", "after-snapshot"} < set(names)
+    for name in names:
+        for version in "123":
+            request = Request([("format-version", version), (name, "1")])
+            today, released = comparison.read(request)
+            if not released.error:
+                assert today.error is None, request
+                assert_same_messages(today, released, request)
+
+
+class Upgrade:
+    """A server of its own, which has the release's library and extension until finish()."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        cluster.install(library_file(RELEASE))
+        cluster.install_extension(released_file())
+        self.db = with_extension(Database(cluster))
+        set_hash_key(self.db)
+        self.db.reconnect()  # so that the key outlasts RESET ALL
+
+    def finish(self):
+        """As a package does it. Each later connection loads today's library."""
+        self.cluster.install(library_file(OURS))
+        self.cluster.install_extension(ROOT)
+        self.db.reconnect()
+
+
+@pytest.fixture
+def upgrade(new_cluster):
+    return Upgrade(new_cluster())
 
 
 def consume(slot, request, end):
@@ -216,11 +215,9 @@ def consume(slot, request, end):
             stream.acknowledge(parse_lsn(end))
 
 
-def test_a_half_read_slot_carries_on_after_an_upgrade(new_cluster, chance):
+def test_a_half_read_slot_carries_on_after_an_upgrade(upgrade, chance):
     """Of each pair of slots, one has the library replaced under it and one keeps the release."""
-    cluster = new_cluster()
-    cluster.install(library_file(RELEASE))
-    db = Database(cluster)
+    db = upgrade.db
     readers = [[("format-version", str(version))] for version in (1, 2, 3)]
     if server_major() >= 14:
         readers.append([("format-version", "3"), ("two-phase", "on")])
@@ -240,8 +237,119 @@ def test_a_half_read_slot_carries_on_after_an_upgrade(new_cluster, chance):
         consume(comparison.ours, request, middle)
         consume(comparison.theirs, request, middle)
 
-    cluster.install(library_file(OURS))  # each read has a new connection, which loads this file
+    upgrade.finish()
     for (request, comparison), whole in zip(pairs, wholes, strict=True):
         rest = assert_as_released(comparison, request)
         assert 0 < len(rest) < len(whole)
         assert rest[-1].lsn == whole[-1].lsn
+
+
+def test_the_releases_tokens_leave_out_the_same_changes(upgrade, chance):
+    db = upgrade.db
+    comparison, workload = Comparison(db, RELEASE), Workload(db, chance)
+    workload.run(15)
+    # A token also lists the transactions that were open, whose changes are still to be sent.
+    writer = db.connect()
+    writer.run("BEGIN; INSERT INTO bystander VALUES (-1)")
+    db.run("CREATE TABLE copied AS SELECT 1 AS id")
+    roots = db.column("""SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384
+        AND relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition""")
+    tokens = [take_snapshot(db, table).token for table in roots if table != "bystander"]
+    writer.run("COMMIT")
+    db.run("INSERT INTO copied VALUES (2)")
+    workload.run(15)
+
+    upgrade.finish()
+    for version in "123":
+        request = Request([("format-version", version), ("after-snapshot", ",".join(tokens))])
+        sent = "".join(lines_of(assert_as_released(comparison, request)))
+        assert len(re.findall(r'("insert"|"I"),"schema":"public","table":"copied"', sent)) == 1
+
+
+# What differs between any two snapshots of the same rows.
+MOMENTS = re.compile(r'"(token|content|lsn|nextlsn|until)": ?"[\w/]+"')
+
+
+def answers_of_functions(db, request):
+    """The selected tables, and then the messages of a snapshot of each."""
+    pairs = [(name, "on" if value is None else value) for name, value in request.options]
+    is_format_3 = format_of(pairs) == "3"
+    if is_format_3:
+        pairs.append(("batch-size", "off"))  # longer records would fill a batch sooner
+    db.run(request.settings)
+    tables = db.run(
+        """SELECT relation::text, schema, name, identity, key, columns, row_filter, estimated_rows
+        FROM public.wal2json_tables(VARIADIC %s::text[]) ORDER BY 1""",
+        words(pairs),
+    )
+    copy = "SELECT public.wal2json_snapshot(%s, VARIADIC %s::text[])"
+    messages = [text for table in tables for text in db.column(copy, table[0], words(pairs))]
+    if is_format_3:
+        messages = map(without_added_fields, messages)
+    return [*tables, *(MOMENTS.sub(r"\1", text) for text in messages)]
+
+
+@pytest.mark.parametrize("kind", WORKLOADS)
+def test_the_releases_extension_works_with_todays_library(upgrade, chance, kind):
+    db = upgrade.db
+    make_workload, transactions = WORKLOADS[kind]
+    workload = make_workload(db, chance)
+    workload.run(transactions)
+    requests = [Request([("format-version", version)]) for version in "123"]
+    for version in (1, 2, 3) * 2 * EFFORT:
+        requests.append(any_released_request(chance, workload.vocabulary(), version))
+    check = "SELECT severity, subject FROM public.wal2json_check('add-tables', 'public.absent')"
+    findings = db.run(check)
+    released = [answers_of_functions(db, request) for request in requests]
+    assert findings
+    assert all(released[:3])
+
+    upgrade.finish()
+    assert db.run(check) == findings
+    for request, answers in zip(requests, released, strict=True):
+        assert_same(answers_of_functions(db, request), answers, request)
+
+
+def test_an_updated_extension_equals_a_new_one(upgrade):
+    """A change to the extension's SQL needs a new version, and a script that leads to it."""
+    upgrade.finish()
+    upgrade.db.run("ALTER EXTENSION wal2json UPDATE")
+    functions = """SELECT pg_get_functiondef(oid), proacl, obj_description(oid, 'pg_proc')
+        FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1"""
+    new = with_extension(Database(upgrade.cluster))
+    assert upgrade.db.run(functions) == new.run(functions) != []
+
+
+# Debezium's events have the command's version and its clock. The source of a read, or of the
+# truncate before it, has the clock too, and the position of its snapshot.
+VERSION_AND_CLOCK = re.compile(
+    r'"version":"[^"]*"(?=,"connector")|(?<="op":".",)"ts_ms":\d+(,"ts_us":\d+,"ts_ns":\d+)?'
+)
+SOURCE_OF_COPY = re.compile(r'"ts_[mun]s":\d+|"sequence":"\[[^]]*\]"|(?<="txId":null,)"lsn":\d+')
+
+
+def debezium_lines(slot, format_, program=None):
+    """What is in the slot, which stays where it is, and then a copy of each table."""
+    db = slot.database
+    stream = "stream", "-d", db.dsn, "-S", "s", "--until=now", "--truncates", f"--format={format_}"
+    db.run("SELECT pg_copy_logical_replication_slot(%s, 's')", slot.name)
+    output = "".join(
+        wal2json(*stream, *flags, program=program).stdout for flags in ([], ["--snapshot"])
+    )
+    Slot(db, "s").wait_until("NOT active")
+    db.run("SELECT pg_drop_replication_slot('s')")
+    lines = (VERSION_AND_CLOCK.sub("", line) for line in output.split("\n"))
+    return [SOURCE_OF_COPY.sub("", line) if '"txId":null' in line else line for line in lines]
+
+
+@pytest.mark.parametrize("format_", ["debezium", "debezium-plain"])
+def test_debeziums_events(upgrade, command, released_command, chance, format_):
+    """The command may be upgraded after the plugin."""
+    slot = upgrade.db.create_slot()
+    Workload(upgrade.db, chance).run(30 * EFFORT)
+    released = debezium_lines(slot, format_, released_command)
+    assert set(re.findall(r'"op":"(.)"', "".join(released))) >= set("rcud")
+
+    upgrade.finish()
+    assert_same(debezium_lines(slot, format_, released_command), released, "the released command")
+    assert_same(debezium_lines(slot, format_), released, "today's command")

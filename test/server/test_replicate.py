@@ -16,8 +16,8 @@ from psycopg2 import errors
 import replicate
 from replication.session import Session
 from support.chance import EFFORT
-from support.cluster import ROOT
 from support.pipeline import Pipeline, contents
+from support.release import released_file
 from support.wait import wait_until
 
 SHOP = Path(__file__).with_name("shop.sql").read_text()
@@ -302,20 +302,19 @@ def test_it_carries_on_from_the_state_of_the_release(either_pipeline, release):
     pipeline, source = either_pipeline, either_pipeline.source
     pipeline.create(TABLES)
     source.run(ROWS)
-    [program] = ROOT.glob("build/release-*/examples/replicate.py")  # unpacked for the fixture
-    pipeline.start(program)
+    pipeline.start(released_file("examples/replicate.py"))
     pipeline.pass_mark()
-    source.run("UPDATE t SET v = 5")
-    # The release passes these with no word, since no row follows.
-    source.run("ALTER TABLE child ADD r float8 DEFAULT random(); CREATE TABLE unseen (id int)")
-    pipeline.pass_mark()
+    source.run("UPDATE t SET v = 5; UPDATE child SET id = 2")  # the latter makes it copy again
+    pipeline.catch_up()
     pipeline.kill()
-    source.run("UPDATE t SET id = 3 WHERE id = 2; ALTER TABLE parent ADD w int DEFAULT 7")
+    said = pipeline.said()
+    assert pipeline.copied_again() == ["child"]
+    source.run("UPDATE t SET v = 6; ALTER TABLE parent ADD w int DEFAULT 7")
     pipeline.start()
     pipeline.catch_up()
     source.run("ALTER TYPE mood RENAME TO humor")
     pipeline.assert_equal()
-    assert pipeline.copied_again() == ["child", "unseen"]
+    assert pipeline.said() == said, "it made a needless copy"
 
 
 def test_a_truncation_cascades_to_tables_that_are_not_copied(pipeline):

@@ -135,6 +135,12 @@ class Cluster:
         staged.chmod(0o755)
         staged.replace(staged.with_suffix(".so"))
 
+    def install_extension(self, source):
+        """Adds the extension's files from that copy of the project, over any that are there."""
+        installed = Path(f"{self.folder}/server{pg_config('--sharedir')}/extension")
+        for file in (source / "extension").iterdir():
+            Path(shutil.copy(file, installed)).chmod(0o644)
+
     def backend_pids(self):
         pid = self._server.pid
         return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

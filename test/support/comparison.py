@@ -76,10 +76,10 @@ class Comparison:
             self._create_slot(plugin, two_phase) for plugin in (OURS, other_plugin)
         )
 
-    def read(self, request, ours=None):
-        """Our Outcome and theirs. We get the request `ours`, if there is one."""
+    def read(self, request):
+        """Our Outcome and theirs."""
         end = parse_lsn(flush_wal(self.database))
-        return read(self.ours, ours or request, end), read(self.theirs, request, end)
+        return read(self.ours, request, end), read(self.theirs, request, end)
 
     def _create_slot(self, plugin, two_phase):
         with self.database.cluster.connect(self.database.name) as session:

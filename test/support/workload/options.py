@@ -75,7 +75,7 @@ def original_request(chance, vocabulary):
 
 
 def released_request(chance, vocabulary, version):
-    """Any options of our first release but stream-changes and two-phase, which the caller adds."""
+    """Options that need no key or token, and that leave out only whole tables, columns or rows."""
     options = some_lists(chance, released_lists, vocabulary)
     if chance.one_in(2):
         names = chance.sample(
@@ -88,6 +88,23 @@ def released_request(chance, vocabulary, version):
     if chance.one_in(2):
         options.append(("missing-identity", chance.pick(*["warn", "emit"] * 3, "error")))
     return request_with(chance, version, some_switches(chance, RELEASED_SWITCHES[version]), options)
+
+
+def any_released_request(chance, vocabulary, version):
+    """Any options of our release but those that the caller adds: after-snapshot, stream-changes,
+    two-phase and include-schema-changes. The database needs a key for hashes."""
+    request = released_request(chance, vocabulary, version)
+    column = released_lists(chance, vocabulary)["filter-columns"]
+    more = [
+        ("add-columns", f"*.*.id, {column()}"),
+        ("hash-columns", column()),
+        ("early-filter", chance.choice(NO)),
+    ]
+    if version >= 2:
+        more += [("include-change-id", chance.choice(YES))]
+    if version == 3:
+        more += [("only-changes", "on"), ("max-value-size", chance.pick("8", "100", "3kB"))]
+    return request._replace(options=request.options + [pair for pair in more if chance.one_in(3)])
 
 
 def request_with(chance, version, switches, options):
