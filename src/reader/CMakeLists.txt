@@ -7,7 +7,7 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
                   CLI11 libpq libzstd prometheus-cpp-core prometheus-cpp-pull rdkafka simdjson)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(wal2json_command ${sources})
+add_executable(wal2json_command ${sources} ../core/json/utf8.cpp)
 compile_by_folder(wal2json_command)
 set_target_properties(wal2json_command PROPERTIES
                       OUTPUT_NAME wal2json RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

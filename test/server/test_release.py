@@ -33,6 +33,7 @@ pytestmark = pytest.mark.usefixtures("release")
 #
 # These workloads meet none of the following, whose own tests have the right results:
 # - Money in a currency that does not have two decimals (test_money.py).
+# - Text that has no form in UTF-8, for a reader that wants UTF-8 (test_utf8_only.py).
 
 
 @pytest.fixture

@@ -118,6 +118,9 @@ class Buffer {
   // The length of the longest start of `bytes` that is text in this buffer's encoding, with no NUL.
   virtual size_t valid_length(std::string_view bytes) const { return valid_utf8_length(bytes); }
 
+  // How many bytes one replacement character stands for, at the start of what is not valid.
+  virtual size_t damaged_length(std::string_view) const { return 1; }
+
   // Called once for each string in which invalid bytes were replaced.
   virtual void report_invalid_text() const {}
 

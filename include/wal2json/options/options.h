@@ -82,6 +82,7 @@ struct Options {
   bool fill_unchanged_toast = false;
   bool include_null_keys = false;
   bool only_changes = false;
+  bool utf8_only = false;
   size_t max_value_size = 0;
   MissingIdentity missing_identity = MissingIdentity::kWarn;
 

@@ -222,7 +222,7 @@ bool put_escaped(Buffer& out, std::string_view text) {
   for (; valid < text.size(); valid = out.valid_length(text)) {
     put_escaped(out, text.substr(0, valid));
     out.put("\\ufffd");  // as an escape, since not every encoding has this character
-    text.remove_prefix(valid + 1);
+    text.remove_prefix(valid + out.damaged_length(text.substr(valid)));
   }
   put_escaped(out, text);
   out.put('"');

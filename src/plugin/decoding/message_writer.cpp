@@ -1,25 +1,14 @@
 #include "plugin/decoding/message_writer.h"
 
-#include "wal2json/format/formats.h"
-
 namespace wal2json {
-namespace {
-
-// The SQL functions run in a transaction, and the server converts their result like any other text.
-bool must_convert(const Options& options) {
-  return traits_of(options).follows_client_encoding && !IsTransactionState() &&
-         pg_get_client_encoding() != GetDatabaseEncoding();
-}
-
-}  // namespace
 
 MessageWriter::MessageWriter(LogicalDecodingContext* context, const Options& options,
                              const ErrorDetails& errors)
     : context_(context),
       batch_size_(std::min(options.batch_size, kMaxRecordSize)),
-      converts_(must_convert(options)),
-      message_(context->out, errors),
-      batch_(makeStringInfo(), errors) {}
+      converts_(converts_for_client(options)),
+      message_(context->out, errors, sendable_text(options)),
+      batch_(makeStringInfo(), errors, sendable_text(options)) {}
 
 Buffer& MessageWriter::open() {
   if (batch_size_ == 0) {

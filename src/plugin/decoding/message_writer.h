@@ -29,6 +29,11 @@ class MessageWriter final : public Sink {
 
   uint64_t messages_sent() const { return messages_sent_; }
 
+  // The longest start of `bytes` that a message can hold as text.
+  std::string_view text_in(std::string_view bytes) const {
+    return bytes.substr(0, message_.valid_length(bytes));
+  }
+
   // Format 1 keeps a message open from one change to the next.
   size_t open_message_size() const { return context_->prepared_write ? message_.size() : 0; }
 

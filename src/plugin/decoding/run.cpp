@@ -139,7 +139,7 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
                                             .transactional = transactional,
                                             .prefix = prefix,
                                             .content = bytes,
-                                            .text = bytes.substr(0, valid_text_length(bytes))});
+                                            .text = messages_.text_in(bytes)});
 }
 
 bool Run::skips_record(RepOriginId origin) {

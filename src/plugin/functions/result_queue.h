@@ -12,9 +12,10 @@ namespace wal2json {
 
 class ResultQueue final : public Sink {
  public:
-  // Records are joined as in the stream: up to `batch_size`, unless one alone is larger.
-  ResultQueue(size_t batch_size, const ErrorDetails& errors)
-      : batch_size_(batch_size), buffer_(makeStringInfo(), errors) {}
+  // Records are joined as in the stream: up to the batch size, unless one alone is larger.
+  ResultQueue(const Options& options, const ErrorDetails& errors)
+      : batch_size_(options.batch_size),
+        buffer_(makeStringInfo(), errors, sendable_text(options)) {}
 
   Buffer& open() override;
   void close() override;

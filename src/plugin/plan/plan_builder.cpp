@@ -76,10 +76,19 @@ class PlanBuilder {
     error_context_stack = naming.previous;
     if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
-      plan_.name_digest = Digest().add(plan_.sent_name.schema).add(plan_.sent_name.table).value();
+      plan_.name_digest = digest_as_read(plan_.sent_name);
       plan_.description_digest =
           Digest(plan_.name_digest).add(relations->description(*plan_.layout)).value();
     }
+  }
+
+  // Names that differ only in damaged bytes are one to the reader, who then needs an R in between.
+  uint64 digest_as_read(const TableName& name) const {
+    Digest digest;
+    for (const std::string_view part : {name.schema, name.table}) {
+      digest.add(part.substr(0, tools_.writers.scratch.valid_length(part)));
+    }
+    return digest.value();
   }
 
   // All that the reader is told of the table. A format with no R records tells only its name.

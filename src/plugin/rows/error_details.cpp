@@ -3,6 +3,7 @@
 #include "plugin/plan/plan.h"
 #include "plugin/plan/way_past.h"
 #include "plugin/rows/row_trimmer.h"
+#include "plugin/server/sendable_text.h"
 
 namespace wal2json {
 
@@ -60,8 +61,9 @@ void ErrorDetails::refuse_too_large() const {
 void ErrorDetails::add_context(void* details) {
   const auto& self = *static_cast<const ErrorDetails*>(details);
   if (const char* column = self.column_being_written()) {
-    errcontext("writing column \"%s\" of table \"%s\".\"%s\"", column,
-               self.plan->own_name.schema.data(), self.plan->own_name.table.data());
+    errcontext("writing column \"%s\" of table \"%s\".\"%s\"", name_for_notice(column),
+               name_for_notice(self.plan->own_name.schema),
+               name_for_notice(self.plan->own_name.table));
   }
   const std::optional<Failure> failure = current_failure();
   if (!failure) return;

@@ -1,22 +1,31 @@
 #include "plugin/rows/server_buffer.h"
 
-#include "plugin/server/versions.h"
+#include "wal2json/format/formats.h"
 
 namespace wal2json {
 
-ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors)
-    : string_(string), errors_(errors) {
-  resume();
+// The SQL functions run in a transaction, and the server converts their result like any other text.
+bool converts_for_client(const Options& options) {
+  return traits_of(options).follows_client_encoding && !IsTransactionState() &&
+         pg_get_client_encoding() != GetDatabaseEncoding();
 }
 
-size_t ServerBuffer::valid_length(std::string_view bytes) const {
-  return GetDatabaseEncoding() == PG_UTF8 ? valid_utf8_length(bytes) : valid_text_length(bytes);
+// A conversion that fails would stick the slot. A client that chose a narrower encoding than UTF-8
+// gets that error all the same, since it can choose one that loses nothing.
+SendableText sendable_text(const Options& options) {
+  return SendableText(options.utf8_only ||
+                      (converts_for_client(options) && pg_get_client_encoding() == PG_UTF8));
+}
+
+ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors, SendableText text)
+    : string_(string), errors_(errors), text_(text) {
+  resume();
 }
 
 // An error would stick the slot, since nothing can mend what is already in the WAL.
 void ServerBuffer::report_invalid_text() const {
   ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
-          errmsg("text is not valid in encoding \"%s\"", GetDatabaseEncodingName()),
+          errmsg("text is not valid in encoding \"%s\"", text_.encoding_name()),
           errdetail("Each invalid byte was sent as U+FFFD."));
 }
 

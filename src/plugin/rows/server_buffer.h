@@ -6,14 +6,22 @@
 #include "plugin/server/server.h"
 
 #include "plugin/rows/error_details.h"
+#include "plugin/server/sendable_text.h"
 #include "wal2json/format/emitter.h"
 #include "wal2json/json/buffer.h"
+#include "wal2json/options/options.h"
 
 namespace wal2json {
 
+// Whether the plugin itself puts messages into the client's encoding. Ask when a run starts.
+bool converts_for_client(const Options& options);
+
+// What the buffers of a reader with these options take for text. Ask when a run starts.
+SendableText sendable_text(const Options& options);
+
 class ServerBuffer final : public Buffer {
  public:
-  ServerBuffer(StringInfo string, const ErrorDetails& errors);
+  ServerBuffer(StringInfo string, const ErrorDetails& errors, SendableText text = SendableText());
 
   // Takes over after the server has written to the string.
   void resume() { start_record_at(static_cast<size_t>(string_->len)); }
@@ -37,7 +45,10 @@ class ServerBuffer final : public Buffer {
     }
   }
 
-  size_t valid_length(std::string_view bytes) const override;
+  size_t valid_length(std::string_view bytes) const override { return text_.length_in(bytes); }
+  size_t damaged_length(std::string_view bytes) const override {
+    return text_.damaged_length_in(bytes);
+  }
   void report_invalid_text() const override;
 
  private:
@@ -52,6 +63,7 @@ class ServerBuffer final : public Buffer {
 
   StringInfo string_;
   const ErrorDetails& errors_;
+  SendableText text_;
   size_t record_start_ = 0;
 };
 

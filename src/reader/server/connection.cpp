@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "wal2json/json/utf8.h"
+
 namespace wal2json::reader {
 namespace {
 
@@ -80,10 +82,21 @@ bool is_refused_for_good(PGconn* connection) {
       [&](const char* code) { return message.find(code) != std::string_view::npos; });
 }
 
+// As the plugin mends its records, so that a name is the same in both.
+std::string mended(std::string_view bytes) {
+  std::string text;
+  for (size_t valid = 0; (valid = valid_utf8_length(bytes)) < bytes.size();) {
+    text.append(bytes.substr(0, valid)).append("\uFFFD");
+    bytes.remove_prefix(valid + 1);
+  }
+  return text.append(bytes);
+}
+
 }  // namespace
 
 std::string Result::text(int row, const char* column) const {
-  return PQgetvalue(get(), row, PQfnumber(get(), column));
+  const char* value = PQgetvalue(get(), row, PQfnumber(get(), column));
+  return mends_text_ ? mended(value) : value;
 }
 
 uint64_t Result::number(int row, const char* column) const {
@@ -114,6 +127,9 @@ Connection::Connection(const Keywords& keywords, bool expand_dbname) {
   }
   PQsetNoticeReceiver(get(), on_notice, nullptr);
   query(kSessionSettings);
+  needs_utf8_checked_ =
+      parameter("server_encoding") == "SQL_ASCII" && parameter("client_encoding") == "UTF8";
+  if (needs_utf8_checked_) query("SET client_encoding = SQL_ASCII");
 }
 
 Connection Connection::open(const Address& address) {
@@ -146,12 +162,13 @@ Connection::Keywords Connection::keywords() const {
 }
 
 Connection Connection::another(Mode mode) const {
-  const Keywords chosen{{"host", PQhost(get())},
-                        {"hostaddr", PQhostaddr(get())},
-                        {"port", PQport(get())},
-                        {"client_encoding", parameter("client_encoding")},
-                        {"target_session_attrs", "any"},
-                        {"replication", mode == Mode::kReplication ? "database" : "false"}};
+  const Keywords chosen{
+      {"host", PQhost(get())},
+      {"hostaddr", PQhostaddr(get())},
+      {"port", PQport(get())},
+      {"client_encoding", needs_utf8_checked_ ? "UTF8" : parameter("client_encoding")},
+      {"target_session_attrs", "any"},
+      {"replication", mode == Mode::kReplication ? "database" : "false"}};
   Keywords all = keywords();
   for (const auto& keyword : chosen) {
     std::erase_if(all, [&](const auto& other) { return other.first == keyword.first; });
@@ -200,7 +217,7 @@ Result Connection::results(const Watch& watch) {
       if (PQconsumeInput(get()) == 0) fault ? throw ServerFault(*fault) : fail();
       if (PQisBusy(get()) != 0 && watch) watch();
     }
-    Result result(PQgetResult(get()));
+    Result result(PQgetResult(get()), needs_utf8_checked_);
     if (result.get() == nullptr) break;
     const ExecStatusType status = PQresultStatus(result.get());
     if (status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH || status == PGRES_COPY_IN) {

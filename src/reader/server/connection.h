@@ -35,7 +35,8 @@ struct ServerFault : Fault {
 
 class Result {
  public:
-  explicit Result(PGresult* result) : result_(result) {}
+  explicit Result(PGresult* result, bool mends_text = false)
+      : result_(result), mends_text_(mends_text) {}
 
   PGresult* get() const { return result_.get(); }
   int rows() const { return PQntuples(get()); }
@@ -48,6 +49,7 @@ class Result {
 
  private:
   Owned<PGresult, PQclear> result_;
+  bool mends_text_;
 };
 
 // One message of a COPY or of the replication protocol.
@@ -74,6 +76,10 @@ class Connection {
   int process() const { return PQbackendPID(get()); }
   std::string parameter(const char* name) const;
   std::string literal(std::string_view text) const;
+
+  // Whether UTF-8 was asked of a SQL_ASCII database. The session then takes any bytes, since the
+  // server would refuse a whole result or notice for one that is not UTF-8.
+  bool needs_utf8_checked() const { return needs_utf8_checked_; }
 
   // A command that starts a COPY returns as soon as it has. A wait that is given up is cancelled.
   Result query(const std::string& sql, const Watch& watch = {});
@@ -102,6 +108,7 @@ class Connection {
   [[noreturn]] void fail() const;
 
   Owned<PGconn, PQfinish> connection_;
+  bool needs_utf8_checked_ = false;
 };
 
 }  // namespace wal2json::reader

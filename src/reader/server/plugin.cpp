@@ -18,6 +18,18 @@ bool PluginOptions::is_on(std::string_view name) const {
   return last;
 }
 
+// Formats 1 and 2 are not converted, and all of LATIN1 has a form in UTF-8.
+PluginOptions PluginOptions::for_encoding_of(const Connection& connection) const {
+  const std::string stored = connection.parameter("server_encoding");
+  const bool conversion_may_fail =
+      stored != "UTF8" && stored != "LATIN1" && connection.parameter("client_encoding") == "UTF8" &&
+      std::ranges::count(pairs, decltype(pairs)::value_type("format-version", "3")) > 0;
+  PluginOptions all = *this;
+  if (connection.needs_utf8_checked() || conversion_may_fail)
+    all.pairs.emplace_back("utf8-only", "on");
+  return all;
+}
+
 std::string PluginOptions::text(bool (*wanted)(std::string_view name)) const {
   std::map<std::string, std::string> values;
   for (const auto& [name, value] : pairs) {
@@ -50,7 +62,7 @@ std::optional<Extension> Extension::find(Connection& connection, const PluginOpt
   if (found.rows() == 0) return std::nullopt;
   Extension extension;
   extension.schema_ = found.text(0, "schema");
-  for (const auto& [name, value] : options.pairs) {
+  for (const auto& [name, value] : options.for_encoding_of(connection).pairs) {
     add_item(extension.options_, connection.literal(name));
     add_item(extension.options_, connection.literal(value));
   }

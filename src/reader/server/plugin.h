@@ -18,6 +18,9 @@ struct PluginOptions {
   bool has(std::string_view name) const;
   bool is_on(std::string_view name) const;
 
+  // With what the plugin must be told of that connection's encoding.
+  PluginOptions for_encoding_of(const Connection& connection) const;
+
   // The options that `wanted` picks by name, as one text that does not depend on their order.
   std::string text(bool (*wanted)(std::string_view name)) const;
 };

@@ -49,7 +49,7 @@ Replication::Replication(Connection connection, const std::string& slot, Lsn sta
     status_interval_ = std::clamp(limit / 4, 10ms, status_interval_);
   }
   try {
-    connection_.query(start_command(slot, start, options));
+    connection_.query(start_command(slot, start, options.for_encoding_of(connection_)));
   } catch (const ServerFault& fault) {
     rethrow_blaming_options(fault);
   }
