@@ -20,6 +20,7 @@ from support.database import Database, Slot, format_of, option_pairs
 from support.format3_schema import parse_records
 from support.hash_key import set_hash_key
 from support.libraries import OURS, RELEASE, library_file
+from support.migrations import Migrations
 from support.release import released_file, without_added_fields
 from support.snapshots import take_snapshot, with_extension, words
 from support.stream import Stream, flush_wal, parse_lsn
@@ -34,6 +35,8 @@ pytestmark = pytest.mark.usefixtures("release")
 # These workloads meet none of the following, whose own tests have the right results:
 # - Money in a currency that does not have two decimals (test_money.py).
 # - Text that has no form in UTF-8, for a reader that wants UTF-8 (test_utf8_only.py).
+# - A `stale` for a composite that gains a field, or for the copies of partitions on either side of
+#   a default partition's split (test_schema_changes.py).
 
 
 @pytest.fixture
@@ -160,6 +163,7 @@ def test_streamed_and_prepared_transactions(db, chance, rollbacks, round_):
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_schema_changes(db, chance, setting):
     history = History(db, chance, SETTINGS[setting])
+    del history.migrations.kinds[Migrations.add_field]
     comparison = Comparison(db, RELEASE)
     for _ in range(4 * EFFORT):
         history.round(crashes=False)

@@ -90,7 +90,6 @@ def test_a_change_to_what_a_table_is_made_of_describes_it_again(db):
         "ALTER TYPE types.mood ADD VALUE 'bad'",
         "ALTER TYPE types.mood RENAME TO temper",
         "ALTER SCHEMA types RENAME TO kinds",
-        "ALTER TYPE pair ADD ATTRIBUTE b int",
         "ALTER DOMAIN pairs RENAME TO couples",
         "ALTER SEQUENCE q RENAME TO r",
         "ALTER FUNCTION f RENAME TO g",
@@ -207,6 +206,50 @@ def test_values_that_are_written_otherwise_are_stale(db):
         "SET LOCAL timezone = 'UTC'; ALTER TABLE t ALTER at TYPE timestamptz",
     ]:
         assert sent(sql) == "R t, stale values t", sql
+
+
+@pytest.mark.parametrize(
+    ("value", "is_literal"),
+    [
+        ("ROW(1)::part", False),
+        ("ROW(ROW(1), '[1,2)')::whole", False),
+        ("ROW(1)::part::part_domain", False),
+        ("ROW(ROW(1), '{}')::with_json", True),
+        ("ROW(ROW(1), '1 2')::with_vector", True),
+        ("ROW(ROW(1), '[0:0]={1}')::with_array", True),
+        ("'[0:0]={(1)}'::part[]", True),
+        ("'[0:0]={(1)}'::part_domain[]", True),
+        ("ARRAY['{(1)}'::parts]", True),
+        ("part_range(ROW(1), ROW(2))", True),
+        ("ROW(part_range(ROW(1), ROW(2)))::with_range", True),
+        pytest.param(
+            "part_multirange(part_range(ROW(1), NULL))", True, marks=pytest.mark.since(14)
+        ),
+    ],
+)
+@pytest.mark.parametrize("kind", ["TYPE", "TABLE"])
+def test_a_composite_that_gains_a_field_is_stale_as_a_literal(db, kind, value, is_literal):
+    sent = Follower(
+        db,
+        f"""CREATE {kind} part {"AS" * (kind == "TYPE")} (a int);
+            CREATE DOMAIN part_domain AS part; CREATE DOMAIN parts AS part[];
+            CREATE TYPE part_range AS RANGE (subtype = part);
+            CREATE TYPE whole AS (p part, r int4range); CREATE TYPE with_json AS (p part, j json);
+            CREATE TYPE with_vector AS (p part, v int2vector);
+            CREATE TYPE with_array AS (p part, a int[]); CREATE TYPE with_range AS (r part_range);
+            CREATE TABLE t AS SELECT {value} AS v""",
+        add_tables="*.t",
+    )
+    add = f"ALTER {kind} part ADD {'ATTRIBUTE' * (kind == 'TYPE')}"
+    assert sent(f"{add} b int") == ("R t, stale values t" if is_literal else "R t")
+    assert sent(f"{add} c jsonb") == "R t, stale values t"
+
+
+def test_a_composite_that_is_too_deep_to_describe_is_stale_if_it_gains_a_field(db):
+    types = "".join(f"CREATE DOMAIN d{n + 1} AS d{n};" for n in range(25))
+    sent = Follower(db, f"CREATE TYPE d0 AS (a int); {types} CREATE TABLE t (v d25)")
+    sent("INSERT INTO t VALUES (ROW(1))")
+    assert sent("ALTER TYPE d0 ADD ATTRIBUTE b int") == "R t, stale values t"
 
 
 def test_a_change_that_names_no_row_comes_after_stale(db):
@@ -423,6 +466,100 @@ def test_leaves_that_were_copied_on_either_side_of_a_rewrite_are_stale(db):
     tokens = [take_snapshot(db, f"p{n}", **options).token for n in (1, 2, 3)]
     assert summary(slot.peek(**options, after_snapshot=tokens[0])) == "R p, stale unknown p"
     assert slot.peek(**options, after_snapshot=",".join(tokens)) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TYPE mood RENAME VALUE 'good' TO 'fine'",
+        "ALTER TYPE pair ADD ATTRIBUTE b int",
+        "ALTER TYPE pair RENAME ATTRIBUTE m TO n",
+    ],
+)
+def test_a_snapshot_that_sees_a_types_change_waits_for_the_writers_before_it(db, change):
+    """Such a writer's commit can come before the change, and yet be visible only after it."""
+    db.run(
+        """CREATE EXTENSION wal2json; CREATE TYPE mood AS ENUM ('good');
+           CREATE TYPE pair AS (m mood); CREATE TABLE t (v pair[])"""
+    )
+    first, second, reader = db.connect(), db.connect(), db.connect()
+    insert = "BEGIN; INSERT INTO t VALUES ('{(good)}')"
+    first.run(insert)
+    records = reader.start(
+        "SELECT wal2json_snapshot('t', 'format-version', '3', 'include-schema-changes', 'on')"
+    )
+    db.wait_until_blocked(reader)
+    second.run(insert)
+    db.run(change)
+    first.run("COMMIT")
+    db.wait_until_blocked(reader)
+    second.run("COMMIT")
+    assert '"rows":2' in records.result()[-1][0]
+
+
+DEFAULTS = {
+    "a leaf": "CREATE TABLE rest PARTITION OF p DEFAULT",
+    "under a branch": """CREATE TABLE branch PARTITION OF p DEFAULT PARTITION BY LIST (id);
+                         CREATE TABLE rest PARTITION OF branch DEFAULT""",
+}
+NEW_LEAF = "CREATE TABLE new PARTITION OF p FOR VALUES IN (2)"
+NEW_BRANCH = """CREATE TABLE up PARTITION OF p FOR VALUES IN (2) PARTITION BY LIST (id); {}
+                CREATE TABLE new PARTITION OF up DEFAULT"""
+SPLITS = {
+    "created": NEW_LEAF,
+    "after the delete": f"COMMIT; {NEW_LEAF}",
+    "attached": "CREATE TABLE new (LIKE p); ALTER TABLE p ATTACH PARTITION new FOR VALUES IN (2)",
+    "with a branch": NEW_BRANCH.format(""),
+    "after its branch": NEW_BRANCH.format("COMMIT;"),
+}
+
+
+@pytest.fixture(params=DEFAULTS)
+def with_default(db, request):
+    """A follower of p, whose row is in the default partition, and a way to copy a partition."""
+    sent = Follower(
+        db,
+        f"""CREATE TABLE p (id int, part int, PRIMARY KEY (id, part)) PARTITION BY LIST (part);
+            CREATE TABLE other PARTITION OF p FOR VALUES IN (1); {DEFAULTS[request.param]};
+            INSERT INTO p VALUES (25, 2)""",
+        partition_root=True,
+    )
+
+    def copy(*partitions):
+        for name in partitions:
+            (oids,) = db.run("SELECT 'p'::regclass::oid, %s::regclass::oid", name)
+            sent.consumer.copy_partition_again(*oids)
+
+    return sent, copy
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("copied_later", ["new", "rest"])
+def test_partitions_that_were_copied_on_either_side_of_a_split_are_stale(
+    db, with_default, split, copied_later
+):
+    sent, copy = with_default
+    copy("rest")
+    db.run(f"DELETE FROM p; {SPLITS[split]}; INSERT INTO p VALUES (25, 2)")
+    copy(copied_later)
+    assert "stale unknown p" in sent().split(", ")
+
+
+@pytest.mark.parametrize("split", [SPLITS["created"], SPLITS["with a branch"]])
+@pytest.mark.parametrize("copied_later", [["other"], ["new", "rest"]], ids=str)
+def test_copies_on_one_side_of_a_split_fit(db, with_default, split, copied_later):
+    sent, copy = with_default
+    copy("rest")
+    db.run(f"DELETE FROM p; {split}; INSERT INTO p VALUES (25, 2)")
+    copy(*copied_later)
+    assert "stale" not in sent()
+
+
+def test_a_partition_that_is_not_sent_takes_its_range_too(db, with_default):
+    sent, copy = with_default
+    db.run(f"DELETE FROM p; {NEW_LEAF.replace('TABLE', 'UNLOGGED TABLE')}")
+    copy("rest")
+    assert sent() == "R p, stale unknown p"
 
 
 # Types

@@ -101,6 +101,23 @@ def test_a_change_of_columns_is_stale_if_older_rows_differ(follow):
     assert sent("CREATE TABLE n (a int); ALTER TABLE n ADD b int DEFAULT 7, DROP a") == "R n"
 
 
+@pytest.mark.parametrize("of_type", ["pair", "pair[]", "pairs", "pair_range", "whole"])
+def test_a_change_of_a_type_is_stale_if_the_text_of_values_differs(follow, of_type):
+    sent = follow(
+        f"""CREATE TYPE mood AS ENUM ('good'); CREATE TYPE pair AS (a int, m mood);
+            CREATE DOMAIN pairs AS pair[]; CREATE TYPE pair_range AS RANGE (subtype = pair);
+            CREATE TYPE whole AS (p pairs); CREATE TABLE t (v {of_type})"""
+    )
+    for change, expected in [
+        ("pair ADD ATTRIBUTE b int", "stale values t"),
+        ("pair DROP ATTRIBUTE a", "stale values t"),
+        ("mood RENAME VALUE 'good' TO 'fine'", "stale values t"),
+        ("mood ADD VALUE 'bad'", ""),
+        ("mood RENAME TO temper", ""),
+    ]:
+        assert sent(f"ALTER TYPE {change}") == expected, change
+
+
 def test_partitions_under_a_roots_name(follow):
     sent = follow(TREE, partition_root=True)
     assert sent("CREATE TABLE p4 PARTITION OF p FOR VALUES IN (4)") == ""
@@ -168,6 +185,14 @@ def test_after_snapshot_leaves_out_what_the_snapshot_shows(db, follow, version):
     assert sent(after_snapshot=",".join(token_of(f"p{n}") for n in (1, 2, 3))) == ""
     db.run("ALTER TABLE p RENAME TO q")
     assert sent(after_snapshot=token_of("p1")) == "R q, stale unknown q"
+
+    sent("CREATE TABLE rest PARTITION OF q DEFAULT; INSERT INTO q VALUES (25)")
+    tokens = [token_of("rest")]
+    db.run(
+        """DELETE FROM rest; CREATE TABLE new PARTITION OF q FOR VALUES IN (25);
+           INSERT INTO q VALUES (25)"""
+    )
+    assert sent(after_snapshot=",".join([*tokens, token_of("new")])) == "D q, stale unknown q"
 
 
 def test_format_3_refuses_it(db):

@@ -22,6 +22,9 @@ from support.stream import flush_wal
 WRITERS = 3
 NO_WAITING = "SET lock_timeout = '1ms'; SET client_min_messages = error"
 
+PARTITIONS = """SELECT pg_partition_root(oid)::oid, oid, relname FROM pg_class
+    WHERE relispartition AND relkind IN ('r', 'p') ORDER BY oid"""
+
 
 class Setting(NamedTuple):
     traits: set
@@ -100,6 +103,8 @@ class History:
             self.step(self.chance.choice(writers))
             if self.chance.one_in(20):
                 self.read_a_little()
+            if self.chance.one_in(10):
+                self.copy_a_partition()
         if crashes and self.chance.one_in(5):
             self.crash()
         for writer in self.writers:
@@ -117,6 +122,13 @@ class History:
         self.consumer.copy_stale_tables()
         xids = [record["xid"] for record in records if record["action"] == "C"]
         self.log.append(f"-- the consumer has read {xids}, and copied what it could")
+
+    def copy_a_partition(self):
+        """So that the parts of a tree are copied at different moments."""
+        if partitions := self.database.run(PARTITIONS):
+            root, partition, name = self.chance.choice(partitions)
+            self.consumer.copy_partition_again(root, partition)
+            self.log.append(f"-- the consumer has tried to copy {name}")
 
     def crash(self):
         """A slot's position can go back in a crash, so its reader starts from its own."""

@@ -1,7 +1,8 @@
 """Random DDL of every kind that include-schema-changes follows, and rows to go between.
 
-Every table has the columns `id` and `part`. Partitions are by list of `part`, and below that by
-hash of `id`. The server refuses some of the statements, as it would a person's.
+Every table has the columns `id` and `part`. Partitions are by list of `part`, with or without a
+default, and below that by hash of `id`. The server refuses some of the statements, as it would a
+person's.
 """
 
 import collections
@@ -39,6 +40,7 @@ class Table(NamedTuple):
     is_logged: bool
     has_identity: bool  # it and all that inherits from it
     is_by_list: bool
+    has_default: bool  # partition
     root: int
 
 
@@ -58,6 +60,7 @@ TABLES = """
               AND (indisreplident OR indisprimary AND m.relreplident <> 'i')))
             FROM tree JOIN pg_class m USING (oid)),
            EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = c.oid AND partstrat = 'l'),
+           EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = c.oid AND partdefid <> 0),
            coalesce(pg_partition_root(c.oid)::oid, c.oid)
     FROM pg_class c WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'm') AND relpersistence <> 't'
     ORDER BY c.oid"""
@@ -101,13 +104,14 @@ class Migrations:
         self.chance = chance
         self.traits = traits
         self._numbers = itertools.count(1)
-        self._weights = KINDS.values()
+        self.kinds = dict(KINDS)
+        self._weights = self.kinds.values()
         self._recent = collections.deque(maxlen=2)  # roots
 
     def shift_weights(self):
         """A few kinds become common, so that rare ones meet each other."""
         self._weights = [
-            max(weight, 25) if self.chance.one_in(7) else weight for weight in KINDS.values()
+            max(weight, 25) if self.chance.one_in(7) else weight for weight in self.kinds.values()
         ]
 
     def draw(self, session, only=None):
@@ -116,7 +120,7 @@ class Migrations:
         self.tables = [Table(*row) for row in session.run(TABLES)]
         while True:
             self.reasons = set()
-            (method,) = [only] if only else self.chance.choices(list(KINDS), self._weights)
+            (method,) = [only] if only else self.chance.choices(list(self.kinds), self._weights)
             try:
                 return method(self), self.reasons
             except NothingToDo:
@@ -183,7 +187,9 @@ class Migrations:
             kind_of = "SELECT typtype FROM pg_type WHERE oid = %s::regtype"
             element = column.type.removesuffix("[]")
             inner = Column("", element, self.session.value(kind_of, element), False)
-            return f"ARRAY[{self.value(inner)}]::{column.type}"
+            lower_bound = self.chance.pick(0, 1, 1)  # any but 1 makes a literal of the column
+            items = f"array_fill(({self.value(inner)})::{element}, '{{1}}', '{{{lower_bound}}}')"
+            return f"{items}::{column.type}"
         return {
             "e": f"enum_{self.chance.pick('first', 'last')}(NULL::{column.type})",
             "c": f"jsonb_populate_record(NULL::{column.type}, jsonb_build_object('a', id, 'b', 2))",
@@ -224,7 +230,8 @@ class Migrations:
     @kind(45)
     def insert(self):
         table = self.table()
-        return self.rows_for(table.name, table, self.one_of(self.parts_of(table) or range(PARTS)))
+        parts = [] if table.has_default else self.parts_of(table)
+        return self.rows_for(table.name, table, self.one_of(parts or range(PARTS)))
 
     @kind(12)
     def update(self):
@@ -410,7 +417,28 @@ class Migrations:
     @kind(12)
     def create_partition(self):
         root, name = self.table("p", is_by_list=True), self.new_table()
-        sql = f"CREATE TABLE {name} PARTITION OF {root.name} FOR VALUES IN ({self.free_part(root)})"
+        is_default = not root.has_default and self.chance.one_in(3)
+        bound = "DEFAULT" if is_default else f"FOR VALUES IN ({self.free_part(root)})"
+        return self.partition_of(root, name, bound)
+
+    @kind(6)
+    def split_default(self):
+        root, moved = self.table("p", has_default=True), self.name("moved")
+        part = self.free_part(root)
+        if not root.has_identity:
+            self.may_cause("unknown")
+        delete = f"DELETE FROM {root.name} WHERE part = {part}"
+        if self.chance.one_in(3):
+            return delete  # which lets a later transaction create the partition
+        return (
+            f"CREATE TEMPORARY TABLE {moved} ON COMMIT DROP AS SELECT id, part FROM {root.name}"
+            f" WHERE part = {part}; {delete};"
+            f" {self.partition_of(root, self.new_table(), f'FOR VALUES IN ({part})')};"
+            f" INSERT INTO {root.name} (id, part) TABLE {moved}"
+        )
+
+    def partition_of(self, root, name, bound):
+        sql = f"CREATE TABLE {name} PARTITION OF {root.name} {bound}"
         if not self.chance.one_in(4):
             return sql
         return f"{sql} PARTITION BY HASH (id)" + "".join(
@@ -516,7 +544,7 @@ class Migrations:
         which = self.chance.choice("ecd")
         change = {
             "e": f"ADD VALUE '{self.name('l')}'",
-            "c": f"ADD ATTRIBUTE {self.name('f')} int",
+            "c": f"SET SCHEMA {self.one_of(self.schemas())}",
             "d": f"SET SCHEMA {self.one_of(self.schemas())}",
         }[which]
         change = self.chance.pick(change, change, f"RENAME TO {self.name('y')}")
@@ -529,6 +557,12 @@ class Migrations:
         label = self.one_of(self.session.column(labels, enum))
         self.may_cause("values")
         return f"ALTER TYPE {enum} RENAME VALUE '{label}' TO '{self.name('l')}'"
+
+    @kind(2)
+    def add_field(self):
+        field = f"{self.name('f')} {self.chance.pick('int', 'int', 'jsonb')}"
+        self.may_cause("values")  # if it is sent as a literal
+        return f"ALTER TYPE {self.own_type('c')} ADD ATTRIBUTE {field}"
 
     @kind(1)
     def change_field(self):

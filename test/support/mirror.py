@@ -2,8 +2,6 @@
 
 import contextlib
 
-import psycopg2
-
 from support.command import finished_files, lines_in
 from support.format3_schema import parse_records
 from support.model_consumer import Copy, ModelConsumer, name_in
@@ -32,6 +30,8 @@ class Mirror(ModelConsumer):
                 self._unfinished.add(copy_of)
             case "snapshot_stop":
                 self._unfinished.remove(copy_of)
+                if "partition" in record and record["oid"] in self.tables:
+                    self.tables[record["oid"]].is_pieced_together = True
             case "gone":
                 self._forget_copies_of(record["oid"])
         super()._apply(record)
@@ -53,18 +53,6 @@ class Mirror(ModelConsumer):
 
     def _forget_copies_of(self, oid):
         self._unfinished = {copy for copy in self._unfinished if copy[0] != oid}
-
-    def _discard_partition(self, copy, condition):
-        """Every partitioned table of the tests is divided by `part` or `id`."""
-        rows = list(copy.rows.values())
-        keys = [[row[copy.positions[name]] for row in rows] for name in ("id", "part")]
-        select = f"SELECT {condition} FROM unnest(%s::int[], %s::int[]) AS row(id, part)"
-        try:
-            inside = self.session.column(select, *keys)
-        except psycopg2.Error:
-            copy.is_stale = True  # the condition names a table that has been dropped since
-        else:
-            copy.set_rows([row for row, is_in in zip(rows, inside, strict=True) if not is_in])
 
     def differences(self):
         stale = [f"{oid} is stale" for oid, copy in self.tables.items() if copy.is_stale]

@@ -1,7 +1,7 @@
 """A consumer of include-schema-changes that keeps its copy in memory, by the documented rules.
 
-It reads only the stream, and takes a snapshot only of a table that it was told is stale. A change
-that does not fit its copy fails by the end of its transaction.
+It reads only the stream, and unless asked takes a snapshot only of a table that it was told is
+stale. A change that does not fit its copy fails by the end of its transaction.
 """
 
 import collections
@@ -59,6 +59,7 @@ class Copy:
         self.is_stale = False
         self.stale_partitions = {}  # by OID: the record
         self.missed = None  # a change of a row that it does not have
+        self.is_pieced_together = False  # so such a change may come before its `stale`
         self.set_rows([])
         self.describe(description)
 
@@ -182,7 +183,8 @@ class ModelConsumer:
                 # A writer that outlasted its table's `gone` has an R, its changes, and another.
                 while self._changed:
                     copy = self.tables.get(self._changed.pop())
-                    assert not (copy and copy.missed), f"the copy has no row for {copy.missed}"
+                    if copy and not copy.is_pieced_together:
+                        assert not copy.missed, f"the copy has no row for {copy.missed}"
                 self.position = parse_lsn(record["nextlsn"])
                 self._snapshots = [
                     start for start in self._snapshots if parse_lsn(start["until"]) >= self.position
@@ -234,10 +236,36 @@ class ModelConsumer:
         if definition_in(fresh.description) != definition_in(copy.description):
             return False
         self._clear_range(copy, stale["bound"])
+        self._add_partition(copy, start, fresh)
+        return True
+
+    def copy_partition_again(self, root, partition):
+        """As a first copy that goes by partition does. It takes OIDs, and may decline."""
+        copy = self.tables.get(root)
+        start, fresh = self._snapshot_of(root, partition) or ({}, None)
+        if not (copy and start.get("condition")):
+            return
+        if definition_in(fresh.description) == definition_in(copy.description):
+            self._discard_partition(copy, start["condition"])
+            self._add_partition(copy, start, fresh)
+
+    def _discard_partition(self, copy, condition):
+        """Every partitioned table of the tests is divided by `part` or `id`."""
+        rows = list(copy.rows.values())
+        keys = [[row[copy.positions[name]] for row in rows] for name in ("id", "part")]
+        select = f"SELECT {condition} FROM unnest(%s::int[], %s::int[]) AS row(id, part)"
+        try:
+            inside = self.session.column(select, *keys)
+        except psycopg2.Error:
+            copy.is_stale = True  # the condition names a table that has been dropped since
+        else:
+            copy.set_rows([row for row, is_in in zip(rows, inside, strict=True) if not is_in])
+
+    def _add_partition(self, copy, start, fresh):
         copy.set_rows([*copy.rows.values(), *fresh.rows.values()])
+        copy.is_pieced_together = True
         self._snapshots.append(start)
         self.counts["partitions copied"] += 1
-        return True
 
     def _snapshot_of(self, oid, partition=None):
         """Its start and its Copy, or None if the table's rows are not to be had under its name."""
@@ -277,6 +305,8 @@ class ModelConsumer:
                 yield f"{oid} should be gone: {copy and copy.description}"
         elif not copy:
             yield f"the copy lacks {source.description}"
+        elif copy.missed:
+            yield f"no stale came, though the copy had no row for {copy.missed}"
         elif definition_in(copy.description) != definition_in(source.description):
             yield f"{copy.description} should be {source.description}"
         elif (ours := copy.contents()) != (theirs := source.contents()):

@@ -50,6 +50,7 @@ class SchemaChanges {
   void begin_settling(Oid oid, Vector<TrackedTable*>& settling);
   void compare_rows(TrackedTable& table);
   void compare_kept_rows(TrackedTable& table, bool was_copied);
+  void compare_bounds(Oid table);
   void report_departure(TrackedTable& leaf);
   void report_arrival(TrackedTable& table);
   void report(TrackedTable& source, Stale::Reason reason, bool of_partition);

@@ -2,6 +2,7 @@
 
 #include "plugin/decoding/schema_changes.h"
 
+#include "plugin/decoding/default_split.h"
 #include "plugin/server/workarounds/file_history.h"
 
 namespace wal2json {
@@ -25,6 +26,7 @@ void SchemaChanges::settle(std::span<const Oid> tables) {
   }
   for (TrackedTable* table : all) {
     if (table->before.digest != table->known.digest) compare_rows(*table);
+    compare_bounds(table->key);
   }
   for (TrackedTable* table : all) {
     table->before = table->known;
@@ -95,6 +97,22 @@ void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
     table.doubt = {Stale::Reason::kUnknown};
   } else if (drift.in_form) {
     table.doubt = {Stale::Reason::kValues};
+  }
+}
+
+// A split moves no row, so it matters only to a reader that has copies of single partitions.
+void SchemaChanges::compare_bounds(Oid table) {
+  if (commit_ == nullptr || !records_.may_be_shown()) return;
+  const DefaultSplit split = find_default_split(table, *commit_);
+  for (const Oid giver : split.givers) {
+    const Oid name = look_at(giver, InvalidOid).sent_as;
+    if (!OidIsValid(name) || name == giver) continue;
+    const auto fits = [&](Oid taker) {
+      return records_.is_shown_under(name, taker) == records_.is_shown_under(name, giver);
+    };
+    if (std::ranges::all_of(split.takers, fits)) continue;
+    TrackedTable& root = track(name);
+    records_.stale(root, root, Stale::Reason::kUnknown);
   }
 }
 

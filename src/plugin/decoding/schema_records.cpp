@@ -99,8 +99,17 @@ bool SchemaRecords::sends_rewrites_of(Oid table) const {
   return !has_messages() && parts_.pipeline.lasting_plan(table).actions.contains(Action::kInsert);
 }
 
+// A copy of a branch also stands for the partitions that it once had.
+bool SchemaRecords::is_shown_under(Oid root, Oid partition) const {
+  const auto ancestry = read_ancestry(partition);
+  const auto top = std::ranges::find(ancestry, root);
+  return top != ancestry.end() && std::any_of(ancestry.begin(), top, [&](Oid part) {
+           return parts_.after_snapshot.saw_as(txn_, part, CopiedAs::kPartition);
+         });
+}
+
 SchemaRecords::Shown SchemaRecords::shown_of(TrackedTable& table) const {
-  if (!parts_.after_snapshot.may_have_seen(txn_)) return Shown::kNone;
+  if (!may_be_shown()) return Shown::kNone;
   if (parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) return Shown::kAll;
   if (!table.shown) table.shown = shown_of_leaves(table.key);
   return *table.shown;

@@ -44,6 +44,10 @@ class SchemaRecords {
   bool start_rewrite(TrackedTable& table);
   bool sends_rewrites_of(Oid table) const;
 
+  // Whether any snapshot may show this transaction, and whether one of a part of `root` does.
+  bool may_be_shown() const { return parts_.after_snapshot.may_have_seen(txn_); }
+  bool is_shown_under(Oid root, Oid partition) const;
+
  private:
   using Shown = TrackedTable::Shown;
 

@@ -1,7 +1,9 @@
 #include "plugin/functions/table_view.h"
 
 #include "plugin/functions/writers.h"
+#include "plugin/plan/type_describer.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/fingerprints.h"
 #include "plugin/server/memory.h"
 #include "plugin/server/versions.h"
 #include "plugin/server/wal_history.h"
@@ -21,11 +23,16 @@ Snapshot register_latest_snapshot() {
   return snapshot;
 }
 
-TableTree latest_tree(Oid table) {
-  Snapshot snapshot = register_latest_snapshot();
-  const TableTree tree(table, snapshot);
-  UnregisterSnapshot(snapshot);
-  return tree;
+// Only the lock on the table keeps its columns' types from being dropped while they are read.
+bool has_altered_composite(Oid table, Snapshot earlier, Snapshot later) {
+  Dependencies unwatched;
+  TypeDescriber types(unwatched);
+  scan_columns(table, [&](const FormData_pg_attribute& column) {
+    types.describe(column.atttypid, column.atttypmod);
+  });
+  return std::ranges::any_of(types.composites(), [&](Oid composite) {
+    return fingerprint_of_table_in(composite, earlier) != fingerprint_of_table_in(composite, later);
+  });
 }
 
 // The snapshot would show changes that the stream sends again, or that are never committed.
@@ -82,12 +89,15 @@ TableTree TableView::settle(Oid table) {
   for (;;) {
     CHECK_FOR_INTERRUPTS();
     if (!IsolationUsesXactSnapshot()) lsn_ = current_moment().position;
-    const TableTree tree = latest_tree(table);
+    Snapshot before_wait = register_latest_snapshot();
+    const TableTree tree(table, before_wait);
     watched_ = tree.ancestors();
     is_disturbed_ = false;
     if (lsn_) wait_for_writers(tree.members());
     tree.lock();
     snapshot_ = register_latest_snapshot();
+    is_disturbed_ |= follows_schema_ && has_altered_composite(table, before_wait, snapshot_);
+    UnregisterSnapshot(before_wait);
     if (!(lsn_ && is_disturbed_) && TableTree(table, snapshot_) == tree) {
       // A commit is visible a moment before its invalidations are sent.
       if (follows_schema_) InvalidateSystemCaches();
@@ -98,8 +108,9 @@ TableTree TableView::settle(Oid table) {
   }
 }
 
-// These changes do not wait for writers. If one came after the wait began, the snapshot could see
-// it, and so hide its `stale`, while it missed a writer whose rows are sent as they were before.
+// These changes do not wait for writers, nor does a composite's. If one came after the wait began,
+// the snapshot could see it, and so hide its `stale`, while it missed a writer whose rows are sent
+// as they were before.
 void TableView::on_relation(Oid relation) {
   is_disturbed_ |= std::ranges::count(watched_, relation) > 0;
 }

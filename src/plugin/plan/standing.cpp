@@ -13,7 +13,7 @@ uint64 digest_of(const Standing& standing) {
   for (const Oid ancestor : standing.ancestry) digest.add_bytes_of(ancestor);
   for (const ColumnStanding& column : standing.columns) {
     digest.add_bytes_of(column.own_position).add_bytes_of(column.treatment);
-    digest.add_bytes_of(column.name).add_bytes_of(column.value_form);
+    digest.add_bytes_of(column.name).add_bytes_of(column.shape).add_bytes_of(column.value_form);
   }
   for (const Spelling& spelling : standing.spellings) digest.add_bytes_of(spelling);
   return digest.value();
@@ -39,6 +39,8 @@ void add_drift_of_column(Drift& drift, const ColumnStanding* before, const Colum
   } else if (is_sent(now.treatment)) {
     drift.in_spelling |= before->own_position != now.own_position;
     drift.in_form |= before->value_form != now.value_form;
+    drift.in_form |=
+        before->shape != now.shape && !(before->takes_new_fields && now.takes_new_fields);
   }
 }
 

@@ -16,8 +16,10 @@ struct ColumnStanding {
   Treatment treatment;
   bool has_missing_value;          // its older rows are not NULL
   bool has_unshown_missing_value;  // they hold another value than the root's R gives
+  bool takes_new_fields;           // the reader can add a composite's new field to its values
   uint64 name;                     // a digest
-  uint64 value_form;               // equal as long as the same bytes give the same text
+  uint64 shape;                    // a digest of how many fields its composites have
+  Oid value_form;                  // if it and `shape` stay, the same bytes give the same text
 };
 
 struct Standing {

@@ -41,15 +41,19 @@ const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribu
                                             Treatment treatment) {
   const auto type = is_sent(treatment) ? types_.describe(attribute->atttypid, attribute->atttypmod)
                                        : TypeDescriber::Description();
-  // A new field changes the text of a composite, and so its hash.
-  const uint64 parts = treatment == Treatment::kHash ? type.parts : 0;
+  // A new field changes a composite's literal, and its hash. An object only lacks a key, which the
+  // reader can add if it is told of the type.
+  const bool is_object =
+      traits_.nests_values && treatment != Treatment::kHash && !type.may_be_literal;
   const auto* stored = TupleDescAttr(RelationGetDescr(relation_), static_cast<int>(source));
   columns_.push_back({.position = attribute->attnum,
                       .own_position = static_cast<int16>(source + 1),
                       .treatment = treatment,
                       .has_missing_value = stored->atthasmissing,
+                      .takes_new_fields = is_object && type.info_to_send() != nullptr,
                       .name = Digest().add(NameStr(attribute->attname)).value(),
-                      .value_form = parts << 32 | form_of_values(attribute->atttypid, traits_)});
+                      .shape = type.shape,
+                      .value_form = form_of_values(attribute->atttypid, traits_)});
   return type.info_to_send();
 }
 

@@ -3,6 +3,7 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
 #include "plugin/server/versions.h"
+#include "plugin/values/format3_writers.h"
 
 extern "C" {
 #include "catalog/pg_enum.h"
@@ -46,8 +47,8 @@ TypeDescriber::Description TypeDescriber::read(const FormData_pg_type& type, int
     case TYPTYPE_DOMAIN: return of_one_part(Kind::kDomain, type.typbasetype, type.typtypmod);
     case TYPTYPE_RANGE: return of_one_part(Kind::kRange, get_range_subtype(type.oid), -1);
     case TYPTYPE_BASE:
-      if (type.typoutput != F_ARRAY_OUT) return {};
-      return of_one_part(Kind::kArray, type.typelem, modifier);
+      if (type.typoutput == F_ARRAY_OUT) return of_one_part(Kind::kArray, type.typelem, modifier);
+      return {.may_be_literal = Format3Writers::cannot_be_nested(type.oid)};
     default:
       const Oid range = range_of_multirange(type.oid);
       if (!OidIsValid(range)) return {};
@@ -72,6 +73,7 @@ TypeDescriber::Description TypeDescriber::of_enum(Oid type) {
 // A field that was dropped has another name, and so another spelling.
 TypeDescriber::Description TypeDescriber::of_composite(Oid relation) {
   dependencies_.on_relation(relation);
+  composites_.push_back(relation);
   TupleDesc descriptor = with_relation(
       relation, [](Relation opened) { return CreateTupleDescCopy(RelationGetDescr(opened)); });
   Description description{.depth = 1};
@@ -84,16 +86,20 @@ TypeDescriber::Description TypeDescriber::of_composite(Oid relation) {
     fields.push_back(add_part(description, field->atttypid, field->atttypmod));
     fields.items().back().field = NameStr(field->attname);
   }
+  description.shape = Digest(description.shape).add_bytes_of(fields.items().size()).value();
   description.info = make_info({.kind = TypeInfo::Kind::kComposite, .parts = fields.items()});
   return description;
 }
 
+// An array that does not count from 1 makes a literal of its whole column. A range is always one.
 TypeDescriber::Description TypeDescriber::of_one_part(TypeInfo::Kind kind, Oid type,
                                                       int32 modifier) {
   Description description;
   const auto parts = temporary_array<TypePart>(1);
   parts[0] = add_part(description, type, modifier);
   description.info = make_info({.kind = kind, .parts = parts});
+  description.may_be_literal |=
+      kind == TypeInfo::Kind::kArray || (kind != TypeInfo::Kind::kDomain && description.shape != 0);
   return description;
 }
 
@@ -103,6 +109,9 @@ TypePart TypeDescriber::add_part(Description& whole, Oid type, int32 modifier) {
   whole.labels = std::min(whole.labels + part.labels, kMostItemsInType + 1);
   whole.parts = std::min(whole.parts + part.parts + 1, kMostItemsInType + 1);
   whole.depth = std::max(whole.depth, part.depth + 1);
+  whole.shape =
+      whole.shape == 0 ? part.shape : Digest(whole.shape).add_bytes_of(part.shape).value();
+  whole.may_be_literal |= part.may_be_literal;
   return {.type_name = format_type_with_typemod(type, modifier),
           .type_oid = type,
           .type_info = part.info};

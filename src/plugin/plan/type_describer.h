@@ -27,6 +27,9 @@ class TypeDescriber {
     uint64 parts = 0;
     int depth = 0;
 
+    uint64 shape = 0;             // a digest of how many fields each composite has; 0 with none
+    bool may_be_literal = false;  // format 3 may send a value, or a composite in it, as one string
+
     // Null too if it would swamp the record, or be too deep for a JSON parser.
     const TypeInfo* info_to_send() const;
   };
@@ -37,6 +40,9 @@ class TypeDescriber {
 
   // Those of all the types that were described.
   std::span<Spelling> spellings() const { return spellings_.items(); }
+
+  // The relations that hold the fields of the composites among them.
+  std::span<const Oid> composites() const { return composites_.items(); }
 
  private:
   struct Known {
@@ -53,6 +59,7 @@ class TypeDescriber {
   Dependencies& dependencies_;
   Vector<Known> known_;
   Vector<Spelling> spellings_;
+  Vector<Oid> composites_;
 };
 
 }  // namespace wal2json

@@ -261,4 +261,13 @@ std::span<const AttrNumber> read_partition_key(Oid table) {
   return copy_columns(key.partattrs, key.partnatts);
 }
 
+Oid read_default_partition(Oid table) {
+  Oid found = InvalidOid;
+  scan_catalog(PartitionedRelationId, PartitionedRelidIndexId,
+               {{Anum_pg_partitioned_table_partrelid, table}}, [&](HeapTuple row) {
+                 found = fields_of<FormData_pg_partitioned_table>(row).partdefid;
+               });
+  return found;
+}
+
 }  // namespace wal2json

@@ -74,6 +74,9 @@ Keys read_keys(Relation relation);
 // The columns that a partitioned table is split by, with 0 for an expression.
 std::span<const AttrNumber> read_partition_key(Oid table);
 
+// InvalidOid if the partitioned table has none.
+Oid read_default_partition(Oid table);
+
 // Copies of the rows of a system catalog that have these leading values in `index`: those that
 // `snapshot` sees, if one is given.
 using IndexValues = std::initializer_list<std::pair<AttrNumber, Oid>>;

@@ -165,9 +165,7 @@ const ValueWriter& Format3Writers::scalar(Oid type) {
 const Part* Format3Writers::part(Oid type) {
   check_stack_depth();
   type = getBaseType(type);
-  if (type == JSONOID || type == JSONBOID || type == INT2VECTOROID || type == OIDVECTOROID) {
-    return nullptr;
-  }
+  if (cannot_be_nested(type)) return nullptr;
   if (is_array(type)) return array(get_element_type(type));
   if (type_is_rowtype(type)) {
     return composites_.find_or_make(type, [this](TupleDesc fields) { return composite(fields); });

@@ -16,6 +16,11 @@ class Format3Writers {
 
   ColumnWriter for_column(Oid type);
 
+  // Whether a column that has this base type inside an array or a composite is sent as a literal.
+  static bool cannot_be_nested(Oid type) {
+    return type == JSONOID || type == JSONBOID || type == INT2VECTOROID || type == OIDVECTOROID;
+  }
+
   // Writes an array, a composite or a part of one.
   class Part;
 

@@ -1,0 +1,43 @@
+#include "plugin/decoding/default_split.h"
+
+#include "plugin/server/catalog.h"
+#include "plugin/server/memory.h"
+
+extern "C" {
+#include "catalog/pg_inherits.h"
+}
+
+namespace wal2json {
+namespace {
+
+// A standing would not tell of a foreign or unlogged partition, nor of one with a new bound.
+bool has_new_parent(Oid table, const CommitViews& commit) {
+  bool is_new = false;
+  scan_catalog(
+      InheritsRelationId, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, table}},
+      [&](HeapTuple row) { is_new |= commit.is_own(HeapTupleHeaderGetRawXmin(row->t_data)); });
+  return is_new;
+}
+
+void add_ends_of_tree(Oid table, Vector<Oid>& ends) {
+  for (const Oid member : read_tree(table)) {
+    if (read_tree(member).size() == 1) ends.push_back(member);
+  }
+}
+
+}  // namespace
+
+DefaultSplit find_default_split(Oid table, const CommitViews& commit) {
+  if (!has_new_parent(table, commit)) return {};
+  Vector<Oid> givers;
+  const auto ancestry = read_ancestry(table);
+  for (size_t level = 1; level < ancestry.size(); ++level) {
+    const Oid giver = read_default_partition(ancestry[level]);
+    if (OidIsValid(giver) && giver != ancestry[level - 1]) add_ends_of_tree(giver, givers);
+  }
+  Vector<Oid> takers;
+  add_ends_of_tree(table, takers);
+  return {takers.items(), givers.items()};
+}
+
+}  // namespace wal2json
