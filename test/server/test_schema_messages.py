@@ -179,7 +179,7 @@ def test_after_snapshot_leaves_out_what_the_snapshot_shows(db, follow, version):
     sent = follow(f"{TABLE}; {TREE}", partition_root=True)
     db.run("ALTER TABLE t ALTER id TYPE bigint; ALTER TABLE t RENAME TO u; CREATE TABLE n ()")
     token = token_of("u")
-    assert sent("ALTER TABLE u DROP v", after_snapshot=token) == "R n, stale values u"
+    assert sent("ALTER TABLE u DROP v", after_snapshot=token) == "R u, R n, stale values u"
 
     db.run("ALTER TABLE p ADD a int DEFAULT 7")
     assert sent(after_snapshot=",".join(token_of(f"p{n}") for n in (1, 2, 3))) == ""
@@ -193,6 +193,14 @@ def test_after_snapshot_leaves_out_what_the_snapshot_shows(db, follow, version):
            INSERT INTO q VALUES (25)"""
     )
     assert sent(after_snapshot=",".join([*tokens, token_of("new")])) == "D q, stale unknown q"
+
+
+def test_a_name_that_a_copied_table_has_taken_over_is_told(db, follow, version):
+    sent = follow("CREATE TABLE t (id int); CREATE TABLE next (id int)")
+    db.run("INSERT INTO t VALUES (1); ALTER TABLE t RENAME TO old; ALTER TABLE next RENAME TO t")
+    (start,) = snapshot_messages(db, "t", format_version=version)
+    token = changes_in([json.loads(start)])[0]["content"]
+    assert sent("INSERT INTO t VALUES (2)", after_snapshot=token) == "I t, R old, R t, I t"
 
 
 def test_format_3_refuses_it(db):

@@ -15,6 +15,7 @@ from support.chance import Chance
 from support.cluster import Cluster
 from support.database import Database
 from support.format3_schema import parse_records
+from support.message_consumer import MessageConsumer
 from support.migrations import LISTS, PUBLICATION, PUBLICATIONS, ROOTS, Migrations, range_of
 from support.model_consumer import OPTIONS, ModelConsumer, definition_in
 from support.stream import flush_wal
@@ -76,9 +77,12 @@ class History:
             via_root = f"publish_via_partition_root = {ROOTS in setting.traits}"
             database.run(f"CREATE PUBLICATION {PUBLICATION} WITH ({via_root})")
         self.slot, self.audited = database.create_slot(), database.create_slot()
-        ranges = {"range_of": range_of} if chance.one_in(2) else {}
-        self.consumer = ModelConsumer(None, **ranges, **self.options)
+        self.consumer = self.make_consumer()
         self.connect()
+
+    def make_consumer(self):
+        ranges = {"range_of": range_of} if self.chance.one_in(2) else {}
+        return ModelConsumer(None, **ranges, **self.options)
 
     def connect(self):
         self.writers = [Writer(self.database.connect()) for _ in range(WRITERS)]
@@ -231,6 +235,20 @@ class History:
         self.database.run("CHECKPOINT")  # which lets the slots start further on
 
 
+class HistoryInFormat2(History):
+    def make_consumer(self):
+        return MessageConsumer(None, **self.options)
+
+    def audit(self):
+        """Holds one run against one without the early filter, and one for each transaction."""
+        options = self.consumer.options
+        whole = self.audited.peek(**options)
+        assert whole == self.audited.peek(**options, early_filter=False)
+        for transaction in transactions_in(whole):
+            assert transaction == self.audited.get(**options, upto_changes=1)
+        self.database.run("CHECKPOINT")
+
+
 def transactions_in(records):
     starts = [index for index, record in enumerate(records) if record["action"] == "B"]
     return [records[start:end] for start, end in itertools.pairwise([*starts, len(records)])]
@@ -255,10 +273,11 @@ def soak(*, seed, seconds, report=print):
     deadline = time.monotonic() + seconds
     counts = collections.Counter()
     with Cluster() as cluster:
-        for number, (name, setting) in enumerate(itertools.cycle(SETTINGS.items()), 1):
-            report(f"History {number}: {name}")
+        cases = itertools.product([History, HistoryInFormat2], SETTINGS)
+        for number, (kind, name) in enumerate(itertools.cycle(cases), 1):
+            report(f"{kind.__name__} {number}: {name}")
             database = Database(cluster)
-            counts += History(database, Chance(number, seed), setting).run(40, crashes=True)
+            counts += kind(database, Chance(number, seed), SETTINGS[name]).run(40, crashes=True)
             database.drop()
             if time.monotonic() > deadline:
                 break

@@ -42,12 +42,11 @@ bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix) {
   return true;
 }
 
-// Leaves that were copied on either side of a change to their root do not fit together.
+// Leaves that were copied on either side of a change to their root do not fit together. A message
+// with a name is never left out, since none comes before a row to say whose the name is by then.
 void SchemaRecords::describe(TrackedTable& table) {
   const Shown shown = shown_of(table);
-  if (shown == Shown::kNone || (shown == Shown::kSomeLeaves && has_messages())) {
-    send_description(table);
-  }
+  if (shown == Shown::kNone || has_messages()) send_description(table);
   if (shown == Shown::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
 }
 
