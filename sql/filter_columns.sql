@@ -79,7 +79,7 @@ SELECT pg_temp.peek('filter-columns', 'public.tree.ssn', 'partition-root', 'on')
 SELECT pg_temp.peek('filter-columns', 'public.high.ssn', 'partition-root', 'on');
 SELECT FROM pg_replication_slot_advance('slot', pg_current_wal_lsn());
 
--- Names are matched as they were at each change.
+-- Names are matched as they were at each change, and a rename that would free a column is an error.
 INSERT INTO users VALUES (2, 'Bob', '079');
 ALTER TABLE users RENAME ssn TO tax_id;
 INSERT INTO users VALUES (3, 'Cy', '080');

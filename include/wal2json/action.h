@@ -33,6 +33,7 @@ class ActionSet {
   constexpr void keep_only(ActionSet others) { bits_ &= others.bits_; }
   constexpr bool contains(Action action) const { return (bits_ & bit(action)) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
+  constexpr bool operator==(const ActionSet&) const = default;
 
  private:
   constexpr explicit ActionSet(unsigned bits) : bits_(bits) {}

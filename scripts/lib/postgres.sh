@@ -67,6 +67,12 @@ use_debian_postgres() {
   PG_CONFIG=$DEBIAN_SERVERS/$major/bin/pg_config
 }
 
+# Only a server from apt has pg_repack.
+require_repack() {
+  [[ $PG_BIN != "$DEBIAN_SERVERS"/* ]] ||
+    require_packages "postgresql-$PG_MAJOR-repack=$PG_BIN/pg_repack"
+}
+
 # use_conda_postgres MAJOR[.MINOR]
 # These servers live outside the checkout, which the user that runs them may be unable to read.
 use_conda_postgres() {

@@ -42,6 +42,7 @@ void check_any_text(std::string_view text) {
   accepted([&] { add_prefixes(filters.added_prefixes, list(text)); });
   REQUIRE(!filters.added_prefixes.contains(""));
   accepted([&] { REQUIRE(!parse_publications(list(text)).empty()); });
+  accepted([&] { add_pins(filters.pins.emplace(), list(text)); });
   Options options;
   accepted([&] { add_tables(filters.filtered_tables, options, list(text), {}); });
   if (!accepted([&] { add_columns(filters.filtered_columns, options, list(text), {}); })) return;

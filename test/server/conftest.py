@@ -4,16 +4,16 @@ import os
 import pytest
 
 from support.chance import EFFORT, SEED, Chance
-from support.cluster import Cluster, server_major
+from support.cluster import Cluster, server_major, server_program
 from support.command import released_program
 from support.database import Database
 from support.libraries import ORACLE, RELEASE, library_file
 from support.wait import PATIENCE
 
-# The fixtures for libraries that take a while to build. Their users get a mark, by which
+# The fixtures for what takes a while to build or install. Their users get a mark, by which
 # scripts/test finds out whether any of the chosen tests needs them.
 COSTLY_FIXTURES = {
-    name: f"needs_{name}" for name in ("release", "released_command", "modules", "command")
+    name: f"needs_{name}" for name in ("release", "released_command", "modules", "command", "repack")
 }
 
 
@@ -136,3 +136,13 @@ def released_command():
 def modules():
     """For a test that loads a library from test/modules."""
     assert library_file("wal2json_faulty").exists(), "build the target test_modules first"
+
+
+@pytest.fixture(scope="session")
+def repack():
+    """The path of pg_repack. scripts/test installs it for a server from apt."""
+    program = server_program("pg_repack")
+    if not program.exists():
+        assert not program.is_relative_to("/usr/lib/postgresql"), "install pg_repack first"
+        pytest.skip("there is no pg_repack for this server")
+    return program

@@ -1,6 +1,4 @@
-"""The options add-columns and hash-columns, and renames under any list of columns."""
-
-import json
+"""The options add-columns and hash-columns."""
 
 import pytest
 
@@ -56,14 +54,13 @@ def test_an_allow_list_of_a_root_covers_its_partitions_and_can_break_a_key(db):
 
 @pytest.mark.parametrize("option", ["add-columns", "hash-columns"])
 def test_a_mistaken_entry_is_an_error_or_a_warning(db, option):
-    db.run(f"{USERS}; CREATE TABLE staff () INHERITS (users); CREATE EXTENSION wal2json")
+    db.run(f"{USERS}; CREATE EXTENSION wal2json")
     set_hash_key(db)
     slot = db.create_slot()
     assert error_of(slot.rows, [(option, "users.id")]).sqlstate == "42602"
     slot.rows([(option, "public.users.emial, public.users.id")])
-    typo, uncovered = warnings_of(db)
+    (typo,) = warnings_of(db)
     assert f'"public.users.emial" of parameter "{option}" matches no column' in typo
-    assert 'does not cover table "staff"' in uncovered
     check = "SELECT severity, hint FROM wal2json_check(VARIADIC %s) WHERE subject ~ 'emial'"
     found = db.run(check, words([(option, "public.users.emial")]))
     assert found == [("error", "The nearest name is public.users.email.")]
@@ -222,48 +219,3 @@ def test_hashing_needs_a_key_that_only_a_superuser_can_name(db):
         db.run(f"ALTER ROLE {role} REPLICATION")
         assert take_snapshot(user, "users", **options).rows == []
     db.run(f"DROP OWNED BY {role}; DROP ROLE {role}")
-
-
-@pytest.mark.parametrize(
-    "rename",
-    [
-        "TABLE users RENAME email TO mail",
-        "TABLE users RENAME TO people",
-        "SCHEMA public RENAME TO app",
-    ],
-)
-@pytest.mark.parametrize(
-    ("option", "word"), [("filter-columns", "withheld"), ("hash-columns", "hashed")]
-)
-def test_a_rename_that_lets_a_column_out_is_warned_of_even_before_any_row(db, rename, option, word):
-    db.run(USERS)
-    set_hash_key(db)
-    with Stream(db.create_slot(), [(option, "public.users.email")]) as stream:
-        db.run("ALTER TABLE users RENAME name TO nick")
-        stream.messages()
-        assert not stream.connection.notices
-        db.run(f"ALTER {rename}")
-        stream.messages()
-        (warning,) = stream.connection.notices
-    assert f"is no longer {word}" in json.dumps(warning)
-
-
-@pytest.mark.parametrize("follows_schema", [False, True])
-def test_a_rename_is_judged_by_the_names_just_before_its_commit(db, follows_schema):
-    db.run("CREATE TABLE log (id int); CREATE TABLE a (id int, mail text)")
-    slot, early = db.create_slot(), db.connect()
-    early.run("BEGIN; INSERT INTO log VALUES (1)")
-    db.run("ALTER TABLE a RENAME mail TO email; CREATE TABLE b (email text)")
-    early.run("ALTER TABLE a ADD later int; COMMIT")
-    options = {"filter_columns": "*.*.email", "include_schema_changes": follows_schema}
-    slot.rows(format_version=3, consume=True, **options)
-    assert not warnings_of(db)
-
-    early.run("BEGIN; INSERT INTO log VALUES (2)")
-    db.run("CREATE TABLE c (email text); CREATE UNLOGGED TABLE never_sent (email text)")
-    slot.rows(consume=True)
-    early.run("ALTER TABLE c RENAME email TO mail; ALTER TABLE never_sent RENAME email TO mail")
-    early.run("COMMIT")
-    slot.rows(format_version=3, **options)
-    (warning,) = warnings_of(db)
-    assert 'column "mail" of table "public"."c" is no longer withheld' in warning

@@ -61,8 +61,8 @@ def test_a_partition_is_attached_until_its_detach_is_complete(db):
             ("I", "root", {"id": 2, "secret": "b"}),
             ("I", "root", {"id": 1, "secret": "a"}),
         ]
-    withheld = rows(slot, filter_columns="public.root.secret")
-    assert [row for *_, row in withheld] == [{"id": 2}, {"id": 1}, {"id": 3, "secret": "c"}]
+    withheld = rows(slot, filter_columns="public.root.secret", withheld_names="")
+    assert [row for *_, row in withheld] == [{"id": 2}, {"id": 1}, {"id": 3}]
 
 
 @pytest.mark.since(14)

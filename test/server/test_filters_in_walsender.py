@@ -22,17 +22,15 @@ def test_startup_checks_leave_no_trace_of_todays_catalog(db, version):
         ALTER TABLE t RENAME secret TO old_name;
         ALTER TABLE t ADD secret text;
         ALTER PUBLICATION p SET (publish = 'insert', publish_via_partition_root = off)""")
-    db.run("INSERT INTO t VALUES (2, 'text', 'shown', 'hidden'); UPDATE t SET new_name = ''")
+    db.run("INSERT INTO t VALUES (2, 'text', 'hidden', 'hidden'); UPDATE t SET new_name = ''")
 
-    filters = {"publication_names": "p", "filter_columns": "public.t.secret, public.part.secret"}
+    filters = {"publication_names": "p", "filter_columns": "public.t.secret", "withheld_names": ""}
     with Stream(slot, format_version=version, **filters) as stream:
         assert json_lines(stream.texts(), version) == [
             "I public.t new(id=1 old_name=7) old()",
             "U public.t new(id=1 old_name=8) old(id=1)",
-            "I public.part new(old_name=shown new_name=text id=2) old()",
+            "I public.part new(new_name=text id=2) old()",
         ]
-        (warning,) = stream.connection.notices
-        assert "is no longer withheld" in warning.message_primary
 
 
 def test_unknown_publication_is_an_error_that_consumes_nothing(db):

@@ -107,20 +107,21 @@ def test_a_column_is_withheld_under_the_name_that_its_schema_had(db, format_vers
     slot = db.create_slot()
     overtake(
         db,
-        "INSERT INTO a.users VALUES (1, 'secret')",
+        "INSERT INTO a.users VALUES (1, 'open')",
         "ALTER SCHEMA a RENAME TO b",
-        "INSERT INTO b.users VALUES (2, 'open')",
+        "INSERT INTO b.users VALUES (2, 'secret')",
     )
 
-    sent = rows(slot, format_version, filter_columns="a.users.pw")
-    assert sent == [("b.users", {"id": 2, "pw": "open"}), ("a.users", {"id": 1})]
+    sent = rows(slot, format_version, filter_columns="b.users.pw")
+    assert sent == [("b.users", {"id": 2}), ("a.users", {"id": 1, "pw": "open"})]
 
 
 DESCRIBED = {
     f"include_{what}": True
     for what in ("type_oids", "not_null", "default", "pk", "column_positions")
 }
-WITHHELD = {"filter_columns": "a.*.pw, public.events.at", "filter_tables": "c.*"}
+# A rename can take a column into these lists, but never out.
+WITHHELD = {"filter_columns": "*.*.pw, *.*.column_*", "filter_tables": "c.*"}
 READERS = [
     {"format_version": 1, **DESCRIBED, **WITHHELD, "include_domain_data_type": True},
     {"format_version": 2, **DESCRIBED, "publication_names": "listed, by_root"},
@@ -210,3 +211,24 @@ def check(db, play, readers=READERS):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_transaction_is_the_same_alone_and_among_others(db, seed):
     assert check(db, lambda: play_random(db, seed, LENGTH)) > LENGTH / 2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_column_that_was_withheld_stays_so_for_a_reader_that_keeps_pins(db, seed):
+    create_objects(db)
+    db.run(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '64kB'")
+    withheld = db.run("""
+        SELECT attrelid, attnum FROM pg_attribute JOIN pg_class ON oid = attrelid
+        WHERE attname = 'pw' AND relnamespace = 'a'::regnamespace OR attname = 'at'
+          AND attrelid IN (SELECT relid FROM pg_partition_tree('public.events'))""")
+    slot = db.create_slot()
+    two_phase_slot = db.create_slot(two_phase=True) if server_major() >= 14 else None
+    print(play_random(db, seed, LENGTH))
+    flush_wal(db)
+
+    options = {"format_version": 3, "filter_columns": "a.*.pw, public.events.at", **COMMON}
+    for way, records in readings_in_one_run(slot, two_phase_slot, options | {"withheld_names": ""}):
+        described = [record for record in records if record["action"] == "R"]
+        sent = {(each["oid"], c["position"]) for each in described for c in each["columns"]}
+        assert {table for table, _ in sent} & {table for table, _ in withheld}
+        assert not sent & set(withheld), way

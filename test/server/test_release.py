@@ -21,6 +21,7 @@ from support.format3_schema import parse_records
 from support.hash_key import set_hash_key
 from support.libraries import OURS, RELEASE, library_file
 from support.migrations import Migrations
+from support.pins import options_in_hint
 from support.release import released_file, without_added_fields
 from support.snapshots import take_snapshot, with_extension, words
 from support.stream import Stream, flush_wal, parse_lsn
@@ -37,6 +38,20 @@ pytestmark = pytest.mark.usefixtures("release")
 # - Text that has no form in UTF-8, for a reader that wants UTF-8 (test_utf8_only.py).
 # - A `stale` for a composite that gains a field, or for the copies of partitions on either side of
 #   a default partition's split (test_schema_changes.py).
+
+
+def read_with_nothing_freed(comparison, request):
+    """The release sends what is computed from a withheld column, and what a rename frees. So both
+    get entries for the workloads' generated columns, and those that today's plugin asks for."""
+    is_filtering = any(name == "filter-columns" and value for name, value in request.options)
+    more = [("filter-columns", "*.*.twice*")] if is_filtering else []
+    while True:
+        today, released = comparison.read(request._replace(options=[*request.options, *more]))
+        wanted = options_in_hint(today.error) if today.error else []
+        if not wanted:
+            return today, released
+        assert not set(wanted) & set(more), "the hint did not get past the rename"
+        more += wanted
 
 
 @pytest.fixture
@@ -90,7 +105,7 @@ def codes(diagnostics):
 
 def assert_as_released(comparison, request, is_exact=True):
     """Returns today's messages."""
-    today, released = comparison.read(request)
+    today, released = read_with_nothing_freed(comparison, request)
     assert codes([today.error]) == codes([released.error]), (request, today.error, released.error)
     if format_of(request.options) == "3":
         parse_records(message.data for message in today.messages)

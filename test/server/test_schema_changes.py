@@ -345,7 +345,6 @@ def test_withheld_columns_stay_out(db):
     assert sent("ALTER TYPE mood RENAME VALUE 'secret' TO 'secret too'") == ""
     assert sent("ALTER TABLE t ALTER id TYPE bigint") == REWRITE
     assert "secret" not in str(sent.records)
-    assert sent("ALTER TABLE t RENAME secret TO open") == "R t, stale filter t"
     assert sent("DROP TABLE p1") == "R p, stale detached p/p1"
     assert sent.last("stale")["bound"] is None
 

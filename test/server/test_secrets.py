@@ -4,9 +4,10 @@ import psycopg2
 import pytest
 
 from support.chance import EFFORT
-from support.hash_key import set_hash_key
+from support.hash_key import hashed, set_hash_key
 from support.memory import process_status
-from support.snapshots import snapshot_messages
+from support.pins import take_pins
+from support.snapshots import snapshot_messages, take_snapshot, words
 from support.stream import flush_wal
 from support.workload.options import RELEASED_SWITCHES
 
@@ -220,29 +221,91 @@ def test_are_never_detoasted(db):
         slot.advance(flush_wal(db))
 
 
+def sent_rows(db, slot, table, **options):
+    """The rows of a table's snapshot. The stream and the list of tables must agree with it."""
+    records = slot.peek(format_version=3, add_tables=f"*.{table}", **options)
+    snapshot = take_snapshot(db, table, **options)
+    assert [record["new"] for record in records if "new" in record] == snapshot.rows
+    query = "SELECT columns FROM wal2json_tables(VARIADIC %s) AS t(tbl) WHERE tbl = %s::regclass"
+    assert db.value(query, words(**options), table) == list(snapshot.rows[0])
+    assert SECRET not in str([records, snapshot.body]).lower()
+    take_pins(db.session)
+    assert not db.session.connection.notices
+    return snapshot.rows
+
+
 @pytest.mark.parametrize(
-    ("entries", "uncovered"),
+    ("lists", "more"),
     [
-        ("public.users.hush", "staff"),
-        ("*.users.hu*", "staff"),
-        ("public.users.hush, public.staff.hush", "admins"),
-        ("public.*.hush", None),
-        ("public.users.hush, *.staff.hu*, public.admins.hush", None),
+        ({"filter_columns": "public.users.pw"}, {"id": 1}),
+        ({"filter_columns": "public.users.*"}, {}),
+        ({"add_columns": "public.users.id"}, {"id": 1}),
+        ({"hash_columns": "public.users.pw"}, {"id": 1, "pw": hashed("hush")}),
     ],
 )
-def test_a_child_that_inherits_one_is_covered_or_warned_of(db, entries, uncovered):
+def test_are_kept_in_a_child_that_inherits_them(db, lists, more):
+    set_hash_key(db)
     db.run("""
-        CREATE TABLE users (id int, hush text); CREATE TABLE staff () INHERITS (users);
-        CREATE TABLE admins () INHERITS (staff);
-        CREATE UNLOGGED TABLE guests () INHERITS (users)""")
+        CREATE EXTENSION wal2json; CREATE TABLE users (id int); CREATE TABLE other (own int);
+        CREATE TABLE staff () INHERITS (users); CREATE TABLE admins () INHERITS (other, staff);
+        ALTER TABLE users ADD pw text DEFAULT 'hush'""")
     slot = db.create_slot()
-    db.run("INSERT INTO staff VALUES (1, 'leak'); INSERT INTO admins VALUES (2, 'leak')")
-    output = everything_from(slot, filter_columns=entries)
-    if uncovered:
-        assert f'does not cover table "{uncovered}"' in output
-    else:
-        assert "leak" not in output
-        assert "WARNING" not in output
+    db.run("INSERT INTO admins (id, own) VALUES (1, 2)")
+    assert sent_rows(db, slot, "admins", **lists) == [{"own": 2} | more]
+
+
+def test_are_kept_from_the_moment_that_a_table_inherits_them(db):
+    db.run("""CREATE TABLE users (pw text); CREATE TABLE staff (pw text);
+              CREATE TABLE admins () INHERITS (staff)""")
+    slot = db.create_slot()
+    db.run("INSERT INTO admins VALUES ('visible')")
+    db.run("ALTER TABLE staff INHERIT users")
+    db.run("INSERT INTO admins VALUES ('hush')")
+    output = everything_from(slot, filter_columns="public.users.pw")
+    assert "visible" in output
+    assert SECRET not in output
+
+
+@pytest.mark.parametrize(
+    ("lists", "more"),
+    [
+        ({"filter_columns": "public.t.pw"}, {}),
+        ({"filter_columns": "public.t.pw", "hash_columns": "public.t.both_"}, {}),
+        ({"filter_columns": "public.t.pw", "add_columns": "public.t.*"}, {}),
+        ({"hash_columns": "public.t.pw"}, {"pw": hashed("hush")}),
+        ({"hash_columns": "public.t.pw", "withheld_names": ""}, {"pw": hashed("hush")}),
+        (
+            {"hash_columns": "public.t.pw, public.t.both_"},
+            {"pw": hashed("hush"), "both_": hashed("1HUSH")},
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "tables",
+    [
+        "CREATE TABLE t ({}); CREATE TABLE leaf () INHERITS (t)",
+        "CREATE TABLE t ({}) PARTITION BY LIST (id); CREATE TABLE leaf PARTITION OF t DEFAULT",
+    ],
+    ids=["child", "partition"],
+)
+def test_are_kept_in_a_column_that_is_computed_from_them(db, tables, lists, more):
+    set_hash_key(db)
+    db.run("CREATE EXTENSION wal2json")
+    db.run(
+        tables.format("""id int, pw text, twice int GENERATED ALWAYS AS (id * 2) STORED,
+                         both_ text GENERATED ALWAYS AS (id::text || upper(pw)) STORED""")
+    )
+    slot = db.create_slot()
+    db.run("INSERT INTO leaf VALUES (1, 'hush')")
+    assert sent_rows(db, slot, "leaf", **lists) == [{"id": 1, "twice": 2} | more]
+
+
+def test_a_computed_column_is_sent_if_an_allow_list_names_it_in_place_of_its_source(db):
+    db.run("""CREATE EXTENSION wal2json;
+              CREATE TABLE t (pw text, size int GENERATED ALWAYS AS (length(pw)) STORED)""")
+    slot = db.create_slot()
+    db.run("INSERT INTO t VALUES ('hush')")
+    assert sent_rows(db, slot, "t", add_columns="public.t.size") == [{"size": 4}]
 
 
 def test_a_materialized_view_with_the_tables_old_name_silences_no_warning(db):

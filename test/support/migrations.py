@@ -379,9 +379,9 @@ class Migrations:
     def rename_column(self):
         table = self.whole_table()
         old = self.column(table).name
-        if old.startswith("secret"):
-            self.may_cause("filter", LISTS)
-        return f"ALTER TABLE {table.name} RENAME {old} TO {self.name('c', 'c', 'secret')}"
+        # A rename that frees a withheld column would stop the reader.
+        stems = ["secret"] if old.startswith("secret") else ["c", "c", "secret"]
+        return f"ALTER TABLE {table.name} RENAME {old} TO {self.name(*stems)}"
 
     @kind(5)
     def retype_with_rewrite(self):

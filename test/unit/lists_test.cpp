@@ -273,5 +273,28 @@ TEST(PublicationLists, AreReadAsInSql) {
   EXPECT_EQ(refusal({{"publication-names", " "}}).notice.hint, "Name at least one publication.");
 }
 
+TEST(Pins, AreGivenEvenIfThereAreNone) {
+  EXPECT_FALSE(parse({}).filters.pins);
+  EXPECT_THAT(filters("withheld-names", "").pins, testing::Optional(IsEmpty()));
+}
+
+TEST(Pins, AddUpAndAreQuotedAsOtherLists) {
+  const Options options = parse({{"withheld-names", R"(4294967295:"a,b".t\*)"},
+                                 {"withheld-names", R"( 7.1600:s.\xc3\xA9."\x41" )"}});
+  EXPECT_THAT(*options.filters.pins,
+              ElementsAre(testing::FieldsAre(4294967295, 0, "a,b", "t*", ""),
+                          testing::FieldsAre(7, 1600, "s", "\xc3\xa9", "\\x41")));
+  EXPECT_TRUE(selects(R"(s.\x41)", "s", "x41"));
+}
+
+TEST(Pins, AreRefusedUnlessTheyNameOneObject) {
+  for (const char* entry :
+       {"s.t", ":s.t", "0:s.t", "-1:s.t", "4294967296:s.t", "1", "1.:s.t.c", "1.0:s.t.c",
+        "1.1601:s.t.c", "1:t", "1:s.t.c", "1.2:s.t", "1:s.", "1:s.t*", "1:'s.t'", "1:s.t,",
+        R"(1:s.\x4)", R"(1:s.\xzz)", R"(1:s.\x00)"}) {
+    EXPECT_THAT(problem("withheld-names", entry), HasSubstr("Entry ")) << entry;
+  }
+}
+
 }  // namespace
 }  // namespace wal2json::test

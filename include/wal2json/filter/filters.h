@@ -6,12 +6,14 @@
 #include <bitset>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "wal2json/action.h"
 #include "wal2json/filter/name_patterns.h"
+#include "wal2json/filter/pins.h"
 
 namespace wal2json {
 
@@ -28,7 +30,8 @@ struct Filters {
   PatternSet filtered_columns;
   PatternSet hashed_columns;
   PatternSet added_columns;
-  PatternSet tables_with_added_columns;  // the first two names of each of those entries
+  PatternSet tables_with_added_columns;       // the first two names of each of those entries
+  std::optional<std::vector<GivenPin>> pins;  // set, even if empty, for a reader that keeps them
   std::optional<std::vector<std::string>> publications;
   StringSet added_prefixes;  // empty selects all
   StringSet filtered_prefixes;
@@ -49,6 +52,10 @@ struct Filters {
 
   bool has_column_lists() const {
     return !filtered_columns.empty() || !added_columns.empty() || !hashed_columns.empty();
+  }
+
+  std::span<const GivenPin> given_pins() const {
+    return pins ? *pins : std::span<const GivenPin>();
   }
 
   bool selects_prefix(std::string_view prefix) const {

@@ -79,6 +79,8 @@ struct Change {
 struct TableName {
   std::string_view schema;
   std::string_view table;
+
+  bool operator==(const TableName&) const = default;
 };
 
 struct NamedTable {

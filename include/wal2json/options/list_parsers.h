@@ -17,6 +17,7 @@ void add_tables(PatternSet& tables, Options& options, const Argument& argument,
                 const ServerSyntax& syntax);
 void add_columns(PatternSet& columns, Options& options, const Argument& argument,
                  const ServerSyntax& syntax);
+void add_pins(std::vector<GivenPin>& pins, const Argument& argument);
 void add_snapshots(Snapshots& snapshots, const Argument& argument);
 void add_prefixes(StringSet& prefixes, const Argument& argument);
 void add_origins(Filters& filters, const Argument& argument, std::vector<Notice>& warnings);

@@ -4,6 +4,7 @@
 // once, from left to right, so the time is linear in its length.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,7 +21,10 @@ inline constexpr size_t kMaxListEntries = 1'000'000;
 // OptionError.
 class ListReader {
  public:
-  explicit ListReader(const Argument& argument);
+  // With kAlsoHex, \xe9 in a bare name stands for that byte.
+  enum class Escapes : uint8_t { kPlain, kAlsoHex };
+
+  explicit ListReader(const Argument& argument, Escapes escapes = Escapes::kPlain);
 
   // Moves to the next entry, which the caller then reads with one of the functions below.
   bool next();
@@ -31,6 +35,10 @@ class ListReader {
   // `parts` names with dots between them, each bare or in double quotes as in SQL. Dots after the
   // last separator belong to the last name. The result is shorter if the entry has too few.
   QualifiedPattern qualified_pattern(size_t parts);
+
+  // These read a part of an entry, if that is what comes next.
+  std::optional<uint32_t> positive_number();
+  bool take(char mark);
 
   // One name: as written if it is in double quotes, and in lower case otherwise.
   std::string sql_name();
@@ -53,11 +61,13 @@ class ListReader {
   void skip_spaces();
   void finish_entry();
   char escaped_character();
+  char hex_byte();
   std::optional<std::string> quoted_name(bool last);
   NamePattern bare_name(bool last);
   void note_stray_mark(bool starts_name);
 
   const Argument& argument_;
+  Escapes escapes_;
   std::string_view text_;
   size_t position_ = 0;
   size_t start_ = 0;

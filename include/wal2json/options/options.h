@@ -102,6 +102,10 @@ struct Options {
   std::vector<ShortEntry> short_entries;
 };
 
+// Whether the copies that pg_repack and pg_squeeze make of a table are sent: only where the output
+// must be that of the original wal2json, and they can give nothing away.
+bool sends_work_tables(const Options& options);
+
 // An option as the client gave it.
 struct Argument {
   std::string name;

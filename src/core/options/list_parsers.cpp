@@ -16,6 +16,9 @@ constexpr const char* kTableHint =
 constexpr const char* kColumnHint =
     "Write schema.table.column, such as public.users.ssn, or *.*.ssn for any table. Put a name in "
     "double quotes, or a backslash before each space, comma, dot or asterisk in it.";
+constexpr const char* kPinHint =
+    "Give each entry just as it was reported: OID:schema.table, or "
+    "OID.ATTNUM:schema.table.column.";
 
 void warn(std::vector<Notice>& warnings, const Argument& argument, std::string_view entry,
           std::string_view problem, std::string hint) {
@@ -49,6 +52,18 @@ std::string without_separator_escapes(std::string_view word) {
     prefix += word[index];
   }
   return prefix;
+}
+
+// Reads what comes before the colon.
+GivenPin pinned_object(ListReader& list) {
+  constexpr uint32_t kMostColumns = 1600;
+  const std::optional<uint32_t> table = list.positive_number();
+  const bool is_of_column = list.take('.');
+  const std::optional<uint32_t> column = is_of_column ? list.positive_number() : 0;
+  if (!table || !column || *column > kMostColumns || !list.take(':')) {
+    throw list.malformed("does not start with the numbers of a table or a column", kPinHint);
+  }
+  return {.table_oid = *table, .column_number = static_cast<int16_t>(*column)};
 }
 
 }  // namespace
@@ -122,6 +137,26 @@ void add_columns(PatternSet& columns, Options& options, const Argument& argument
       throw list.malformed("does not have three names", kColumnHint);
     if (has_empty_name(pattern)) throw list.malformed("has an empty name", kColumnHint);
     columns.add({std::string(list.entry()), std::move(pattern)});
+  }
+}
+
+void add_pins(std::vector<GivenPin>& pins, const Argument& argument) {
+  for (ListReader list(argument, ListReader::Escapes::kAlsoHex); list.next();) {
+    GivenPin pin = pinned_object(list);
+    const size_t parts = pin.column_number != 0 ? 3 : 2;
+    QualifiedPattern names = list.qualified_pattern(parts);
+    if (names.size() < parts || list.has_extra_dot() || has_empty_name(names)) {
+      throw list.malformed(parts == 3 ? "does not have three names" : "does not have two names",
+                           kPinHint);
+    }
+    if (!std::ranges::all_of(names, &NamePattern::is_literal)) {
+      throw list.malformed("has a wildcard", kPinHint);
+    }
+    if (!list.stray_mark().empty()) throw list.malformed(stray_mark_problem(list), kPinHint);
+    pin.schema = std::move(names[0].runs[0]);
+    pin.table = std::move(names[1].runs[0]);
+    if (parts == 3) pin.column = std::move(names[2].runs[0]);
+    pins.push_back(std::move(pin));
   }
 }
 

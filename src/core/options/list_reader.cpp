@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "wal2json/options/value_parsers.h"
 #include "wal2json/text.h"
@@ -33,8 +34,10 @@ constexpr auto kStrayMarks = std::to_array<Mark>({
 
 }  // namespace
 
-ListReader::ListReader(const Argument& argument)
-    : argument_(argument), text_(argument.value ? std::string_view(*argument.value) : "") {}
+ListReader::ListReader(const Argument& argument, Escapes escapes)
+    : argument_(argument),
+      escapes_(escapes),
+      text_(argument.value ? std::string_view(*argument.value) : "") {}
 
 bool ListReader::next() {
   skip_spaces();
@@ -73,6 +76,20 @@ QualifiedPattern ListReader::qualified_pattern(size_t parts) {
   return pattern;
 }
 
+std::optional<uint32_t> ListReader::positive_number() {
+  uint32_t number = 0;  // it stays so if there is none, or it is too large
+  const char* end =
+      std::from_chars(text_.data() + position_, text_.data() + text_.size(), number).ptr;
+  position_ = static_cast<size_t>(end - text_.data());
+  return number > 0 ? std::optional(number) : std::nullopt;
+}
+
+bool ListReader::take(char mark) {
+  const bool found = text_.substr(position_).starts_with(mark);
+  if (found) ++position_;
+  return found;
+}
+
 std::string ListReader::sql_name() {
   if (std::optional<std::string> quoted = quoted_name(true)) {
     finish_entry();
@@ -107,7 +124,19 @@ void ListReader::finish_entry() {
                   "Put a comma between entries, and a backslash before a space in a name.");
 }
 
+char ListReader::hex_byte() {
+  const std::string_view digits = text_.substr(position_, 2);
+  unsigned char byte = 0;
+  const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
+  if (end - digits.data() != 2 || byte == 0) {
+    throw malformed("has \\x without a byte", "Write two hex digits after \\x, other than 00.");
+  }
+  position_ += 2;
+  return static_cast<char>(byte);
+}
+
 char ListReader::escaped_character() {
+  if (escapes_ == Escapes::kAlsoHex && take('x')) return hex_byte();
   if (position_ < text_.size()) return text_[position_++];
   throw malformed("ends in a lone backslash", "Write a backslash in a name as two.");
 }

@@ -66,6 +66,11 @@ void added_columns(Options& options, const Argument& argument, const ServerSynta
   }
 }
 
+void pins(Options& options, const Argument& argument, const ServerSyntax&) {
+  if (!options.filters.pins) options.filters.pins.emplace();
+  add_pins(*options.filters.pins, argument);
+}
+
 void filtered_origins(Options& options, const Argument& argument, const ServerSyntax&) {
   clear_if_no_value(options.filters.filtered_origins, argument);
   add_origins(options.filters, argument, options.warnings);
@@ -159,6 +164,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"filter-columns", columns<&Filters::filtered_columns>, kAllFormats},
     {"add-columns", added_columns, kAllFormats},
     {"hash-columns", columns<&Filters::hashed_columns>, kAllFormats},
+    {"withheld-names", pins, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},
     {"filter-msg-prefixes", prefixes<&Filters::filtered_prefixes>, kAllFormats},

@@ -139,6 +139,15 @@ void refuse_conflicts(const Options& options) {
 
 }  // namespace
 
+bool sends_work_tables(const Options& options) {
+  const Filters& filters = options.filters;
+  const bool withholds_rows = filters.added_tables || !filters.filtered_tables.empty() ||
+                              filters.publications || filters.actions != ActionSet::all() ||
+                              options.only_local || filters.filtered_origins.any();
+  return options.format_version < 3 && !filters.pins && !withholds_rows &&
+         !filters.has_column_lists();
+}
+
 Options parse_options(std::span<const Argument> arguments, std::string_view setting,
                       const ServerSyntax& syntax) {
   const std::vector<Argument> defaults = read_setting(setting, syntax);

@@ -1,58 +1,54 @@
 #include "plugin/decoding/rename_watch.h"
 
-#include "plugin/plan/column_policy.h"
+#include "plugin/decoding/altered_objects.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/wal_record.h"
+#include "plugin/server/workarounds/reading_ahead.h"
 
 namespace wal2json {
-namespace {
 
-// Most of these are gone by now, and the system cache would remember each absent OID.
-bool is_logged_table(Oid relation) {
-  return relation_exists(relation) && is_decoded_table(relation);
-}
-
-bool is_missing_publication(const std::string& name) {
-  return !OidIsValid(get_publication_oid(name.c_str(), true));
-}
-
-}  // namespace
-
-void RenameWatch::look_before(const ReorderBufferTXN* txn, CatalogTimeline& timeline,
-                              RowPipeline& pipeline) {
-  commit_.look_before(txn, timeline, [&] {
-    for (const AffectedTable& affected : altered_.in_all()) {
-      in_passing_memory([&] {
-        if (has_concealed_column(affected.table)) tables_.push_back(affected.table);
-      });
-    }
-    look(pipeline);
-  });
-}
-
-// A plan would warn of a publication that is yet to be made, though no row has been skipped.
-void RenameWatch::look(RowPipeline& pipeline) const {
-  if (filters_.publications &&
-      std::ranges::any_of(*filters_.publications, is_missing_publication)) {
-    return;
-  }
-  for (const Oid table : tables_.items()) {
-    CHECK_FOR_INTERRUPTS();
-    in_passing_memory([&] {
-      if (is_logged_table(table)) pipeline.current_plan(table);
+void RenameWatch::before_commit_is_noted() {
+  if (parse_commit(context_->reader).nmsgs > 0) {
+    read_catalog_of_record(context_, timeline_, [this] {
+      CommitViews commit(context_);
+      commit.look_before([&] { look_at(commit); });
     });
   }
 }
 
-bool RenameWatch::has_concealed_column(Oid table) const {
-  CHECK_FOR_INTERRUPTS();
-  if (!is_logged_table(table)) return false;
-  const Published everything;
-  const ColumnPolicy policy(filters_, read_ancestry(table), everything);
-  bool found = false;
-  scan_columns(table, [&](const FormData_pg_attribute& column) {
-    found |= is_concealed(policy.treatment_of(&column));
-  });
-  return found;
+// Only the names from before the commit are pinned. Those from after it would count in the replay,
+// and the reader would never be told that a column is withheld from then on.
+void RenameWatch::look_at(CommitViews& commit) {
+  Vector<Oid> altered;
+  auto& objects = ContextArena(CurrentMemoryContext).make<AlteredObjects>(commit, filters_);
+  for (const AffectedTable& affected : objects.in_all()) {
+    CHECK_FOR_INTERRUPTS();
+    altered.push_back(affected.table);
+    guard_.pin_names(affected.table, commit.before());
+  }
+  if (guard_.reader_keeps_pins()) {
+    forget_dropped_tables(altered.items(), commit.after());
+  } else if (!guard_.pins().empty()) {
+    guard_.refuse_freed_columns(altered.items(), commit.after());
+    guard_.pins().forget_all();
+  }
+}
+
+// The transaction that drops a table can have rows of it, so its pins stay until the next one.
+void RenameWatch::forget_dropped_tables(std::span<const Oid> altered, Snapshot after) {
+  for (const Oid table : to_array(dropped_)) guard_.pins().forget(table);
+  list_free(std::exchange(dropped_, NIL));
+  for (const Oid table : altered) {
+    if (read_class(table, after)) continue;
+    dropped_ = in_context(memory_, [&] { return lappend_oid(dropped_, table); });
+  }
+}
+
+// A name that a transaction both gave and took away shows only in the plans of its rows.
+void RenameWatch::after_replay(const ReorderBufferTXN* txn) {
+  if (guard_.reader_keeps_pins() || guard_.pins().empty()) return;
+  if (txn->ninvalidations > 0) guard_.refuse_freed_columns(guard_.pins().tables(), nullptr);
+  guard_.pins().forget_all();
 }
 
 }  // namespace wal2json

@@ -1,32 +1,41 @@
 #pragma once
 
-// Builds the plans of the tables with concealed columns that a transaction alters, before it and
-// after it. A column that a rename takes out from under its entry is then warned of at once, even
-// in a table of which the reader has had no row.
+// Shows the NameGuard each table that a transaction alters, whether or not a row of it is ever
+// sent.
+//
+// It looks when the server reads the commit record. That is the one moment which every transaction
+// has: also one that is streamed, prepared, or left out for its origin.
 
 #include "plugin/server/server.h"
 
-#include "plugin/decoding/altered_objects.h"
-#include "plugin/rows/row_pipeline.h"
+#include "plugin/plan/name_guard.h"
+#include "plugin/server/workarounds/commit_views.h"
 
 namespace wal2json {
 
 class RenameWatch {
  public:
-  // Make it in the begin callback, in a memory context that lasts until the commit.
-  RenameWatch(const LogicalDecodingContext* context, const Filters& filters)
-      : filters_(filters), commit_(context), altered_(commit_, filters) {}
+  // It lies in the current memory context.
+  RenameWatch(const LogicalDecodingContext* context, const Filters& filters, NameGuard& guard,
+              CatalogTimeline& timeline)
+      : context_(context), filters_(filters), guard_(guard), timeline_(timeline) {}
 
-  void look_before(const ReorderBufferTXN* txn, CatalogTimeline& timeline, RowPipeline& pipeline);
-  void look(RowPipeline& pipeline) const;
+  // Call it at each commit record, while the timeline still stands before that commit.
+  void before_commit_is_noted();
+
+  // Call it in the commit callback.
+  void after_replay(const ReorderBufferTXN* txn);
 
  private:
-  bool has_concealed_column(Oid table) const;
+  void look_at(CommitViews& commit);
+  void forget_dropped_tables(std::span<const Oid> altered, Snapshot after);
 
+  const LogicalDecodingContext* context_;
   const Filters& filters_;
-  CommitViews commit_;
-  AlteredObjects altered_;
-  Vector<Oid> tables_;
+  NameGuard& guard_;
+  CatalogTimeline& timeline_;
+  MemoryContext memory_ = CurrentMemoryContext;
+  List* dropped_ = NIL;  // by the last transaction that changed the catalog
 };
 
 }  // namespace wal2json

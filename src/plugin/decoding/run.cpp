@@ -38,28 +38,24 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       transaction_memory_(
           AllocSetContextCreate(memory, "wal2json transaction", ALLOCSET_DEFAULT_SIZES)) {
   if (EarlyFilter::is_of_use(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
+  if (NameGuard* guard = pipeline_.name_guard()) {
+    rename_watch_.emplace(context, options.filters, *guard, timeline_);
+  }
 }
 
 void Run::begin(ReorderBufferTXN* txn) {
   transactions_.begin(txn);
-  if (!options_.include_schema_changes) {
-    if (txn->ninvalidations > 0 && options_.filters.has_column_lists()) watch_renames(txn);
-  } else if (parse_commit(context_->reader).nmsgs > 0) {
+  if (!options_.include_schema_changes) return;
+  if (parse_commit(context_->reader).nmsgs > 0) {
     schema_changes_of(txn).note_what_the_reader_knows(timeline_);
   } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
     schema_changes_of(txn);
   }
 }
 
-void Run::watch_renames(const ReorderBufferTXN* txn) {
-  rename_watch_ = in_context(transaction_memory_, [&] {
-    return &ContextArena(transaction_memory_).make<RenameWatch>(context_, options_.filters);
-  });
-  rename_watch_->look_before(txn, timeline_, pipeline_);
-}
-
 void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
-  if (schema_changes_ != nullptr || rename_watch_ != nullptr) [[unlikely]] {
+  if (rename_watch_) rename_watch_->after_replay(txn);
+  if (schema_changes_ != nullptr) [[unlikely]] {
     finish_with_catalog(txn);
   }
   transactions_.commit(txn, lsn);
@@ -68,13 +64,9 @@ void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
 // Only the last message may carry the end position, so these carry that of the commit record.
 void Run::finish_with_catalog(const ReorderBufferTXN* txn) {
   messages_.at_position(txn->final_lsn, [&] {
-    timeline_.at(txn->final_lsn, [&] {
-      if (schema_changes_ != nullptr) schema_changes_->before_commit();
-      if (rename_watch_ != nullptr) rename_watch_->look(pipeline_);
-    });
+    timeline_.at(txn->final_lsn, [&] { schema_changes_->before_commit(); });
   });
   schema_changes_ = nullptr;
-  rename_watch_ = nullptr;
   MemoryContextReset(transaction_memory_);
 }
 
@@ -147,6 +139,7 @@ bool Run::skips_record(RepOriginId origin) {
                         (options_.only_local || options_.filters.filtered_origins[origin]);
   if (options_.stream_changes) message_order_.note_record(context_);
   if (is_commit(context_->reader)) [[unlikely]] {
+    if (rename_watch_) rename_watch_->before_commit_is_noted();
     timeline_.note_commit();
     if (filtered && options_.stream_changes) abort_if_streamed(context_);
   }

@@ -48,7 +48,6 @@ class Run {
 
  private:
   const Transaction& open_transaction(ChangeSource source);
-  void watch_renames(const ReorderBufferTXN* txn);
   void finish_with_catalog(const ReorderBufferTXN* txn);
   SchemaChanges& schema_changes_of(const ReorderBufferTXN* txn);
   void send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSource source);
@@ -64,11 +63,11 @@ class Run {
   MessageOrder message_order_;
   WalFileGuard wal_file_;
   std::optional<EarlyFilter> early_filter_;
+  std::optional<RenameWatch> rename_watch_;
 
   // Most transactions meet no change of the catalog, and need none of this.
   MemoryContext transaction_memory_;
   SchemaChanges* schema_changes_ = nullptr;
-  RenameWatch* rename_watch_ = nullptr;
 
   XLogRecPtr last_row_position_ = InvalidXLogRecPtr;
   uint32_t rows_at_position_ = 0;

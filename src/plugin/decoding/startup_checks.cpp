@@ -42,8 +42,7 @@ void warn_of_entry(const char* option, const char* entry, const EntryReach& reac
     ereport(WARNING,
             errmsg("entry \"%s\" of parameter \"%s\" does not cover table \"%s\"", entry, option,
                    relative),
-            errdetail("That table is sent with the column, which it inherits or gives to a "
-                      "materialized view."),
+            errdetail("That table is sent with the column, which it gives to a materialized view."),
             errhint("Add an entry for it, or leave it out with \"filter-tables\"."));
   }
 }

@@ -87,6 +87,7 @@ Datum check_function(FunctionCallInfo fcinfo) {
   const Options& options =
       read_options(option_list(fcinfo, 0), CurrentMemoryContext, Mistakes::kCollect);
   Preview& preview = Preview::make(options);
+  if (NameGuard* guard = preview.pipeline().name_guard()) guard->report_nothing();
   check_server(findings);
   check_options(findings, options);
   check_entries(findings, preview);

@@ -99,7 +99,8 @@ class EntryCheck {
     return known;
   }
 
-  // An entry for a partitioned table is of use, for TRUNCATE, if its leaves are listed too.
+  // An entry for a partitioned table is of use, for TRUNCATE, if its leaves are listed too. So is
+  // one that still withholds a table by a pin.
   std::span<const TableReach> reach_of(const PatternSet& list) const {
     const auto reaches = temporary_array<TableReach>(list.entries().size());
     const auto for_each_match = [&](const TableName& name, auto note) {
@@ -116,6 +117,10 @@ class EntryCheck {
       if (relation.is_decoded && unlisted_roots.find(relation.own.table) == nullptr) {
         for_each_match(relation.sent_as.name, [](TableReach& reach) { reach.has_effect = true; });
       }
+    }
+    for (const GivenPin& pin : filters_.given_pins()) {
+      if (&list != &filters_.filtered_tables || pin.column_number != 0) continue;
+      for_each_match({pin.schema, pin.table}, [](TableReach& reach) { reach.has_effect = true; });
     }
     return reaches;
   }

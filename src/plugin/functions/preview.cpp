@@ -22,14 +22,20 @@ Objection Preview::why_unselected(Relation relation) {
   const char* name = quoted_name(selection.sent_as);
   const char* subject =
       selection.sent_as == table ? "It" : psprintf("Its rows go under the name %s, which", name);
-  const std::array names{selection.sent_name.schema, selection.sent_name.table};
-  if (filters.filtered_tables.matches(names, filters.character_length)) {
-    return {psprintf("%s matches \"filter-tables\".", subject),
-            psprintf("Take %s out of \"filter-tables\".", name)};
-  }
-  if (!filters.selects_table(names[0], names[1])) {
-    return {psprintf("%s matches no entry of \"add-tables\".", subject),
-            psprintf("Add %s to \"add-tables\".", name)};
+  switch (selection.exclusion) {
+    case Exclusion::kFiltered:
+      return {psprintf("%s matches \"filter-tables\".", subject),
+              psprintf("Take %s out of \"filter-tables\".", name)};
+    case Exclusion::kFilteredByPin:
+      return {psprintf("%s once had a name that matches \"filter-tables\".", subject),
+              "Take that name out of \"filter-tables\"."};
+    case Exclusion::kNotAdded:
+      return {psprintf("%s matches no entry of \"add-tables\".", subject),
+              psprintf("Add %s to \"add-tables\".", name)};
+    case Exclusion::kWorkTable:
+      return {"It is a work table of pg_repack or pg_squeeze.",
+              "Name the table that is being rebuilt."};
+    case Exclusion::kNone: break;
   }
   if (filters.publications && selection.published.actions.empty()) {
     return {"No publication in \"publication-names\" publishes it.",

@@ -36,7 +36,7 @@ void require_select(Relation leaf, const Plan& plan) {
 void require_right_to_hash() {
   if (superuser() || has_rolreplication(GetUserId())) return;
   ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-          errmsg("a snapshot with \"hash-columns\" needs a role with REPLICATION"));
+          errmsg("using the key of \"hash-columns\" needs a role with REPLICATION"));
 }
 
 void refuse_row_security(Oid table) {

@@ -5,9 +5,11 @@
 #include "plugin/functions/arguments.h"
 #include "plugin/functions/functions.h"
 #include "plugin/functions/preview.h"
+#include "plugin/functions/privileges.h"
 #include "plugin/functions/relations.h"
 #include "plugin/functions/result_table.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/hash_key.h"
 #include "plugin/server/read_options.h"
 
 extern "C" {
@@ -74,16 +76,35 @@ void add_table(ResultTable& result, Relation table, Preview& preview) {
               row_filter_of(preview.selection_of(table).published), estimated_rows(table)});
 }
 
+// The report of a hashed column's pin has the key's fingerprint.
+std::string_view key_for_pins(const Filters& filters) {
+  if (!filters.pins || filters.hashed_columns.empty()) return {};
+  require_right_to_hash();
+  return require_hash_key(filters);
+}
+
+// Partitioned and unlogged tables have had no plan, though rows can come under their names later.
+void report_remaining_pins(Preview& preview) {
+  NameGuard* guard = preview.pipeline().name_guard();
+  if (guard == nullptr || !guard->reader_keeps_pins()) return;
+  for (const Oid table : read_user_relations()) {
+    CHECK_FOR_INTERRUPTS();
+    const bool had_plan = get_rel_relkind(table) == RELKIND_RELATION && is_decoded_table(table);
+    if (!had_plan) guard->pin_names(table, nullptr);
+  }
+}
+
 }  // namespace
 
 Datum tables_function(FunctionCallInfo fcinfo) {
   ResultTable result(fcinfo);
   const Options& options = read_options(option_list(fcinfo, 0), CurrentMemoryContext);
   require_publications(options.filters);
-  Preview& preview = Preview::make(options);
+  Preview& preview = Preview::make(options, key_for_pins(options.filters));
   for_each_relation(read_decoded_tables(), [&](Relation table) {
     if (!is_partitioned(table)) preview.pipeline().step([&] { add_table(result, table, preview); });
   });
+  report_remaining_pins(preview);
   return 0;
 }
 

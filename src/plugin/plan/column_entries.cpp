@@ -1,12 +1,11 @@
 #include "plugin/plan/column_entries.h"
 
-#include "plugin/plan/column_policy.h"
+#include "plugin/plan/listed_columns.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/memory.h"
 
 extern "C" {
 #include "catalog/pg_depend.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_rewrite.h"
 }
 
@@ -49,15 +48,6 @@ List* relations_read_by(Oid view) {
   return found;
 }
 
-// A partitioned table has none, since an entry for it covers its partitions.
-List* relatives_of(Oid table) {
-  switch (get_rel_relkind(table)) {
-    case RELKIND_RELATION: return find_all_inheritors(table, NoLock, nullptr);
-    case RELKIND_MATVIEW: return relations_read_by(table);
-    default: return NIL;
-  }
-}
-
 class Search {
  public:
   Search(const Filters& filters, const PatternSet& list)
@@ -72,6 +62,7 @@ class Search {
       const PatternSet::Entry& entry = columns_.entries()[place];
       if (!reach_[place].matches && names_one_table(entry)) visit(table_of(entry));
     }
+    for (const GivenPin& pin : filters_.given_pins()) visit(pin);
     if (unmatched_patterns_ == 0) return reach_;
     for (const Oid table : read_decoded_tables()) {
       visit(table);
@@ -86,19 +77,33 @@ class Search {
     const std::optional<TableName> name = name_if_it_exists(table);
     if (!name) return;
     scan_columns(table, [&](const FormData_pg_attribute& attribute) {
-      const std::array<std::string_view, 3> names{name->schema, name->table,
-                                                  NameStr(attribute.attname)};
-      columns_.any_match(names, filters_.character_length, [&](size_t place) {
-        if (reach_[place].matches) return false;
-        reach_[place] = {true, uncovered_relative(table, NameStr(attribute.attname))};
-        if (!names_one_table(columns_.entries()[place])) --unmatched_patterns_;
-        return false;
-      });
+      note_matches(table, *name, NameStr(attribute.attname));
+    });
+  }
+
+  // A user who was told that such an entry matches nothing would take it out, and free the column.
+  void visit(const GivenPin& pin) {
+    CHECK_FOR_INTERRUPTS();
+    const TableName name{pin.schema, pin.table};
+    if (pin.column_number != 0) return note_matches(pin.table_oid, name, pin.column.c_str());
+    scan_columns(pin.table_oid, [&](const FormData_pg_attribute& attribute) {
+      note_matches(pin.table_oid, name, NameStr(attribute.attname));
+    });
+  }
+
+  void note_matches(Oid table, const TableName& name, const char* column) {
+    const std::array<std::string_view, 3> names{name.schema, name.table, column};
+    columns_.any_match(names, filters_.character_length, [&](size_t place) {
+      if (reach_[place].matches) return false;
+      reach_[place] = {true, uncovered_relative(table, column)};
+      if (!names_one_table(columns_.entries()[place])) --unmatched_patterns_;
+      return false;
     });
   }
 
   Oid uncovered_relative(Oid table, const char* column) const {
-    const List* relatives = relatives_of(table);
+    const List* relatives =
+        get_rel_relkind(table) == RELKIND_MATVIEW ? relations_read_by(table) : NIL;
     for (int index = 0; index < list_length(relatives); ++index) {
       const Oid relative = list_nth_oid(relatives, index);
       const std::optional<TableName> name = name_if_it_exists(relative);

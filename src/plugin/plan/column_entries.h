@@ -14,7 +14,7 @@ struct EntryReach {
   bool matches = false;
 
   // A table that is sent with the first column which the entry matches, and that the user may well
-  // have meant too: a child under INHERITS, or a table that a materialized view reads.
+  // have meant too: one that a materialized view reads.
   Oid uncovered_relative = InvalidOid;
 };
 

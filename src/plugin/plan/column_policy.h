@@ -5,28 +5,22 @@
 
 #include "plugin/server/server.h"
 
-#include "plugin/plan/plan.h"
-#include "plugin/plan/publications.h"
-#include "wal2json/filter/filters.h"
+#include "plugin/plan/listed_columns.h"
+#include "plugin/plan/plan_tools.h"
 
 namespace wal2json {
 
-// What the lists of columns alone make of a column of the table that has these names.
-Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
-                           std::string_view column);
-
 class ColumnPolicy {
  public:
-  // An entry of a list of columns counts if it names any table of `ancestry`.
-  ColumnPolicy(const Filters& filters, std::span<const Oid> ancestry, const Published& published);
+  ColumnPolicy(const PlanTools& tools, Oid table, const Published& published,
+               Dependencies& dependencies);
 
   // `attribute` may belong to any table of the same partition tree.
   Treatment treatment_of(const FormData_pg_attribute* attribute) const;
 
  private:
-  const Filters& filters_;
   const Published& published_;
-  std::span<TableName> names_;
+  std::optional<ListedColumns> listed_;  // if there is a list of columns
 };
 
 }  // namespace wal2json

@@ -56,12 +56,18 @@ class PlanBuilder {
   }
 
   const Plan& build() {
+    guard_names_of(selection_.sent_as);
     if (!plan_.actions.empty()) plan_rows();
     if (standing_) plan_.standing = &standing_->finish(arena_);
     return plan_;
   }
 
  private:
+  // For a relative that has a part in the plan. The table's own were guarded before its selection.
+  void guard_names_of(Oid relative) const {
+    if (tools_.guard != nullptr && relative != plan_.relation) tools_.guard->before_plan(relative);
+  }
+
   void plan_rows() {
     if (selection_.published.column_lists_disagree) warn_of_column_lists(selection_.published.as);
     choose_names();
@@ -74,7 +80,6 @@ class PlanBuilder {
       if (standing_) standing_->add_description(plan_, definition_of(table), tools_.writers);
     });
     error_context_stack = naming.previous;
-    if (tools_.concealed != nullptr) tools_.concealed->compare(plan_, relation_);
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
       plan_.name_digest = digest_as_read(plan_.sent_name);
       plan_.description_digest =
@@ -129,7 +134,7 @@ class PlanBuilder {
     const auto treatments = arena_.make_array<Treatment>(RelationGetNumberOfAttributes(relation_));
     const auto sources = arena_.make_array<uint16_t>(most);
     const auto columns = temporary_array<Column>(most);
-    const ColumnPolicy policy(tools_.options.filters, selection_.ancestry, selection_.published);
+    const ColumnPolicy policy(tools_, plan_.relation, selection_.published, dependencies_);
     ColumnDescriber describer(tools_, arena_, dependencies_);
     size_t count = 0;
     for (size_t index = 0; index < most; ++index) {
@@ -167,14 +172,17 @@ class PlanBuilder {
     const Oid oldest = is_partitioned(described)
                            ? tools_.oldest_partitions.under(RelationGetRelid(described))
                            : plan_.relation;
-    const auto ancestry = oldest == plan_.relation ? selection_.ancestry : read_ancestry(oldest);
-    if (oldest != plan_.relation) dependencies_.on_ancestry(ancestry);
-    const ColumnPolicy policy(tools_.options.filters, ancestry, selection_.published);
+    std::optional<ColumnPolicy> policy_of_oldest;
+    if (oldest != plan_.relation) {
+      dependencies_.on_ancestry(read_ancestry(oldest));
+      guard_names_of(oldest);
+      policy_of_oldest.emplace(tools_, oldest, selection_.published, dependencies_);
+    }
     for (Column& column : columns) {
       const FormData_pg_attribute* attribute =
           TupleDescAttr(RelationGetDescr(described), column.position - 1);
       const Treatment own = column.hashed.empty() ? Treatment::kSend : Treatment::kHash;
-      if (oldest != plan_.relation && policy.treatment_of(attribute) == own) {
+      if (policy_of_oldest && policy_of_oldest->treatment_of(attribute) == own) {
         column.missing = describer.missing_value(oldest, attribute);
       }
       if (column.missing && !standing_) continue;
@@ -210,6 +218,7 @@ class PlanBuilder {
 
 const Plan& build_plan(Relation relation, const PlanTools& tools, ContextArena& arena,
                        Dependencies& dependencies) {
+  if (tools.guard != nullptr) tools.guard->before_plan(RelationGetRelid(relation));
   return PlanBuilder(relation, tools, arena, dependencies).build();
 }
 

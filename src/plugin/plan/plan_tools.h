@@ -2,7 +2,7 @@
 
 // What every plan of one reader is built with. It outlives all those plans.
 
-#include "plugin/plan/concealed_columns.h"
+#include "plugin/plan/name_guard.h"
 #include "plugin/plan/oldest_partitions.h"
 #include "plugin/plan/printed_texts.h"
 #include "plugin/plan/publications.h"
@@ -19,9 +19,14 @@ struct PlanTools {
   WriterEnvironment& writers;
   OldestPartitions& oldest_partitions;
   PrintedTexts& printed_texts;
-  Publications* publications;   // null unless the reader named some
-  ConcealedColumns* concealed;  // null unless it has a list of columns
-  Hasher* hasher;               // null unless it hashes some
+  Publications* publications;  // null unless the reader named some
+  NameGuard* guard;            // null unless a rename could let something out
+  Hasher* hasher;              // null unless it hashes some columns
+
+  // Those that count when a table or a column is matched against the lists, or null.
+  const Pins* pins() const {
+    return guard != nullptr && guard->reader_keeps_pins() ? &guard->pins() : nullptr;
+  }
 };
 
 }  // namespace wal2json

@@ -1,13 +1,13 @@
 #include "plugin/plan/selection.h"
 
+#include "plugin/plan/work_tables.h"
 #include "plugin/server/catalog.h"
 
 namespace wal2json {
 namespace {
 
 std::span<const Oid> ancestry_that_matters(Relation table, const PlanTools& tools) {
-  if (tools.options.partition_root || tools.publications != nullptr ||
-      tools.options.filters.has_column_lists()) {
+  if (tools.options.partition_root || tools.publications != nullptr) {
     return read_ancestry(table);
   }
   const auto alone = temporary_array<Oid>(1);
@@ -24,6 +24,21 @@ ActionSet wanted_actions(const Options& options, const Published& published) {
   return wanted;
 }
 
+Exclusion exclusion_of(Oid table, const TableName& name, const PlanTools& tools) {
+  const Filters& filters = tools.options.filters;
+  const auto is_filtered = [&](const TableName& each) {
+    return filters.filtered_tables.matches(std::array{each.schema, each.table},
+                                           filters.character_length);
+  };
+  if (is_filtered(name)) return Exclusion::kFiltered;
+  if (std::ranges::any_of(names_of_table(table, name, tools.pins()).subspan(1), is_filtered)) {
+    return Exclusion::kFilteredByPin;
+  }
+  if (!filters.selects_table(name.schema, name.table)) return Exclusion::kNotAdded;
+  return is_work_table(name) && !sends_work_tables(tools.options) ? Exclusion::kWorkTable
+                                                                  : Exclusion::kNone;
+}
+
 }  // namespace
 
 Selection select_table(Relation relation, const PlanTools& tools, Dependencies& dependencies) {
@@ -38,8 +53,10 @@ Selection select_table(Relation relation, const PlanTools& tools, Dependencies& 
                                   : Published{.actions = ActionSet::all(), .as = table};
   const Oid sent_as = tools.options.partition_root ? fitting.back() : published.as;
   const TableName name = with_relation(sent_as, name_of_table);
-  const bool listed = tools.options.filters.selects_table(name.schema, name.table);
-  return {.actions = listed ? wanted_actions(tools.options, published) : ActionSet(),
+  const Exclusion exclusion = exclusion_of(sent_as, name, tools);
+  return {.actions = exclusion == Exclusion::kNone ? wanted_actions(tools.options, published)
+                                                   : ActionSet(),
+          .exclusion = exclusion,
           .sent_as = sent_as,
           .sent_name = name,
           .published = published,

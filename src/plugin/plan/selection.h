@@ -9,9 +9,19 @@
 
 namespace wal2json {
 
+// Why a table is left out for its name.
+enum class Exclusion : uint8_t {
+  kNone,
+  kFiltered,       // filter-tables matches it
+  kFilteredByPin,  // filter-tables matches a name that it had
+  kNotAdded,       // add-tables does not match it
+  kWorkTable,      // it belongs to pg_repack or pg_squeeze
+};
+
 // All of it is in the current memory context.
 struct Selection {
   ActionSet actions;  // as they are in the WAL; empty if nothing of the table is sent
+  Exclusion exclusion = Exclusion::kNone;
   Oid sent_as = InvalidOid;
   TableName sent_name;
   Published published;

@@ -40,13 +40,15 @@ RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& error
                traits_.fixes_settings ? Currency::of_database() : Currency()},
       oldest_partitions_(memory),
       printed_texts_(memory),
-      plans_(memory,
-             {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
-              make_publications(options.filters, arena_),
-              options.filters.has_column_lists() ? &arena_.make<ConcealedColumns>(memory) : nullptr,
-              options.filters.hashed_columns.empty()
+      hasher_(options.filters.hashed_columns.empty()
                   ? nullptr
-                  : &arena_.make<Hasher>(hash_key, writers_, arena_)}),
+                  : &arena_.make<Hasher>(hash_key, writers_, arena_)),
+      plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
+                      make_publications(options.filters, arena_),
+                      NameGuard::is_of_use(options.filters)
+                          ? &arena_.make<NameGuard>(options, hasher_, memory)
+                          : nullptr,
+                      hasher_}),
       described_(memory),
       selector_(options, traits_) {
   errors.can_omit_values = traits_.omits_values;

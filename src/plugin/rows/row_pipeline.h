@@ -128,6 +128,7 @@ class RowPipeline {
   const FormatTraits& traits() const { return traits_; }
   Emitter& emitter() const { return emitter_; }
   WriterEnvironment& writers() { return writers_; }
+  NameGuard* name_guard() const { return plans_.tools().guard; }
 
   // From now on, every table is described afresh.
   void forget_descriptions() { described_.forget(); }
@@ -168,6 +169,7 @@ class RowPipeline {
   WriterEnvironment writers_;
   OldestPartitions oldest_partitions_;
   PrintedTexts printed_texts_;
+  Hasher* hasher_;
   PlanCache plans_;
   DescribedTables described_;
   RowSelector selector_;

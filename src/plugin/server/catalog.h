@@ -102,12 +102,14 @@ const Form& fields_of(HeapTuple row) {
 
 // Calls `visit` with each column of a table that is not dropped, in order.
 template <typename Visit>
-void scan_columns(Oid table, Visit visit) {
-  scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, table}},
-               [&](HeapTuple row) {
-                 const auto& attribute = fields_of<FormData_pg_attribute>(row);
-                 if (attribute.attnum > 0 && !attribute.attisdropped) visit(attribute);
-               });
+void scan_columns(Oid table, Visit visit, Snapshot snapshot = nullptr) {
+  scan_catalog(
+      AttributeRelationId, AttributeRelidNumIndexId, {{Anum_pg_attribute_attrelid, table}},
+      [&](HeapTuple row) {
+        const auto& attribute = fields_of<FormData_pg_attribute>(row);
+        if (attribute.attnum > 0 && !attribute.attisdropped) visit(attribute);
+      },
+      snapshot);
 }
 
 }  // namespace wal2json

@@ -20,8 +20,11 @@ class Hasher {
 
   const ValueWriter& writer_for(Oid type, ContextArena& arena, Dependencies& dependencies);
 
-  // Tells one key from another, and does not give it away. It is there once a writer is.
-  std::string_view fingerprint() const { return fingerprint_; }
+  // Tells one key from another, and does not give it away. It needs a transaction.
+  std::string_view fingerprint() {
+    if (fingerprint_.empty()) prepare_key();
+    return fingerprint_;
+  }
 
  private:
   class Writer;

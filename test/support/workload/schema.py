@@ -251,7 +251,7 @@ class Schema:
         for column in [ID, *(self._new_key_column() for _ in range(chance.randrange(3)))]:
             chance.insert_anywhere(columns, column)
         if chance.one_in(5):
-            columns.append(Column(self._new_name(), ID.type, "id * 2", is_generated=True))
+            columns.append(Column(self._numbered("twice_"), ID.type, "id * 2", is_generated=True))
         table = Table(self._new_table_name(), columns)
         create = f"CREATE TABLE {table.name} {definitions(columns)}"
         if chance.one_in(4):

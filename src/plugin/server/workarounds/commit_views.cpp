@@ -25,8 +25,7 @@ CommitViews::CommitViews(const LogicalDecodingContext* context)
 }
 
 Snapshot CommitViews::others_so_far() {
-  others_so_far_ = *GetCatalogSnapshot(InvalidOid);
-  others_so_far_.curcid = FirstCommandId;
+  others_so_far_ = without_own_changes();
   return &others_so_far_;
 }
 

@@ -20,7 +20,8 @@ extern "C" {
 
 namespace wal2json {
 
-// Make it in the begin callback. It lies in the current memory context, and lasts until the commit.
+// Make it at a commit record: in the begin callback, or in the origin filter. It lies in the
+// current memory context, and lasts until the commit.
 class CommitViews {
  public:
   explicit CommitViews(const LogicalDecodingContext* context);
@@ -48,6 +49,14 @@ class CommitViews {
     timeline.start_at(txn->base_snapshot_lsn);
   }
 
+  // The same for a look at the commit record, which the caches have yet to hear of.
+  template <typename Work>
+  void look_before(Work work) {
+    Snapshot servers = put_in_force(&before_);
+    work();
+    put_in_force(servers);
+  }
+
  private:
   static Snapshot put_in_force(Snapshot snapshot);
 
@@ -57,6 +66,13 @@ class CommitViews {
   SnapshotData before_;
   SnapshotData others_so_far_;
 };
+
+// The snapshot in force, less the changes of the transaction that is being replayed.
+inline SnapshotData without_own_changes() {
+  SnapshotData snapshot = *GetCatalogSnapshot(InvalidOid);
+  snapshot.curcid = FirstCommandId;
+  return snapshot;
+}
 
 // Whether the transaction that is being replayed has come to its first change of the catalog.
 inline bool has_own_changes_so_far() {

@@ -1,0 +1,37 @@
+#pragma once
+
+// Finds the columns that the lists would withhold or hash only by their pins, and refuses to go on
+// with the entries that would cover them. All of them are in one hint, so that one retry is enough.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/listed_columns.h"
+
+namespace wal2json {
+
+// All of it is in the current memory context.
+class FreedColumns {
+ public:
+  FreedColumns(const Filters& filters, const Pins& pins) : filters_(filters), pins_(pins) {}
+
+  void look_at(Oid table, Snapshot snapshot);
+  void refuse_if_any() const;
+
+ private:
+  struct Freed {
+    Oid table;
+    FullName name;
+    Treatment treatment;  // the one that it has lost
+  };
+
+  bool may_be_sent(std::span<const LineageMember> lineage) const;
+  bool is_covered(const Freed& column, std::span<const LineageMember> lineage) const;
+  const char* entries_for(Treatment treatment) const;
+
+  const Filters& filters_;
+  const Pins& pins_;
+  ContextArena arena_{CurrentMemoryContext};
+  Vector<Freed> found_;
+};
+
+}  // namespace wal2json

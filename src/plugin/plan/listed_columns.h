@@ -1,0 +1,56 @@
+#pragma once
+
+// What the lists of columns make of one table's columns, at one moment.
+//
+// A column goes by several names, and the strictest entry for any of them counts: its own, those
+// of the same column in the table's ancestors, those that are pinned to any of these, and those of
+// the columns that it is computed from.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/pins.h"
+#include "plugin/plan/plan.h"
+#include "plugin/server/lineage.h"
+#include "wal2json/filter/filters.h"
+
+namespace wal2json {
+
+// What the lists alone make of a column of the table that has these names.
+Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
+                           std::string_view column);
+
+// A name by which the lists withhold or hash a column.
+struct ConcealedName {
+  FullName name;
+  Treatment treatment;
+};
+
+// All of it is in the current memory context.
+class ListedColumns {
+ public:
+  // `pins` may be null, and so may `snapshot`, for the one in force.
+  ListedColumns(const Filters& filters, const Pins* pins, Oid table, Snapshot snapshot);
+
+  std::span<const LineageMember> lineage() const { return lineage_; }
+
+  ListedColumns without_pins() const;
+
+  // Gives kSend, kHash or kWithhold.
+  Treatment treatment_of(std::string_view column) const;
+
+  // Every name that has a part in that. It needs a table that exists.
+  std::span<const ConcealedName> concealed_names_of(std::string_view column) const;
+
+ private:
+  std::span<const ConcealedName> by_own_names(std::string_view column) const;
+  std::span<const ConcealedName> by_sources(std::string_view column) const;
+  std::span<const TableName> tables_with(std::string_view column, const Pins* pins) const;
+  void add_by_column_pins(std::string_view column, Vector<ConcealedName>& found) const;
+
+  const Filters& filters_;
+  const Pins* pins_;
+  std::span<const LineageMember> lineage_;
+  std::span<const Derivation> derivations_;
+};
+
+}  // namespace wal2json

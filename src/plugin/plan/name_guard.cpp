@@ -1,0 +1,101 @@
+#include "plugin/plan/name_guard.h"
+
+#include "plugin/plan/freed_columns.h"
+#include "plugin/server/workarounds/commit_views.h"
+
+extern "C" {
+#include "utils/json.h"
+}
+
+namespace wal2json {
+namespace {
+
+// The server sends INFO whatever client_min_messages says.
+void report_pin(const Pin& pin, std::string_view hash_key) {
+  StringInfo detail = makeStringInfo();
+  appendStringInfoString(detail, "{\"entry\":");
+  escape_json(detail, pin.entry());
+  appendStringInfo(detail, ",\"table\":%u", pin.table);
+  if (!hash_key.empty()) appendStringInfo(detail, ",\"hash_key\":\"%s\"", hash_key.data());
+  const std::string_view code = kPinSqlstate;
+  ereport(INFO, errcode(MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])),
+          errmsg("keep this entry in \"withheld-names\""), errdetail("%s}", detail->data));
+}
+
+}  // namespace
+
+NameGuard::NameGuard(const Options& options, Hasher* hasher, MemoryContext memory)
+    : filters_(options.filters),
+      sends_as_root_(options.partition_root),
+      reports_pins_(reader_keeps_pins()),
+      hasher_(hasher),
+      pins_(memory) {
+  if (!filters_.pins) return;
+  for (const GivenPin& given : *filters_.pins) {
+    pins_.find_or_add(given.table_oid, given.column_number,
+                      {{given.schema, given.table}, given.column});
+  }
+}
+
+bool NameGuard::is_of_use(const Filters& filters) {
+  return filters.has_column_lists() || (filters.pins && !filters.filtered_tables.empty());
+}
+
+// The rows of a streamed or a prepared transaction come before its commit shows what it renamed.
+void NameGuard::before_plan(Oid table) {
+  const bool may_be_renamed = HistoricSnapshotActive() && has_own_changes_so_far();
+  if (may_be_renamed) {
+    SnapshotData before = without_own_changes();
+    pin_names(table, &before);
+    if (!reader_keeps_pins()) refuse_freed_columns({&table, 1}, nullptr);
+  }
+  if (may_be_renamed || reader_keeps_pins()) pin_names(table, nullptr);
+}
+
+// A column gets the names of its ancestors and its sources as pins of its own. So they outlast
+// DETACH PARTITION, NO INHERIT and DROP EXPRESSION, which leave the values where they are.
+void NameGuard::pin_names(Oid table, Snapshot snapshot) {
+  in_passing_memory([&] {
+    const ListedColumns listed(filters_, &pins_, table, snapshot);
+    if (listed.lineage().empty()) return;
+    pin_table_names(listed.lineage());
+    if (!filters_.has_column_lists()) return;
+    for (const NumberedColumn& column : listed.lineage().front().columns) {
+      for (const ConcealedName& each : listed.concealed_names_of(column.name)) {
+        pin(table, column.number, each);
+      }
+    }
+  });
+}
+
+// An allow-list also withholds the columns that are yet to be added, so it pins the table.
+void NameGuard::pin_table_names(std::span<const LineageMember> lineage) {
+  const LineageMember& own = lineage.front();
+  pin_matches(own.oid, own, filters_.tables_with_added_columns);
+  pin_matches(own.oid, own, filters_.filtered_tables);
+  if (sends_as_root_ && lineage.back().is_partitioned) {
+    pin_matches(own.oid, lineage.back(), filters_.filtered_tables);
+  }
+}
+
+void NameGuard::pin_matches(Oid table, const LineageMember& named, const PatternSet& list) {
+  for (const TableName& name : names_of_table(named.oid, named.name, &pins_)) {
+    if (list.matches(std::array{name.schema, name.table}, filters_.character_length)) {
+      pin(table, InvalidAttrNumber, {{name}, Treatment::kWithhold});
+    }
+  }
+}
+
+void NameGuard::pin(Oid table, AttrNumber column, const ConcealedName& concealed) {
+  Pin& pin = pins_.find_or_add(table, column, concealed.name);
+  if (!reports_pins_ || std::exchange(pin.is_reported, true)) return;
+  report_pin(pin, concealed.treatment == Treatment::kHash ? hasher_->fingerprint() : "");
+}
+
+void NameGuard::refuse_freed_columns(std::span<const Oid> tables, Snapshot snapshot) const {
+  FreedColumns freed(filters_, pins_);
+  for (const Oid table : tables) freed.look_at(table, snapshot);
+  freed.refuse_if_any();
+}
+
+}  // namespace wal2json

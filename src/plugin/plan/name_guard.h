@@ -1,0 +1,50 @@
+#pragma once
+
+// Sees to it that no change of names lets out what the lists withhold or hash.
+//
+// It pins the names by which they do so. A reader that gave `withheld-names` keeps pins from one
+// run to the next, so it is told of each, and they count. Any other reader would lose them. For it
+// they last one transaction, and only show what that would let out, which is an error.
+
+#include "plugin/server/server.h"
+
+#include "plugin/plan/listed_columns.h"
+#include "plugin/values/hashes.h"
+#include "wal2json/options/options.h"
+
+namespace wal2json {
+
+class NameGuard {
+ public:
+  NameGuard(const Options& options, Hasher* hasher, MemoryContext memory);
+
+  static bool is_of_use(const Filters& filters);
+
+  bool reader_keeps_pins() const { return filters_.pins.has_value(); }
+  Pins& pins() { return pins_; }
+
+  // For a caller whose messages the reader does not store.
+  void report_nothing() { reports_pins_ = false; }
+
+  // Call it before anything is decided for the table, and for the one that its rows go under.
+  void before_plan(Oid table);
+
+  // Pins the names by which the table, or a column of it, is withheld or hashed in `snapshot`.
+  void pin_names(Oid table, Snapshot snapshot);
+
+  // Raises an error if only a pin still withholds or hashes a column of these tables.
+  void refuse_freed_columns(std::span<const Oid> tables, Snapshot snapshot) const;
+
+ private:
+  void pin_table_names(std::span<const LineageMember> lineage);
+  void pin_matches(Oid table, const LineageMember& named, const PatternSet& list);
+  void pin(Oid table, AttrNumber column, const ConcealedName& concealed);
+
+  const Filters& filters_;
+  bool sends_as_root_;
+  bool reports_pins_;
+  Hasher* hasher_;
+  Pins pins_;
+};
+
+}  // namespace wal2json
