@@ -79,7 +79,8 @@ class MessageConsumer:
             key = values_in(record, "identity").items()
             row = next((each for each in rows if all(each.get(k) == v for k, v in key)), None)
             if row is None:
-                return rows.append({"missed": record})
+                rows.append({"missed": record})
+                return
             rows.remove(row)
         if record["action"] in "IU":
             rows.append(row | values_in(record, "columns"))
