@@ -5,7 +5,7 @@ require_command_libraries() {
   require_packages pkg-config libcli11-dev=/usr/include/CLI/CLI.hpp \
     libpq-dev=/usr/include/postgresql/libpq-fe.h librdkafka-dev=/usr/include/librdkafka/rdkafka.h \
     libsimdjson-dev=/usr/include/simdjson.h libzstd-dev=/usr/include/zstd.h \
-    prometheus-cpp-dev=/usr/include/prometheus/exposer.h
+    libxxhash-dev=/usr/include/xxhash.h prometheus-cpp-dev=/usr/include/prometheus/exposer.h
 }
 
 # build_command FOLDER [CMAKE_OPTION...]

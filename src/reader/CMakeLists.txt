@@ -4,10 +4,13 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-                  CLI11 libpq libzstd prometheus-cpp-core prometheus-cpp-pull rdkafka simdjson)
+                  CLI11 libpq libxxhash libzstd prometheus-cpp-core prometheus-cpp-pull rdkafka
+                  simdjson)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(wal2json_command ${sources} ../core/json/utf8.cpp)
+# The command reads options and sizes with the plugin's own parsers.
+file(GLOB core_parts CONFIGURE_DEPENDS ../core/options/*.cpp ../core/filter/*.cpp ../core/json/utf8.cpp)
+add_executable(wal2json_command ${sources} ${core_parts})
 compile_by_folder(wal2json_command)
 set_target_properties(wal2json_command PROPERTIES
                       OUTPUT_NAME wal2json RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,9 +1,13 @@
 #include "reader/arguments.h"
 
+#include <pwd.h>
+
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <fstream>
+
+#include "reader/destinations/files.h"
+#include "wal2json/options/quantities.h"
 
 namespace wal2json::reader {
 namespace {
@@ -27,23 +31,26 @@ std::optional<Pair> split_at_equals_sign(std::string_view text) {
   return Pair(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
 }
 
-struct Unit {
-  std::string_view name;
-  double factor;
-};
-
-uint64_t parse_amount(std::string_view flag, std::string_view typed,
-                      std::initializer_list<Unit> units, std::string_view hint) {
-  const std::string_view text = trim(typed);
-  double number = 0;
-  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
-  for (const Unit& unit : units) {
-    const double amount = number * unit.factor;
-    if (equal_ignoring_case(trim({end, text.end()}), unit.name) && amount >= 1 && amount < 1e15) {
-      return static_cast<uint64_t>(amount);
-    }
+// A shell leaves the tilde alone in --to=~/out, and so does systemd.
+std::string with_home_folder(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::string name = path.substr(1, path.find('/') - 1);
+  const passwd* user = name.empty() ? getpwuid(getuid()) : getpwnam(name.c_str());
+  const char* home = name.empty() ? std::getenv("HOME") : nullptr;
+  if (home == nullptr && user != nullptr) home = user->pw_dir;
+  if (home == nullptr) {
+    refuse(concat("there is no home folder ~", name),
+           "For a folder of that name, put ./ before it.");
   }
-  refuse(concat("could not read ", flag, " ", in_quotes(typed)), hint);
+  return home + path.substr(1 + name.size());
+}
+
+// Whether the part before any slash is like HOST:PORT, or a list of those.
+bool looks_like_address(std::string_view text) {
+  const std::string_view head = text.substr(0, text.find('/'));
+  const size_t colon = head.rfind(':');
+  return colon != std::string_view::npos && parse_number(head.substr(colon + 1)) &&
+         has_only(head, ".-_:,[] ");
 }
 
 std::string slot_name(std::string_view typed) {
@@ -75,15 +82,38 @@ Pair option_from(std::string_view text) {
   return {name, name == "format-version" ? "2" : "on"};
 }
 
+// The plugin, like the original wal2json, would keep only the last add-tables.
+PluginOptions with_added_tables_joined(const PluginOptions& options) {
+  std::string tables;
+  for (const auto& [name, value] : options.pairs) {
+    if (name == "add-tables" && !trim(value).empty()) add_item(tables, value);
+  }
+  return options.has("add-tables") ? options.with("add-tables", tables) : options;
+}
+
 // Presets are passed even where they are the plugin's defaults, as wal2json.options may set others.
+PluginOptions with_presets(PluginOptions options, const Format& format) {
+  for (const Preset& preset : format.presets) {
+    if (!options.has(preset.name)) {
+      options.pairs.emplace_back(preset.name, preset.value);
+    } else if (!preset.why_fixed.empty() &&
+               options.is_on(preset.name) != parse_boolean(preset.value)) {
+      refuse(concat("option ", in_quotes(preset.name), " must be ", preset.value),
+             preset.why_fixed);
+    }
+  }
+  return options;
+}
+
 void read_options(const Arguments& arguments, Settings& settings) {
   std::optional<std::string> version;
   for (const std::string& text : arguments.options) {
     Pair option = option_from(text);
+    if (option.first == "withheld-names") refuse("the command sets withheld-names by itself");
     if (option.first == "format-version") {
       version = trim(option.second);
     } else {
-      settings.options.pairs.push_back(std::move(option));
+      settings.typed_options.pairs.push_back(std::move(option));
     }
   }
   const std::string fallback = version.value_or(std::string(formats().front().name));
@@ -95,48 +125,39 @@ void read_options(const Arguments& arguments, Settings& settings) {
   if (settings.sends_truncates && format.is_verbatim) {
     refuse("--truncates is for the formats debezium and debezium-plain");
   }
+  settings.typed_options.pairs.emplace_back("format-version", concat(format.version));
+  settings.options = with_presets(with_added_tables_joined(settings.typed_options), format);
+}
 
-  for (const Preset& preset : format.presets) {
-    if (!settings.options.has(preset.name)) {
-      settings.options.pairs.emplace_back(preset.name, preset.value);
-    } else if (!preset.why_fixed.empty() &&
-               settings.options.is_on(preset.name) != parse_boolean(preset.value)) {
-      refuse(concat("option ", in_quotes(preset.name), " must be ", preset.value),
-             preset.why_fixed);
-    }
+std::string folder_from(const std::string& typed) {
+  const bool is_in_use = path_exists(typed + "/.wal2json");
+  if (looks_like_address(typed) && !is_in_use) {
+    refuse("--to looks like an address, but has no scheme",
+           "For Kafka put kafka:// before it, and for a folder of that name ./");
   }
-  settings.options.pairs.emplace_back("format-version", concat(format.version));
+  if (typed.starts_with('~') && is_in_use) {
+    refuse(concat("--to could mean a home folder, or the destination in ", in_quotes("./" + typed)),
+           "Write ./ before it to go on there, or move that folder to where you meant it to be.");
+  }
+  std::string path = with_home_folder(typed);
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
 }
 
 DirectorySettings directory_from(const Arguments& arguments) {
-  DirectorySettings directory{.path = arguments.to, .compress = arguments.compress};
-  while (directory.path.size() > 1 && directory.path.ends_with('/')) directory.path.pop_back();
-  if (arguments.file_size) {
-    directory.file_size = parse_amount("--file-size", *arguments.file_size,
-                                       {{"", 1},
-                                        {"B", 1},
-                                        {"k", 0x1p10},
-                                        {"kB", 0x1p10},
-                                        {"KiB", 0x1p10},
-                                        {"M", 0x1p20},
-                                        {"MB", 0x1p20},
-                                        {"MiB", 0x1p20},
-                                        {"G", 0x1p30},
-                                        {"GB", 0x1p30},
-                                        {"GiB", 0x1p30}},
-                                       "Give bytes, or a number with kB, MB or GB.");
+  constexpr Milliseconds kForEver = std::chrono::years(30);
+  DirectorySettings directory{.path = folder_from(arguments.to), .compress = arguments.compress};
+  if (arguments.file_size) directory.file_size = parse_bytes(*arguments.file_size).value_or(0);
+  if (directory.file_size == 0) {
+    refuse(concat("could not read --file-size ", in_quotes(arguments.file_size.value_or(""))),
+           "Give bytes, or a number with kB, MB or GB.");
   }
   if (arguments.file_age) {
-    directory.file_age = Milliseconds(std::min<uint64_t>(
-        1e12, parse_amount("--file-age", *arguments.file_age,
-                           {{"ms", 1},
-                            {"", 1e3},
-                            {"s", 1e3},
-                            {"m", 60e3},
-                            {"min", 60e3},
-                            {"h", 3600e3},
-                            {"d", 86400e3}},
-                           "Give seconds, or a number with ms, s, min, h or d.")));
+    directory.file_age = std::min(parse_duration(*arguments.file_age).value_or(0ms), kForEver);
+  }
+  if (directory.file_age == 0ms) {
+    refuse(concat("could not read --file-age ", in_quotes(arguments.file_age.value_or(""))),
+           "Give seconds, or a number with ms, s, min, h or d.");
   }
   return directory;
 }
@@ -168,7 +189,9 @@ KafkaSettings kafka_from(const Arguments& arguments, std::string_view location) 
            "Write kafka://HOST:PORT[,HOST:PORT]/PREFIX, where the prefix has up to 200 letters, "
            "digits, dots, hyphens and underscores. Credentials go in -X or --kafka-config.");
   }
-  if (arguments.kafka_file) kafka.properties = read_properties(*arguments.kafka_file);
+  if (arguments.kafka_file) {
+    kafka.properties = read_properties(with_home_folder(*arguments.kafka_file));
+  }
   for (const std::string& text : arguments.kafka_properties) {
     const std::optional<Pair> property = split_at_equals_sign(text);
     if (!property) refuse("a value of -X is not NAME=VALUE");

@@ -133,12 +133,9 @@ int run(int count, char** words) {
 
   const Settings settings = settings_from(arguments);
   if (checks.parsed()) return check(settings) ? 0 : Fault::kLasting;
-  if (shows.parsed()) {
-    status(settings, as_json->count() > 0);
-  } else {
-    catch_signals();
-    stream(settings);
-  }
+  if (shows.parsed()) return status(settings, as_json->count() > 0) ? 0 : Fault::kLasting;
+  catch_signals();
+  stream(settings);
   return 0;
 }
 

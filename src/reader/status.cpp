@@ -4,6 +4,8 @@
 
 #include "reader/base/json.h"
 #include "reader/server/slots.h"
+#include "reader/stream/preflight.h"
+#include "reader/stream/selection.h"
 
 namespace wal2json::reader {
 namespace {
@@ -45,6 +47,10 @@ Verdict judge(const Slot& slot) {
     return {"starting", "It is being created, and waits for the transactions in progress.",
             "End those that have been open for long, in pg_stat_activity and pg_prepared_xacts."};
   }
+  if (slot.copier_pid != 0) {
+    return {"copying",
+            "Its reader is copying tables, and the server keeps the WAL until it is done."};
+  }
   if (slot.reader_pid == 0) {
     return {"idle", "Nobody is reading it, so the server keeps ever more WAL for it.",
             "Start its reader. If nobody will: " + drop};
@@ -73,29 +79,35 @@ std::string as_words(const Slot& slot) {
 
 std::string as_object(const Slot& slot) {
   const Verdict verdict = judge(slot);
-  return concat(R"({"slot":)", json::quote(slot.name), R"(,"database":)",
-                json::quote(slot.database), R"(,"state":")", verdict.state, R"(","position":")",
-                lsn_text(slot.confirmed), R"(","lag_bytes":)", slot.lag_bytes,
-                R"(,"kept_wal_bytes":)", slot.kept_bytes, R"(,"pid":)",
-                slot.reader_pid == 0 ? "null" : concat(slot.reader_pid), R"(,"meaning":)",
-                json::quote(verdict.meaning), R"(,"remedy":)",
-                verdict.remedy.empty() ? "null" : json::quote(verdict.remedy), "}");
+  const uint64_t pid = std::max(slot.reader_pid, slot.copier_pid);
+  return concat(
+      R"({"slot":)", json::quote(slot.name), R"(,"database":)", json::quote(slot.database),
+      R"(,"state":")", verdict.state, R"(","position":")", lsn_text(slot.confirmed),
+      R"(","lag_bytes":)", slot.lag_bytes, R"(,"kept_wal_bytes":)", slot.kept_bytes, R"(,"pid":)",
+      pid == 0 ? "null" : concat(pid), R"(,"meaning":)", json::quote(verdict.meaning),
+      R"(,"remedy":)", verdict.remedy.empty() ? "null" : json::quote(verdict.remedy), "}");
 }
 
 }  // namespace
 
 bool check(const Settings& settings) {
-  Connection connection = Connection::open(settings.address);
-  const auto extension = Extension::find(connection, settings.options);
+  Connection connection = connect_to_slot(settings.address, settings.slot);
+  int errors = check_replication(connection, print_finding);
+  const auto extension = Extension::find(connection);
   if (!extension) throw Extension::absence(connection, "the check");
-  if (extension->check(connection, print_finding) > 0) return false;
-  const size_t count = extension->tables(connection).size();
+  const PluginOptions options = options_of_today(settings, connection);
+  refuse_malformed_exclusions(options);
+  if (extension->check(connection, options, print_finding) > 0) return false;
+  errors += check_right_to_copy(connection, *extension, options, {}, print_finding);
+  check_failover(connection, print_finding);
+  if (errors > 0) return false;
+  const size_t count = extension->tables(connection, options).size();
   inform(concat("no errors; the options select ", count, count == 1 ? " table" : " tables"));
   return true;
 }
 
-void status(const Settings& settings, bool as_json) {
-  Connection connection = Connection::open(settings.address);
+bool status(const Settings& settings, bool as_json) {
+  Connection connection = connect_to_slot(settings.address, settings.slot);
   const std::vector<Slot> slots = list_slots(connection, settings.slot);
   if (slots.empty() && !settings.slot.empty()) {
     throw Fault(Fault::kLasting, concat("slot ", in_quotes(settings.slot), " does not exist"));
@@ -109,6 +121,7 @@ void status(const Settings& settings, bool as_json) {
     add_item(text, as_json ? as_object(slot) : as_words(slot), as_json ? ",\n" : "\n");
   }
   print(as_json ? concat("[", text, "]\n") : text);
+  return std::ranges::all_of(slots, [](const Slot& slot) { return slot.why_lost.empty(); });
 }
 
 }  // namespace wal2json::reader

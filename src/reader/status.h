@@ -9,6 +9,7 @@ namespace wal2json::reader {
 // Gives whether it has found no error.
 bool check(const Settings& settings);
 
-void status(const Settings& settings, bool as_json);
+// Gives whether no slot is lost.
+bool status(const Settings& settings, bool as_json);
 
 }  // namespace wal2json::reader

@@ -8,6 +8,7 @@ from support.cluster import Cluster, server_major, server_program
 from support.command import released_program
 from support.database import Database
 from support.libraries import ORACLE, RELEASE, library_file
+from support.pipe import Pipe
 from support.wait import PATIENCE
 
 # The fixtures for what takes a while to build or install. Their users get a mark, by which
@@ -124,6 +125,11 @@ def release():
 def command():
     """For a test that runs the wal2json command."""
     assert os.environ.get("WAL2JSON_COMMAND"), "build the target wal2json_command first"
+
+
+@pytest.fixture
+def pipe(db, tmp_path, command):
+    return Pipe(db, tmp_path / "a folder/out")
 
 
 @pytest.fixture(scope="session")

@@ -4,19 +4,17 @@ import json
 import re
 import signal
 import subprocess
-import urllib.request
 
 import pytest
 
 from support.cluster import ROOT, free_port
-from support.command import Running, wal2json
+from support.command import Running, scrape, wal2json
 from support.database import Slot
 from support.lsn import parse_lsn
+from support.pipe import LASTING, PASSING, USAGE
 from support.stream import flush_wal
 
 pytestmark = pytest.mark.usefixtures("command")
-
-LASTING, USAGE, PASSING = 1, 2, 3
 
 
 @pytest.fixture
@@ -49,6 +47,9 @@ def ids(process):
         ("stream -S s --jobs 0", "--jobs"),
         ("stream -S s --compress", "for a directory"),
         ("stream -S s --to out --file-size big", "could not read --file-size"),
+        ("stream -S s --to out --file-age 0", "could not read --file-age"),
+        ("stream -S s --to 127.0.0.1:9092/shop", "has no scheme"),
+        ("stream -S s --to ~nobody-of-that-name/out", "no home folder"),
         ("stream -S s --to s3://bucket", "not a destination"),
         ("stream -S s --to kafka://broker", "could not read the Kafka address"),
         ("stream -S s --to kafka://me:secret@broker/p", "Credentials go in -X"),
@@ -203,13 +204,6 @@ def test_metrics(db, stream):
     db.run('CREATE TABLE "a""b\\" AS SELECT 1 AS id')
     port = free_port()
 
-    def samples():
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://127.0.0.1:{port}/metrics") as page:
-            lines = page.read().decode().splitlines()
-        pairs = [line.rsplit(" ", 1) for line in lines if line.startswith("wal2json_")]
-        return {name.removeprefix("wal2json_"): float(value) for name, value in pairs}
-
     with Running(*stream, "--snapshot", "--metrics", port) as run:
         run.wait_for_message("streaming slot")
         db.run("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots")
@@ -222,5 +216,5 @@ def test_metrics(db, stream):
             "lag_seconds": 0,
             "lag_bytes": 0,
         }
-        run.wait_until("the figures", lambda: expected.items() <= samples().items())
-        assert samples()['bytes_total{schema="public",table="t"}'] > 100
+        run.wait_until("the figures", lambda: expected.items() <= scrape(port).items())
+        assert scrape(port)['bytes_total{schema="public",table="t"}'] > 100

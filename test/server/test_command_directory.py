@@ -1,67 +1,21 @@
 """The wal2json command with a destination that keeps its state: files, snapshots and gaps."""
 
+import fcntl
 import json
+import os
+import resource
+import stat
+import subprocess
 
 import pytest
 
-from support.command import Running, finished_files, records_in, wal2json
+from support.command import command_line, finished_files, wal2json
 from support.database import Database, Slot
-from support.mirror import Mirror
+from support.pipe import LASTING, PASSING, TREE, Pipe
 from support.stream import flush_wal
-from support.wait import wait_until
+from support.wait import PATIENCE, wait_until
 
 pytestmark = pytest.mark.usefixtures("command")
-
-LASTING, PASSING = 1, 3
-
-TREE = """
-    CREATE TABLE tree (id int, part int, PRIMARY KEY (id, part)) PARTITION BY LIST (part);
-    CREATE TABLE tree_1 PARTITION OF tree FOR VALUES IN (1);
-    CREATE TABLE tree_2 PARTITION OF tree FOR VALUES IN (2);
-    INSERT INTO tree VALUES (1, 1), (2, 2)"""
-
-
-class Pipe:
-    """The slot s, from a database with one row in the table t, to a directory."""
-
-    def __init__(self, db, path):
-        self.db, self.path, self.slot = db, path, Slot(db, "s")
-        self.state = path / ".wal2json/state.json"
-        db.run("CREATE EXTENSION wal2json; CREATE TABLE t (id int PRIMARY KEY, body text)")
-        db.run("INSERT INTO t VALUES (1)")
-
-    def arguments(self, *more):
-        return "stream", "-d", self.db.dsn, "-S", "s", "--create", "--to", self.path, *more
-
-    def run(self, *more, status=0):
-        """Gives its messages."""
-        return wal2json(*self.arguments("--until=now", *more), status=status).stderr
-
-    def start(self, *more):
-        return Running(*self.arguments(*more))
-
-    def copies(self, *more):
-        """What a run with --snapshot copies."""
-        lines = self.run("--snapshot", *more).splitlines()
-        return [line.split()[2].rstrip(":") for line in lines if " copied " in line[:17]]
-
-    def ids(self):
-        return [each["new"]["id"] for each in records_in(self.path) if each["action"] == "I"]
-
-    def assert_equal(self, **options):
-        mirror = Mirror(self.db.session, **options)
-        mirror.read_directory(self.path)
-        assert mirror.differences() == []
-        return mirror
-
-    def wait_until_blocked(self, run):
-        blocked = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ '^COPY'"
-        run.wait_until("a copy to wait", lambda: self.db.run(blocked))
-
-
-@pytest.fixture
-def pipe(db, tmp_path):
-    return Pipe(db, tmp_path / "a folder/out")
 
 
 @pytest.mark.parametrize("flags", [[], ["--compress"]])
@@ -89,6 +43,105 @@ def test_a_second_writer_is_refused(pipe):
     with pipe.start() as run:
         run.wait_for_message("streaming slot")
         assert "another wal2json is writing" in pipe.run(status=PASSING)
+
+
+def test_a_writer_on_another_machine_is_refused(pipe):
+    """NFS passes on only this kind of lock."""
+    pipe.run()
+    with (pipe.path / ".wal2json/lock").open("w") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        assert "another wal2json is writing" in pipe.run(status=PASSING)
+
+
+@pytest.mark.parametrize(
+    ("made", "folders", "files"), [(None, 0o700, 0o600), (0o755, 0o750, 0o640), (0o2770,) * 2 + (0o660,)]
+)
+def test_others_get_no_access(pipe, made, folders, files):
+    if made:
+        pipe.path.mkdir(parents=True)
+        os.chown(pipe.path, -1, 4711 if os.geteuid() == 0 else -1)
+        pipe.path.chmod(made)
+    pipe.run("--snapshot")
+    assert stat.S_IMODE(pipe.path.stat().st_mode) == (made or 0o700)
+    inside = {path: path.stat() for path in pipe.path.rglob("*")}
+    assert len(inside) == 4
+    for path, status in inside.items():
+        assert stat.S_IMODE(status.st_mode) == (folders if path.is_dir() else files), path
+        assert status.st_gid == pipe.path.stat().st_gid
+
+
+def acknowledged_in_open_file(db, pipe, run):
+    """Gives that file, once the slot has forgotten its rows 2 to 999."""
+    run.wait_for_message("streaming slot")
+    db.run("INSERT INTO t SELECT generate_series(2, 999)")
+    pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
+    [file] = pipe.path.glob(".wal2json/*.part")
+    return file
+
+
+def zero_a_block(file):
+    with file.open("r+b") as damaged:
+        damaged.seek(200)
+        damaged.write(bytes(512))
+
+
+@pytest.mark.parametrize("flags", [[], ["--compress"]])
+def test_an_open_file_that_is_deleted_is_written_again(db, pipe, flags):
+    with pipe.start("--file-age=1h", *flags) as run:
+        acknowledged_in_open_file(db, pipe, run).unlink()
+        db.run("INSERT INTO t VALUES (1000)")
+        assert run.stop() == 0
+    pipe.run(*flags)
+    assert pipe.ids() == list(range(2, 1001))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_damaged_open_file_is_never_published(db, pipe, is_killed):
+    with pipe.start("--file-age=1h") as run:
+        zero_a_block(acknowledged_in_open_file(db, pipe, run))
+        assert is_killed or run.stop() == LASTING
+    for _ in range(2):
+        assert "changes were lost" in pipe.run(status=LASTING)
+    assert finished_files(pipe.path) == []
+
+
+def test_a_file_that_could_not_be_published_is_still_missed(db, pipe):
+    with pipe.start("--file-age=1h") as run:
+        file = acknowledged_in_open_file(db, pipe, run)
+        (obstacle := pipe.path / file.stem).mkdir()
+        assert run.stop() == LASTING
+    obstacle.rmdir()
+    file.unlink()
+    assert "changes were lost" in pipe.run(status=LASTING)
+
+
+@pytest.mark.parametrize("room", [0, 4000])
+def test_a_job_does_not_wait_for_a_disk_that_is_full_from_its_start(db, pipe, room):
+    pipe.run()
+    db.run("INSERT INTO t VALUES (2, repeat('x', 10000))")
+    job = subprocess.run(
+        command_line(*pipe.arguments("--until=now")),
+        capture_output=True,
+        timeout=PATIENCE,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    assert job.returncode == PASSING, job.stderr
+    pipe.run()
+    assert pipe.ids() == [2]
+
+
+def test_a_tilde_is_the_home_folder(pipe, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pipe.run("--snapshot", "--to=~/out", HOME=str(tmp_path / "home"))
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert finished_files(tmp_path / "home/out")
+    (tmp_path / "~/out/.wal2json").mkdir(parents=True)
+    assert "could mean a home folder" in pipe.run("--to=~/out", status=2, HOME=str(tmp_path))
+
+
+def test_sizes_and_times_as_people_type_them(pipe):
+    for size, time in [("1M", "10sec"), ("1MiB", "5 minutes"), (" 1.5 gb ", "1H")]:
+        pipe.run("--file-size", size, "--file-age", time, "-o", "max-value-size=1M")
 
 
 def test_a_full_disk_loses_nothing(db, pipe):
@@ -201,8 +254,13 @@ def test_a_gap_is_an_error(db, pipe, sql, flags, complaint):
 def test_state_that_cannot_be_trusted_is_an_error(pipe):
     pipe.run("--snapshot")
     state = json.loads(pipe.state.read_text())
+    del state["checksum"]
     state["source"]["version"] += 1
-    for text, complaint in [(json.dumps(state), "has version 2"), ('{"file"', "is damaged")]:
+    for text, complaint in [
+        (json.dumps(state), "has version 3"),
+        ('{"file"', "is damaged"),
+        (pipe.state.read_text().replace('"held"', '"stale"'), "is damaged"),
+    ]:
         pipe.state.write_text(text)
         assert complaint in pipe.run(status=LASTING)
     pipe.state.unlink()
@@ -217,7 +275,7 @@ def test_a_lost_slot_and_another_cluster_are_errors(db, new_cluster, tmp_path, m
     for _ in range(3):
         own.run("SELECT pg_switch_wal(); CHECKPOINT")
     assert "is lost: it fell further behind" in pipe.run(status=LASTING)
-    assert ": lost" in wal2json("status", "-d", own.dsn).stdout
+    assert ": lost" in wal2json("status", "-d", own.dsn, status=LASTING).stdout
     assert "another cluster" in pipe.run("-d", db.dsn, status=LASTING)
 
 

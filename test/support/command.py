@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import threading
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -97,6 +98,15 @@ class Running:
 
     def kill(self):
         return self.stop(signal.SIGKILL)
+
+
+def scrape(port):
+    """The metrics, by their names without the prefix."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}/metrics") as page:
+        lines = page.read().decode().splitlines()
+    pairs = [line.rsplit(" ", 1) for line in lines if line.startswith("wal2json_")]
+    return {name.removeprefix("wal2json_"): float(value) for name, value in pairs}
 
 
 def finished_files(directory):

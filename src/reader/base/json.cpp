@@ -108,11 +108,20 @@ std::string to_string(std::string_view value) {
     return std::string(value.substr(1, value.size() - 2));
   }
   simdjson::dom::parser parser;
-  std::string_view text;
-  if (parser.parse(value.data(), value.size()).get(text) != simdjson::SUCCESS) {
-    throw mismatch("a string", value);
+  std::string text;
+  // Formats 1 and 2 are in the database's encoding, and simdjson takes only UTF-8. So it is given
+  // just the runs of ASCII, which have all the escapes.
+  for (std::string_view rest = value.substr(1, value.size() - 2); !rest.empty();) {
+    const bool is_plain = is_ascii(rest.substr(0, 1));
+    const auto is_alike = [&](const char& byte) { return is_ascii({&byte, 1}) == is_plain; };
+    std::string_view run(rest.begin(), std::ranges::find_if_not(rest, is_alike));
+    rest.remove_prefix(run.size());
+    if (is_plain && parser.parse(concat("\"", run, "\"")).get(run) != simdjson::SUCCESS) {
+      throw mismatch("a string", value);
+    }
+    text += run;
   }
-  return std::string(text);
+  return text;
 }
 
 uint64_t to_number(std::string_view value) {
@@ -131,11 +140,10 @@ bool is_json(std::string_view text) {
 }
 
 std::string quote(std::string_view text) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::string result = "\"";
   for (const char byte : text) {
     if (static_cast<uint8_t>(byte) < ' ') {
-      result.append("\\u00").append(1, kHex[byte >> 4]).append(1, kHex[byte & 15]);
+      result.append("\\u00").append(to_hex({&byte, 1}));
       continue;
     }
     if (byte == '"' || byte == '\\') result += '\\';

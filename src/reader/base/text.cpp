@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cstdio>
 
+#include "wal2json/json/utf8.h"
+
 namespace wal2json::reader {
 
 void add_item(std::string& list, std::string_view item, std::string_view separator) {
@@ -21,6 +23,38 @@ std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& byte : result) byte = to_lower(byte);
   return result;
+}
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char byte) { return static_cast<uint8_t>(byte) < 0x80; });
+}
+
+bool is_utf8(std::string_view text) {
+  return valid_utf8_length(text) == text.size();
+}
+
+std::string mended(std::string_view bytes) {
+  std::string text;
+  for (size_t valid = 0; (valid = valid_utf8_length(bytes)) < bytes.size();) {
+    text.append(bytes.substr(0, valid)).append("\uFFFD");
+    bytes.remove_prefix(valid + 1);
+  }
+  return text.append(bytes);
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string digits;
+  for (const char byte : bytes) digits += {kDigits[(byte >> 4) & 15], kDigits[byte & 15]};
+  return digits;
+}
+
+std::string from_hex(std::string_view digits) {
+  std::string bytes;
+  for (size_t place = 0; place < digits.size(); place += 2) {
+    bytes += static_cast<char>(parse_number(digits.substr(place, 2), 16).value_or(0));
+  }
+  return bytes;
 }
 
 std::optional<uint64_t> parse_number(std::string_view text, int base) {

@@ -18,6 +18,7 @@ using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::milliseconds;
 using Lsn = uint64_t;
 using Oid = uint32_t;
+using ServerTime = uint64_t;  // microseconds since the year 2000, by the server's clock
 
 inline void append(std::string& text, std::string_view part) {
   text += part;
@@ -42,6 +43,15 @@ void add_item(std::string& list, std::string_view item, std::string_view separat
 std::string in_quotes(std::string_view text, char mark = '"');
 
 std::string lower_case(std::string_view text);
+
+bool is_ascii(std::string_view text);
+bool is_utf8(std::string_view text);
+
+// Puts U+FFFD for each byte that is not UTF-8, as the plugin does in its records.
+std::string mended(std::string_view bytes);
+
+std::string to_hex(std::string_view bytes);
+std::string from_hex(std::string_view digits);
 
 // The whole text must be the number.
 std::optional<uint64_t> parse_number(std::string_view text, int base = 10);

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/base/text.h"
+#include "reader/base/process.h"
 
 namespace wal2json::reader {
 
@@ -81,6 +81,10 @@ class Destination {
   virtual std::string how_to_empty() const = 0;
 
   const Traits traits;
+};
+
+struct DiskFull : Fault {
+  explicit DiskFull(const std::string& message) : Fault(kPassing, message) {}
 };
 
 struct DirectorySettings {

@@ -1,6 +1,6 @@
 // Standard output. It cannot take anything back or keep a state, so it does the next best things:
 // it writes whole lines, and has only that acknowledged which a pipe's reader has taken or a file
-// has synced.
+// has synced. A terminal stores nothing, so there nothing is acknowledged.
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -37,6 +37,11 @@ class Stdout final : public Destination {
     if (fstat(STDOUT_FILENO, &status) != 0) throw write_failure(errno);
     is_pipe_ = S_ISFIFO(status.st_mode);
     is_file_ = S_ISREG(status.st_mode);
+    if (is_terminal_) {
+      inform(
+          "standard output is a terminal, so changes are only shown and stay in the slot; "
+          "use --to or a pipe to consume them");
+    }
   }
 
   Entries recover() override {
@@ -67,6 +72,7 @@ class Stdout final : public Destination {
   }
 
   Lsn acknowledgeable(Lsn committed) override {
+    if (is_terminal_) return 0;
     if (!is_pipe_) return committed;
     if (marks_.empty() || marks_.back().position != committed) {
       marks_.push_back({written_, committed});
@@ -129,6 +135,7 @@ class Stdout final : public Destination {
     handed_over_ = written_;
   }
 
+  bool is_terminal_ = isatty(STDOUT_FILENO) != 0;
   bool is_pipe_ = false;
   bool is_file_ = false;
   std::string buffer_;

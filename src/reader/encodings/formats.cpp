@@ -49,14 +49,23 @@ constexpr auto kFormat3 = std::to_array<Preset>({
     {"two-phase", "off", kOnlyCommitted},
 });
 
+// By default formats 1 and 2 leave out what the original wal2json does, and a copy needs all of it.
 constexpr auto kFormat2 = std::to_array<Preset>({
     {"batch-size", "64kB"},
     {"include-transaction", "on", "The command needs to see where each transaction ends."},
+    {"missing-identity", "emit"},
+    {"fill-unchanged-toast", "on"},
+    {"schema-messages", "on"},
 });
 
 constexpr auto kFormat1 = std::to_array<Preset>({
     {"pretty-print", "off", kOneLine},
     {"write-in-chunks", "off", kOneLine},
+    {"missing-identity", "emit"},
+    {"fill-unchanged-toast", "on"},
+    {"include-null-keys", "on"},
+    {"include-truncate", "on"},
+    {"schema-messages", "on"},
 });
 
 constexpr std::string_view kNeedsTypes = "Debezium's events need each table's types and changes.";

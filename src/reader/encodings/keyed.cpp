@@ -12,13 +12,12 @@ namespace {
 
 // A byte that Kafka does not allow, or that would make two names alike, is written in hex.
 std::string escaped(std::string_view name) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::string result;
   for (const char byte : name) {
     if (is_digit(byte) || (to_lower(byte) >= 'a' && to_lower(byte) <= 'z') || byte == '_') {
       result += byte;
     } else {
-      result.append(1, '-').append(1, kHex[(byte >> 4) & 15]).append(1, kHex[byte & 15]);
+      result.append(1, '-').append(to_hex({&byte, 1}));
     }
   }
   return result;

@@ -66,9 +66,14 @@ void describe(Table& table, std::string_view relation) {
   table.prepared.reset();
 }
 
-bool is_partial_document(std::string_view document) {
-  const std::string_view header = document.substr(0, document.find(R"("change":)"));
-  return header.find(R"("partial":true)") != std::string_view::npos;
+Ending ending_of_document(std::string_view document) {
+  const size_t changes = std::min(document.find(R"("change":)"), document.size());
+  if (document.substr(0, changes).find(R"("partial":true)") != std::string_view::npos) {
+    return Ending::kInTransaction;
+  }
+  const bool stands_alone =
+      document.substr(changes).starts_with(R"("change":[{"kind":"message","transactional":false)");
+  return stands_alone ? Ending::kLogicalMessage : Ending::kCommit;
 }
 
 }  // namespace
@@ -128,12 +133,14 @@ std::string make_notice(std::string_view action, std::string_view fields, Oid oi
                 "\"}");
 }
 
-bool ends_transaction(std::string_view message) {
-  if (action_of(message) == Action::kDocument) return !is_partial_document(message);
+Ending ending_of(std::string_view message) {
+  if (action_of(message) == Action::kDocument) return ending_of_document(message);
   const std::string_view last = message.substr(message.rfind('\n') + 1);
   const Action action = action_of(last);
-  return action == Action::kCommit ||
-         (action == Action::kMessage && json::find(last, "transactional") == "false");
+  if (action == Action::kCommit) return Ending::kCommit;
+  const bool stands_alone =
+      action == Action::kMessage && json::find(last, "transactional") == "false";
+  return stands_alone ? Ending::kLogicalMessage : Ending::kInTransaction;
 }
 
 std::optional<Lsn> commit_lsn_of(std::string_view message) {

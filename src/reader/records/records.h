@@ -90,8 +90,10 @@ class RecordReader {
 std::string make_notice(std::string_view action, std::string_view fields, Oid oid,
                         std::string_view reason);
 
-// Whether a message leaves no transaction open, so that its position may be acknowledged.
-bool ends_transaction(std::string_view message);
+// How one of the server's messages ends. Unless that is in the middle of a transaction, its
+// position may be acknowledged.
+enum class Ending : uint8_t { kInTransaction, kCommit, kLogicalMessage };
+Ending ending_of(std::string_view message);
 
 // What format 3's B record says, if a message starts with one.
 std::optional<Lsn> commit_lsn_of(std::string_view message);

@@ -4,9 +4,9 @@
 
 #include <array>
 #include <cstdlib>
+#include <future>
 #include <optional>
-
-#include "wal2json/json/utf8.h"
+#include <thread>
 
 namespace wal2json::reader {
 namespace {
@@ -16,7 +16,8 @@ using ConnectionOptions = Owned<PQconninfoOption, PQconninfoFree>;
 // No default of the role's may cut a long copy short, or have it see an old moment.
 constexpr const char* kSessionSettings =
     "SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings"
-    " WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout');"
+    " WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout',"
+    "   'idle_session_timeout', 'idle_in_transaction_session_timeout');"
     "SET default_transaction_isolation = 'read committed'";
 
 std::string field(const PGresult* result, char code) {
@@ -33,9 +34,18 @@ std::string message_of(const PGresult* result) {
   return message;
 }
 
-void on_notice(void*, const PGresult* notice) {
+void on_notice(void* listeners, const PGresult* notice) {
+  const auto& known = *static_cast<const Connection::Listeners*>(listeners);
+  if (const auto found = known.find(field(notice, PG_DIAG_SQLSTATE)); found != known.end()) {
+    return found->second(field(notice, PG_DIAG_MESSAGE_DETAIL));
+  }
   report(lower_case(field(notice, PG_DIAG_SEVERITY_NONLOCALIZED)), message_of(notice),
          field(notice, PG_DIAG_MESSAGE_HINT));
+}
+
+Fault pooler_in_the_way() {
+  return {Fault::kLasting, "the connection goes through a pooler that does not carry replication",
+          "Connect to the server's own host and port, and not through PgBouncer or the like."};
 }
 
 Fault::Kind kind_of(std::string_view sqlstate) {
@@ -82,16 +92,6 @@ bool is_refused_for_good(PGconn* connection) {
       [&](const char* code) { return message.find(code) != std::string_view::npos; });
 }
 
-// As the plugin mends its records, so that a name is the same in both.
-std::string mended(std::string_view bytes) {
-  std::string text;
-  for (size_t valid = 0; (valid = valid_utf8_length(bytes)) < bytes.size();) {
-    text.append(bytes.substr(0, valid)).append("\uFFFD");
-    bytes.remove_prefix(valid + 1);
-  }
-  return text.append(bytes);
-}
-
 }  // namespace
 
 std::string Result::text(int row, const char* column) const {
@@ -120,12 +120,15 @@ Connection::Connection(const Keywords& keywords, bool expand_dbname) {
   if (PQstatus(get()) != CONNECTION_OK) {
     throw_if_stopped();
     const std::string message = PQerrorMessage(get());
+    if (message.find("unsupported startup parameter: replication") != std::string::npos) {
+      throw pooler_in_the_way();
+    }
     const PGPing ping = PQpingParams(names.data(), values.data(), expand_dbname ? 1 : 0);
     if (ping == PQPING_NO_ATTEMPT) throw Fault(Fault::kUsage, message);
     const bool lasts = ping == PQPING_OK && is_refused_for_good(get());
     throw Fault(lasts ? Fault::kLasting : Fault::kPassing, message);
   }
-  PQsetNoticeReceiver(get(), on_notice, nullptr);
+  PQsetNoticeReceiver(get(), on_notice, listeners_.get());
   query(kSessionSettings);
   needs_utf8_checked_ =
       parameter("server_encoding") == "SQL_ASCII" && parameter("client_encoding") == "UTF8";
@@ -174,7 +177,17 @@ Connection Connection::another(Mode mode) const {
     std::erase_if(all, [&](const auto& other) { return other.first == keyword.first; });
     all.push_back(keyword);
   }
-  return {all, false};
+  Connection other(all, false);
+  *other.listeners_ = *listeners_;
+  return other;
+}
+
+// A pooler that ignores the request for replication hands the command to an ordinary session.
+Result Connection::identify_system() try {
+  return query("IDENTIFY_SYSTEM");
+} catch (const ServerFault& fault) {
+  if (fault.sqlstate == "42601") throw pooler_in_the_way();
+  throw;
 }
 
 bool Connection::has_several_hosts() const {
@@ -196,9 +209,13 @@ std::string Connection::literal(std::string_view text) const {
 
 Result Connection::query(const std::string& sql, const Watch& watch) {
   if (PQsendQuery(get(), sql.c_str()) == 0) fail();
+  const Clock::time_point start = Clock::now();
   try {
     return results([&] {
       throw_if_stopped();
+      if (longest_wait_ > 0ms && Clock::now() - start > longest_wait_) {
+        throw Fault(Fault::kPassing, "the server has not answered");
+      }
       if (watch) watch();
     });
   } catch (...) {
@@ -230,11 +247,16 @@ Result Connection::results(const Watch& watch) {
   return last;
 }
 
+// PQcancel waits for the server's answer with no limit, so it is left behind if that is slow.
 void Connection::cancel() const {
   if (PQtransactionStatus(get()) != PQTRANS_ACTIVE) return;
-  std::array<char, 256> error{};
-  const Owned<PGcancel, PQfreeCancel> request(PQgetCancel(get()));
-  PQcancel(request.get(), error.data(), error.size());
+  std::packaged_task send([request = Owned<PGcancel, PQfreeCancel>(PQgetCancel(get()))] {
+    std::array<char, 256> error{};
+    PQcancel(request.get(), error.data(), error.size());
+  });
+  const std::future<void> sent = send.get_future();
+  std::thread(std::move(send)).detach();
+  sent.wait_for(2s);
 }
 
 void Connection::receive() {
@@ -265,9 +287,10 @@ void Connection::finish_copy(const Watch& watch) {
   results(watch);
 }
 
-void Connection::wait_for_input(Milliseconds timeout, int other) const {
+bool Connection::wait_for_input(Milliseconds timeout, int other) const {
   std::array requests{pollfd{PQsocket(get()), POLLIN, 0}, pollfd{other, POLLIN, 0}};
   poll(requests.data(), requests.size(), static_cast<int>(timeout.count()));
+  return requests[0].revents != 0;
 }
 
 void Connection::fail() const {

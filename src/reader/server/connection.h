@@ -6,6 +6,8 @@
 #include <libpq-fe.h>
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,17 +65,29 @@ class Connection {
   // Called at each tick of a wait. It may throw, to give up.
   using Watch = std::function<void()>;
 
+  // By SQLSTATE, the functions that take a notice's detail in place of the user.
+  using Listeners = std::map<std::string, std::function<void(const std::string&)>>;
+
   enum class Mode : uint8_t { kSql, kReplication };
   enum class Copy : uint8_t { kMessage, kNothingYet, kEnded };
 
   static Connection open(const Address& address);
 
-  // Connects to the very server that this one reached, whatever other hosts the address has.
+  // Connects to the very server that this one reached, whatever other hosts the address has. It
+  // starts with this one's listeners.
   Connection another(Mode mode) const;
+
+  Listeners& listeners() { return *listeners_; }
+
+  // From now on, a query that takes longer than this is a fault. Zero is no limit.
+  void limit_waits(Milliseconds longest) { longest_wait_ = longest; }
+
+  void close() { connection_.reset(); }
 
   bool has_several_hosts() const;
   int major() const { return PQserverVersion(get()) / 10000; }
   int process() const { return PQbackendPID(get()); }
+  int socket() const { return PQsocket(get()); }
   std::string parameter(const char* name) const;
   std::string literal(std::string_view text) const;
 
@@ -85,6 +99,9 @@ class Connection {
   Result query(const std::string& sql, const Watch& watch = {});
   void cancel() const;
 
+  // For a replication connection.
+  Result identify_system();
+
   // None of these waits. `receive` takes in what the socket has, and `next_copy_data` hands it on.
   void receive();
   Copy next_copy_data(CopyData& data);
@@ -94,8 +111,9 @@ class Connection {
   // Throws if the COPY has ended with an error.
   void finish_copy(const Watch& watch = {});
 
-  // Returns when the socket or the descriptor `other` can be read, or after the timeout.
-  void wait_for_input(Milliseconds timeout, int other = -1) const;
+  // Returns when the socket or the descriptor `other` can be read, or after the timeout. Gives
+  // whether the socket can.
+  bool wait_for_input(Milliseconds timeout, int other = -1) const;
 
  private:
   using Keywords = std::vector<std::pair<std::string, std::string>>;
@@ -107,6 +125,8 @@ class Connection {
   Result results(const Watch& watch);
   [[noreturn]] void fail() const;
 
+  std::unique_ptr<Listeners> listeners_ = std::make_unique<Listeners>();
+  Milliseconds longest_wait_ = 0ms;
   Owned<PGconn, PQfinish> connection_;
   bool needs_utf8_checked_ = false;
 };

@@ -1,89 +1,40 @@
 #include "reader/server/plugin.h"
 
-#include <map>
-
 #include "reader/base/json.h"
 
 namespace wal2json::reader {
+namespace {
 
-bool PluginOptions::has(std::string_view name) const {
-  return std::ranges::any_of(pairs, [&](const auto& pair) { return pair.first == name; });
+Result query_plugin(Connection& sql, const PluginOptions& options, const std::string& query) try {
+  return sql.query(options.set_defaults(sql) + query);
+} catch (const ServerFault& fault) {
+  rethrow_blaming_options(fault);
 }
 
-bool PluginOptions::is_on(std::string_view name) const {
-  bool last = false;
-  for (const auto& [each, value] : pairs) {
-    if (each == name) last = parse_boolean(value).value_or(false);
-  }
-  return last;
-}
+}  // namespace
 
-// Formats 1 and 2 are not converted, and all of LATIN1 has a form in UTF-8.
-PluginOptions PluginOptions::for_encoding_of(const Connection& connection) const {
-  const std::string stored = connection.parameter("server_encoding");
-  const bool conversion_may_fail =
-      stored != "UTF8" && stored != "LATIN1" && connection.parameter("client_encoding") == "UTF8" &&
-      std::ranges::count(pairs, decltype(pairs)::value_type("format-version", "3")) > 0;
-  PluginOptions all = *this;
-  if (connection.needs_utf8_checked() || conversion_may_fail)
-    all.pairs.emplace_back("utf8-only", "on");
-  return all;
-}
-
-std::string PluginOptions::text(bool (*wanted)(std::string_view name)) const {
-  std::map<std::string, std::string> values;
-  for (const auto& [name, value] : pairs) {
-    if (wanted(name)) values[name] += json::quote(value);
-  }
-  std::string all;
-  for (const auto& [name, value] : values) all += name + value;
-  return all;
-}
-
-std::optional<bool> parse_boolean(std::string_view text) {
-  const std::string word = lower_case(trim(text));
-  const auto shortens = [&](std::string_view whole) {
-    return !word.empty() && word != "o" && whole.starts_with(word);
-  };
-  if (shortens("on") || shortens("true") || shortens("yes") || word == "1") return true;
-  if (shortens("off") || shortens("false") || shortens("no") || word == "0") return false;
-  return std::nullopt;
-}
-
-void rethrow_blaming_options(const ServerFault& fault) {
-  const bool is_bad_option = fault.sqlstate == "22023" || fault.sqlstate == "42602";
-  throw Fault(is_bad_option ? Fault::kUsage : fault.kind, fault.what(), fault.hint);
-}
-
-std::optional<Extension> Extension::find(Connection& connection, const PluginOptions& options) {
-  const Result found = connection.query(
+std::optional<Extension> Extension::find(Connection& sql) {
+  const Result found = sql.query(
       "SELECT extnamespace::pg_catalog.regnamespace AS schema FROM pg_catalog.pg_extension"
       " WHERE extname = 'wal2json'");
   if (found.rows() == 0) return std::nullopt;
   Extension extension;
   extension.schema_ = found.text(0, "schema");
-  for (const auto& [name, value] : options.for_encoding_of(connection).pairs) {
-    add_item(extension.options_, connection.literal(name));
-    add_item(extension.options_, connection.literal(value));
-  }
   return extension;
 }
 
-Fault Extension::absence(Connection& connection, std::string_view needed_by) {
-  const Result database = connection.query("SELECT pg_catalog.current_database() AS name");
+Fault Extension::absence(Connection& sql, std::string_view needed_by) {
+  const Result database = sql.query("SELECT pg_catalog.current_database() AS name");
   return {Fault::kLasting,
           concat(needed_by, " needs the extension wal2json, which database ",
                  in_quotes(database.text(0, "name")), " does not have"),
           "Run this there as a superuser: CREATE EXTENSION wal2json;"};
 }
 
-std::string Extension::call(std::string_view function, std::string_view first_arguments) const {
-  return concat(schema_, ".", function, "(", first_arguments, "VARIADIC ARRAY[", options_,
-                "]::pg_catalog.text[])");
-}
-
-int Extension::check(Connection& connection, decltype(report) tell) const try {
-  const Result findings = connection.query("SELECT * FROM " + call("wal2json_check"));
+int Extension::check(Connection& sql, const PluginOptions& options, decltype(report) tell) const {
+  const Result findings = query_plugin(
+      sql, options,
+      concat("SELECT * FROM ", schema_, ".wal2json_check(", options.variadic(sql), ")"));
   int errors = 0;
   for (int row = 0; row < findings.rows(); ++row) {
     const std::string severity = findings.text(row, "severity");
@@ -92,20 +43,25 @@ int Extension::check(Connection& connection, decltype(report) tell) const try {
     if (severity == "error") ++errors;
   }
   return errors;
-} catch (const ServerFault& fault) {
-  rethrow_blaming_options(fault);
 }
 
-std::vector<SelectedTable> Extension::tables(Connection& connection) const {
-  const Result listed = connection.query(
-      concat("SELECT t.relation::pg_catalog.oid AS oid, t.relation AS label, sent.oid AS sent_as,"
-             " pg_catalog.to_json(t.columns) AS columns, t.row_filter,"
-             " t.estimated_rows::pg_catalog.int8 AS estimated_rows FROM ",
-             call("wal2json_tables"),
-             " t LEFT JOIN pg_catalog.pg_namespace n ON n.nspname = t.schema::pg_catalog.name"
-             " LEFT JOIN pg_catalog.pg_class sent"
-             "   ON sent.relnamespace = n.oid AND sent.relname = t.name::pg_catalog.name"
-             " ORDER BY t.schema, t.name, 1"));
+Result Extension::query_tables(Connection& sql, const PluginOptions& options,
+                               std::string_view query) const {
+  return query_plugin(sql, options,
+                      concat("WITH selected AS (SELECT * FROM ", schema_, ".wal2json_tables(",
+                             options.variadic(sql), ")) ", query));
+}
+
+std::vector<SelectedTable> Extension::tables(Connection& sql, const PluginOptions& options) const {
+  const Result listed = query_tables(
+      sql, options,
+      "SELECT t.relation::pg_catalog.oid AS oid, t.relation AS label, sent.oid AS sent_as,"
+      " pg_catalog.to_json(t.columns) AS columns, t.row_filter,"
+      " t.estimated_rows::pg_catalog.int8 AS estimated_rows FROM selected t"
+      " LEFT JOIN pg_catalog.pg_namespace n ON n.nspname = t.schema::pg_catalog.name"
+      " LEFT JOIN pg_catalog.pg_class sent"
+      "   ON sent.relnamespace = n.oid AND sent.relname = t.name::pg_catalog.name"
+      " ORDER BY t.schema, t.name, 1");
   std::vector<SelectedTable> tables(listed.rows());
   for (int row = 0; row < listed.rows(); ++row) {
     SelectedTable& table = tables[row];
@@ -124,13 +80,26 @@ std::vector<SelectedTable> Extension::tables(Connection& connection) const {
 
 // The binary format spares both sides the escaping of each backslash. Formats 1 and 2 are streamed
 // in the database's encoding, so their snapshots are kept from being converted.
-std::string Extension::snapshot_command(Oid table, int format_version) const {
+std::string Extension::snapshot_command(const Connection& sql, const PluginOptions& options,
+                                        Oid table, int format_version) const {
   std::string records =
-      call("wal2json_snapshot", concat(table, "::pg_catalog.oid::pg_catalog.regclass, "));
+      concat(schema_, ".wal2json_snapshot(", table, "::pg_catalog.oid::pg_catalog.regclass, ",
+             options.variadic(sql), ")");
   if (format_version < 3) {
     records = concat("pg_catalog.convert_to(", records, ", pg_catalog.getdatabaseencoding())");
   }
-  return concat("COPY (SELECT ", records, ") TO STDOUT (FORMAT binary)");
+  return concat(options.set_defaults(sql), "COPY (SELECT ", records, ") TO STDOUT (FORMAT binary)");
+}
+
+// The stream gives the same warnings when it gets there.
+Result peek_slot(Connection& sql, const std::string& slot, Lsn end, const PluginOptions& options,
+                 std::string_view query) {
+  return query_plugin(
+      sql, options,
+      concat("SET LOCAL client_min_messages = error; WITH peeked AS (SELECT lsn, data FROM"
+             " pg_catalog.pg_logical_slot_peek_binary_changes(",
+             sql.literal(slot), ", '", lsn_text(end), "', NULL, ", options.variadic(sql), ")) ",
+             query));
 }
 
 }  // namespace wal2json::reader

@@ -1,35 +1,14 @@
 #pragma once
 
-// The plugin's options, and the SQL functions of its extension. One list of options goes to the
-// stream, the snapshots and the check, so that they all speak of the same tables and columns.
+// Calls of the plugin through SQL: the functions of its extension, and a look into a slot.
 
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "reader/server/connection.h"
+#include "reader/server/plugin_options.h"
 
 namespace wal2json::reader {
-
-struct PluginOptions {
-  std::vector<std::pair<std::string, std::string>> pairs;
-
-  bool has(std::string_view name) const;
-  bool is_on(std::string_view name) const;
-
-  // With what the plugin must be told of that connection's encoding.
-  PluginOptions for_encoding_of(const Connection& connection) const;
-
-  // The options that `wanted` picks by name, as one text that does not depend on their order.
-  std::string text(bool (*wanted)(std::string_view name)) const;
-};
-
-// As the server reads a Boolean.
-std::optional<bool> parse_boolean(std::string_view text);
-
-// Gives an error about an option the exit status of a wrong command line.
-[[noreturn]] void rethrow_blaming_options(const ServerFault& fault);
 
 // A table that holds rows: an ordinary one, or a partition.
 struct SelectedTable {
@@ -43,24 +22,33 @@ struct SelectedTable {
 
 class Extension {
  public:
-  static std::optional<Extension> find(Connection& connection, const PluginOptions& options);
+  static std::optional<Extension> find(Connection& sql);
 
   // What to say where there is none.
-  static Fault absence(Connection& connection, std::string_view needed_by);
+  static Fault absence(Connection& sql, std::string_view needed_by);
 
   // Has `tell` print each finding, and counts the errors.
-  int check(Connection& connection, decltype(report) tell) const;
+  int check(Connection& sql, const PluginOptions& options, decltype(report) tell) const;
 
-  std::vector<SelectedTable> tables(Connection& connection) const;
+  std::vector<SelectedTable> tables(Connection& sql, const PluginOptions& options) const;
+
+  // Runs `query`, in which `selected` has the rows of wal2json_tables.
+  Result query_tables(Connection& sql, const PluginOptions& options, std::string_view query) const;
 
   // A binary COPY, whose rows are the table's records.
-  std::string snapshot_command(Oid table, int format_version) const;
+  std::string snapshot_command(const Connection& sql, const PluginOptions& options, Oid table,
+                               int format_version) const;
 
  private:
-  std::string call(std::string_view function, std::string_view first_arguments = "") const;
-
   std::string schema_;
-  std::string options_;
 };
+
+// A prefix that no logical message has, by which a peek leaves them all out.
+inline constexpr std::string_view kNoPrefix = "wal2json.none";
+
+// Decodes an idle slot up to a position, and consumes nothing. Runs `query`, in which `peeked` has
+// the `lsn` and the `data` of each message.
+Result peek_slot(Connection& sql, const std::string& slot, Lsn end, const PluginOptions& options,
+                 std::string_view query = "SELECT count(*) FROM peeked");
 
 }  // namespace wal2json::reader

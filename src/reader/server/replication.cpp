@@ -1,6 +1,7 @@
 #include "reader/server/replication.h"
 
 #include <endian.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <cstring>
@@ -18,6 +19,9 @@ constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
 constexpr size_t kSmallRead = size_t{16} << 10;
 constexpr auto kTimeToGather = 200us;
 
+// How long a shutdown waits for a destination that makes no progress.
+constexpr Milliseconds kPatienceAtShutdown = 5s;
+
 uint64_t read_uint64(const char* bytes) {
   uint64_t number = 0;
   std::memcpy(&number, bytes, sizeof number);
@@ -29,27 +33,31 @@ void append_uint64(std::string& bytes, uint64_t number) {
   bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-std::string start_command(const std::string& slot, Lsn start, const PluginOptions& options) {
+std::string start_command(const Connection& connection, const Replication::Request& request) {
   std::string list;
-  for (const auto& [name, value] : options.pairs) {
+  for (const auto& [name, value] : request.options.for_encoding_of(connection).pairs) {
     add_item(list, concat(in_quotes(name), " ", in_quotes(value, '\'')));
   }
-  return concat("START_REPLICATION SLOT ", in_quotes(slot), " LOGICAL ", lsn_text(start), " (",
-                list, ")");
+  return concat("START_REPLICATION SLOT ", in_quotes(request.slot), " LOGICAL ",
+                lsn_text(request.start), " (", list, ")");
 }
 
 }  // namespace
 
-Replication::Replication(Connection connection, const std::string& slot, Lsn start,
-                         const PluginOptions& options)
-    : connection_(std::move(connection)), alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+Replication::Replication(Connection connection, const Connection& sql, const Request& request)
+    : connection_(std::move(connection)),
+      sql_socket_(dup(sql.socket())),
+      alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
   const Result timeout = connection_.query(
       "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
   if (const Milliseconds limit(timeout.number(0, "setting")); limit > 0ms) {
     status_interval_ = std::clamp(limit / 4, 10ms, status_interval_);
+    longest_silence_ = std::clamp<Milliseconds>(limit, 5s, longest_silence_);
   }
+  longest_silence_ *= request.patience;
   try {
-    connection_.query(start_command(slot, start, options.for_encoding_of(connection_)));
+    connection_.query(request.options.set_defaults(connection_, Scope::kSession));
+    connection_.query(start_command(connection_, request));
   } catch (const ServerFault& fault) {
     rethrow_blaming_options(fault);
   }
@@ -78,8 +86,10 @@ void Replication::serve(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       send_status_if_due();
       if (waiting_.empty()) read_messages();
+      check_for_silence();
+      check_for_shutdown();
       if (waiting_.empty()) {
-        connection_.wait_for_input(step, alarm_.get());
+        if (connection_.wait_for_input(step, alarm_.get())) last_heard_ = Clock::now();
         eventfd_t count = 0;
         eventfd_read(alarm_.get(), &count);
       } else if (channel_.put(waiting_, waiting_bytes_, step)) {
@@ -89,6 +99,7 @@ void Replication::serve(const std::stop_token& stop) {
     }
     say_goodbye();
   } catch (...) {
+    connection_.close();
     waiting_.push_back({.kind = Message::Kind::kFailure, .failure = std::current_exception()});
     while (!stop.stop_requested() && !channel_.put(waiting_, 0, step)) continue;
   }
@@ -107,6 +118,10 @@ void Replication::read_messages() {
     }
     if (may_receive) connection_.receive();
   }
+  if (waiting_.empty()) return;
+  const bool has_data = std::ranges::count(waiting_, Message::Kind::kData, &Message::kind) > 0;
+  if (has_data) last_progress_ = Clock::now();
+  received_ = std::max(received_, waiting_.back().lsn);
 }
 
 void Replication::add_message(CopyData data) {
@@ -114,15 +129,35 @@ void Replication::add_message(CopyData data) {
   waiting_bytes_ += bytes.size() + kMessageOverhead;
   if (bytes.starts_with('w') && bytes.size() >= kDataHeaderSize) {
     data.bytes.remove_prefix(kDataHeaderSize);
-    waiting_.push_back({Message::Kind::kData, read_uint64(&bytes[1]), std::move(data)});
+    waiting_.push_back(
+        {Message::Kind::kData, read_uint64(&bytes[1]), read_uint64(&bytes[17]), std::move(data)});
   } else if (bytes.starts_with('k') && bytes.size() >= kKeepaliveSize) {
     const bool is_urgent = bytes[kKeepaliveSize - 1] != 0;
     server_wants_answer_ |= is_urgent;
-    waiting_.push_back(
-        {is_urgent ? Message::Kind::kUrgent : Message::Kind::kKeepalive, read_uint64(&bytes[1])});
+    waiting_.push_back({is_urgent ? Message::Kind::kUrgent : Message::Kind::kKeepalive,
+                        read_uint64(&bytes[1]), read_uint64(&bytes[9])});
   } else {
     throw Fault(Fault::kLasting, "the server has sent a message that is not of its protocol");
   }
+}
+
+// Each regular status asks for an answer. Time counts only while this thread is listening.
+void Replication::check_for_silence() {
+  if (!waiting_.empty()) last_heard_ = Clock::now();
+  if (Clock::now() - last_heard_ < longest_silence_) return;
+  throw SilentServer(Fault::kPassing, concat("the server has not answered for ",
+                                             longest_silence_.count() / 1000, " s"));
+}
+
+// A server that shuts down waits until all that it has sent is acknowledged, or the connection is
+// closed. Closing it sooner would have a large transaction sent again at each pause of a consumer.
+void Replication::check_for_shutdown() const {
+  const bool is_behind = !waiting_.empty() || reported_ < received_;
+  if (!is_behind || Clock::now() - last_progress_ < kPatienceAtShutdown) return;
+  pollfd hang_up{sql_socket_.get(), POLLRDHUP, 0};
+  if (poll(&hang_up, 1, 0) <= 0) return;
+  throw Fault(Fault::kPassing,
+              "closed the connection, since the server is shutting down and would wait for it");
 }
 
 // The regular status asks for a keepalive, by which the position moves on while the server works
@@ -137,7 +172,8 @@ void Replication::send_status_if_due() {
 }
 
 void Replication::send_status(bool wants_answer) {
-  reported_ = acknowledged_;
+  const Lsn earlier = std::exchange(reported_, acknowledged_);
+  if (reported_ != earlier) last_progress_ = Clock::now();
   server_wants_answer_ = false;
   std::string status = "r";
   for (int stage = 0; stage < 3; ++stage) append_uint64(status, reported_);  // to "applied"

@@ -2,6 +2,7 @@
 
 // A slot being read. A thread of its own holds the connection, so the server gets its answers
 // however long the destination takes, and it never hears of a position but through acknowledge().
+// The thread gives the connection up if the server falls silent, or waits for it to shut down.
 
 #include <atomic>
 #include <exception>
@@ -11,7 +12,7 @@
 
 #include "reader/base/channel.h"
 #include "reader/server/connection.h"
-#include "reader/server/plugin.h"
+#include "reader/server/plugin_options.h"
 
 namespace wal2json::reader {
 
@@ -25,15 +26,26 @@ struct Message {
 
   Kind kind = Kind::kData;
   Lsn lsn = 0;
+  ServerTime sent_at = 0;
   CopyData data;  // whose bytes are the plugin's
   std::exception_ptr failure;
 };
 
+struct SilentServer : Fault {
+  using Fault::Fault;
+};
+
 class Replication {
  public:
-  // The server leaves out the transactions that were committed before `start`.
-  Replication(Connection connection, const std::string& slot, Lsn start,
-              const PluginOptions& options);
+  struct Request {
+    std::string slot;
+    Lsn start = 0;  // the server leaves out the transactions that were committed before it
+    PluginOptions options;
+    int patience = 1;  // how many times the usual silence to allow the server
+  };
+
+  // `sql` is another session on that server. It is only watched, since a shutdown ends it first.
+  Replication(Connection connection, const Connection& sql, const Request& request);
 
   // Makes sure, for a few seconds at most, that the server has heard the last acknowledgement.
   ~Replication();
@@ -49,10 +61,13 @@ class Replication {
   void add_message(CopyData data);
   void send_status_if_due();
   void send_status(bool wants_answer);
+  void check_for_silence();
+  void check_for_shutdown() const;
   void say_goodbye();
   void wake() const;
 
   Connection connection_;
+  Descriptor sql_socket_;
   Descriptor alarm_;
   Channel<Message> channel_;
   std::atomic<Lsn> acknowledged_ = 0;
@@ -60,6 +75,10 @@ class Replication {
   // Only the thread uses these.
   Milliseconds status_interval_ = 5s;
   Clock::time_point last_status_ = Clock::now();
+  Milliseconds longest_silence_ = 60s;
+  Clock::time_point last_heard_ = Clock::now();
+  Clock::time_point last_progress_ = Clock::now();  // when a change came, or was acknowledged
+  Lsn received_ = 0;
   Lsn reported_ = 0;
   bool server_wants_answer_ = false;
   std::vector<Message> waiting_;

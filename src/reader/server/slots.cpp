@@ -16,8 +16,9 @@ WITH reservations AS (
 // Columns that only some majors have are read through JSON.
 constexpr std::string_view kSlots = R"(
 SELECT slot_name, plugin, database, database = current_database() AS here, active_pid, wal_status,
-  confirmed_flush_lsn, more->>'invalidation_reason' AS reason, more->>'conflicting' AS conflicting,
-  pg_is_in_recovery() AND more->>'synced' = 'true' AS copied,
+  restart_lsn, confirmed_flush_lsn,
+  more->>'invalidation_reason' AS reason, more->>'conflicting' AS conflicting,
+  pg_is_in_recovery() AND more->>'synced' = 'true' AS copied, more->>'failover' = 'true' AS failover,
   greatest(wal.last - confirmed_flush_lsn, 0) AS lag, greatest(wal.last - restart_lsn, 0) AS kept
 FROM pg_catalog.pg_replication_slots s, pg_catalog.to_jsonb(s) more,
   (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
@@ -64,6 +65,7 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
                      .plugin = found.text(row, "plugin"),
                      .database = found.text(row, "database"),
                      .is_in_this_database = found.flag(row, "here"),
+                     .restart = found.lsn(row, "restart_lsn"),
                      .confirmed = found.lsn(row, "confirmed_flush_lsn"),
                      .reader_pid = found.number(row, "active_pid"),
                      .copier_pid = found.number(row, "copier_pid"),
@@ -71,6 +73,7 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
                      .kept_bytes = found.number(row, "kept"),
                      .why_lost = why_lost(found, row),
                      .is_about_to_be_lost = found.text(row, "wal_status") == "unreserved",
+                     .fails_over = found.flag(row, "failover"),
                      .awaits_promotion = found.flag(row, "copied")});
   }
   return slots;
@@ -79,6 +82,15 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
 std::optional<Slot> find_slot(Connection& connection, const std::string& name) {
   const std::vector<Slot> slots = list_slots(connection, name);
   return slots.empty() ? std::nullopt : std::optional(slots.front());
+}
+
+Connection connect_to_slot(const Address& address, const std::string& name) {
+  Connection first = Connection::open(address);
+  if (!first.has_several_hosts() || !is_standby(first)) return first;
+  if (!std::ranges::all_of(list_slots(first, name), &Slot::awaits_promotion)) return first;
+  Address primary = address;
+  primary.target_session_attrs = "primary";
+  return Connection::open(primary);
 }
 
 void reserve_slot(Connection& sql, const std::string& name) {
@@ -101,17 +113,28 @@ void create_slot(Connection& replication, const std::string& name, const Connect
                     watch);
 }
 
+void drop_slot(Connection& sql, const std::string& name) {
+  sql.query(concat("SELECT pg_catalog.pg_drop_replication_slot(", sql.literal(name), ")"));
+}
+
+Moment read_moment(Connection& sql) {
+  const Result now = sql.query(
+      "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()"
+      "   ELSE pg_current_wal_insert_lsn() END AS position,"
+      " (extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1e6)::int8 AS time,"
+      " txid_snapshot_xmin(txid_current_snapshot()) AS next_xid");
+  return {now.lsn(0, "position"), now.number(0, "time"), now.number(0, "next_xid")};
+}
+
 // The stream goes only as far as the WAL is flushed, and nothing hurries to flush what an open
 // transaction has written. Any commit does, so an empty one is made where that is needed.
-Lsn position_of_now(Connection& connection) {
-  if (is_standby(connection)) {
-    return connection.query("SELECT pg_catalog.pg_last_wal_replay_lsn() AS now").lsn(0, "now");
-  }
-  return connection
-      .query(
-          "SELECT now, CASE WHEN pg_current_wal_flush_lsn() < now THEN txid_current() END"
-          " FROM pg_catalog.pg_current_wal_insert_lsn() now")
-      .lsn(0, "now");
+Moment flushed_moment(Connection& sql) {
+  Moment now = read_moment(sql);
+  const Result empty = sql.query(
+      concat("SELECT CASE WHEN pg_is_in_recovery() THEN NULL WHEN pg_current_wal_flush_lsn() < '",
+             lsn_text(now.position), "' THEN txid_current() END AS xid"));
+  if (empty.number(0, "xid") == now.next_xid) ++now.next_xid;
+  return now;
 }
 
 // Each line of a history has a timeline, its end and a reason, with tabs between them.

@@ -15,6 +15,7 @@ struct Slot {
   std::string plugin;
   std::string database;
   bool is_in_this_database = false;
+  Lsn restart = 0;    // the oldest WAL that it needs
   Lsn confirmed = 0;  // 0 while it is being created
   uint64_t reader_pid = 0;
   uint64_t copier_pid = 0;  // of another session that has reserved it; see reserve_slot
@@ -22,12 +23,16 @@ struct Slot {
   uint64_t kept_bytes = 0;
   std::string why_lost;              // empty if it can be read
   bool is_about_to_be_lost = false;  // the next checkpoint removes WAL that it needs
-  bool awaits_promotion = false;     // it is a standby's copy of a failover slot
+  bool fails_over = false;
+  bool awaits_promotion = false;  // it is a standby's copy of a failover slot
 };
 
 // Every slot of the plugin, or the slot of that name whatever its plugin.
 std::vector<Slot> list_slots(Connection& connection, const std::string& name = "");
 std::optional<Slot> find_slot(Connection& connection, const std::string& name);
+
+// Of several hosts, this passes over a standby that has no such slot of its own to read.
+Connection connect_to_slot(const Address& address, const std::string& name);
 
 // While the command copies tables, the server shows its slot as inactive. A reservation tells other
 // runs that the slot is in use all the same. It ends with the session, if not before.
@@ -39,9 +44,19 @@ bool is_standby(Connection& connection);
 // From 17 it is a failover slot, unless the server is a standby.
 void create_slot(Connection& replication, const std::string& name, const Connection::Watch& watch);
 
-// A position that is past all that has been committed, and that the stream will reach even if
-// nothing more is written.
-Lsn position_of_now(Connection& connection);
+void drop_slot(Connection& sql, const std::string& name);
+
+struct Moment {
+  Lsn position = 0;  // past all that has been committed
+  ServerTime time = 0;
+  uint64_t next_xid = 0;  // each earlier transaction that wrote anything ended before `position`
+};
+
+// The stream gets to this position when more is written, or else within some seconds.
+Moment read_moment(Connection& sql);
+
+// The stream gets to this one at once.
+Moment flushed_moment(Connection& sql);
 
 // Where the server's timeline left an earlier one, or nothing if it was never on that one.
 std::optional<Lsn> end_of_timeline(Connection& replication, uint64_t current, uint64_t earlier);

@@ -16,9 +16,9 @@ std::string_view field_of(std::string_view message) {
 
 }  // namespace
 
-Snapshots::Snapshots(const Connection& model, std::vector<std::string> tasks, size_t jobs)
-    : tasks_(std::move(tasks)) {
-  while (connections_.size() < std::min(jobs, tasks_.size())) {
+Snapshots::Snapshots(const Connection& model, size_t tasks, Command command, size_t jobs)
+    : tasks_(tasks), command_(std::move(command)) {
+  while (connections_.size() < std::min(jobs, tasks_)) {
     connections_.push_back(model.another(Connection::Mode::kSql));
     processes_.push_back(connections_.back().process());
   }
@@ -32,7 +32,7 @@ Snapshots::~Snapshots() {
 }
 
 void Snapshots::work(Connection& connection) try {
-  for (size_t task = 0; (task = next_task_++) < tasks_.size();) {
+  for (size_t task = 0; (task = next_task_++) < tasks_;) {
     try {
       run(connection, task);
     } catch (const std::exception&) {
@@ -46,7 +46,7 @@ void Snapshots::work(Connection& connection) try {
 void Snapshots::run(Connection& connection, size_t task) {
   const Connection::Watch watch = [this] { throw_if_abandoned(); };
   watch();
-  connection.query(tasks_[task], watch);
+  connection.query(command_(connection, task), watch);
   std::string lines;
   CopyData row;
   for (Connection::Copy state{}; state != Connection::Copy::kEnded;) {

@@ -23,8 +23,10 @@ struct Piece {
 
 class Snapshots {
  public:
-  // Each task is a binary COPY of one text column.
-  Snapshots(const Connection& model, std::vector<std::string> tasks, size_t jobs);
+  // Gives a task's SQL, which is a binary COPY of one text column. The jobs' threads call it.
+  using Command = std::function<std::string(const Connection& connection, size_t task)>;
+
+  Snapshots(const Connection& model, size_t tasks, Command command, size_t jobs);
   ~Snapshots();
   Snapshots(const Snapshots&) = delete;
   Snapshots& operator=(const Snapshots&) = delete;
@@ -40,7 +42,8 @@ class Snapshots {
   void hand_over(Piece piece);
   void throw_if_abandoned() const;
 
-  std::vector<std::string> tasks_;
+  size_t tasks_;
+  Command command_;
   std::atomic<size_t> next_task_ = 0;
   std::atomic<bool> is_abandoned_ = false;
   Channel<Piece> channel_;

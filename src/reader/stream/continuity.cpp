@@ -1,6 +1,6 @@
 #include "reader/stream/continuity.h"
 
-#include "reader/server/slots.h"
+#include "reader/stream/history.h"
 
 namespace wal2json::reader {
 namespace {
@@ -24,15 +24,21 @@ Fault gap(const Writer& writer, const std::string& what_happened, std::string_vi
   return gap(writer.destination(), writer.state(), what_happened, also);
 }
 
-void check_same_stream(const Settings& settings, const Destination& destination, const State& state,
-                       const std::string& system) {
+void check_same_stream(const Settings& settings, Connection& sql, const Destination& destination,
+                       const State& state, const std::string& system) {
   const Source& stored = state.ledger.source;
   const auto refuse = [&](const auto&... parts) {
     throw gap(destination, state, concat(parts...));
   };
   if (stored.system != system) {
-    refuse("the destination was filled from another cluster: its identifier is ", stored.system,
-           ", and this server's is ", system);
+    const std::optional<Slot> slot = find_slot(sql, settings.slot);
+    if (!slot || !is_upgrade_of(state, sql, *slot)) {
+      refuse("the destination was filled from another cluster: its identifier is ", stored.system,
+             ", and this server's is ", system,
+             slot ? "; if pg_upgrade made this one, something was written, or the slot was moved,"
+                    " after the command last read it"
+                  : "");
+    }
   }
   if (stored.slot != settings.slot) {
     refuse("the destination was filled from slot ", in_quotes(stored.slot), ", not from ",
@@ -43,28 +49,35 @@ void check_same_stream(const Settings& settings, const Destination& destination,
   }
 }
 
-// After a restore, or a failover to a standby that lagged, the server has another past.
-void check_same_history(Connection& replication, Writer& writer, uint64_t timeline, Lsn wal_end) {
-  const uint64_t stored_timeline = writer.state().ledger.source.timeline;
-  const bool has_switched = stored_timeline != 0 && stored_timeline != timeline;
-  const Lsn shared_end =
-      has_switched ? end_of_timeline(replication, timeline, stored_timeline).value_or(0) : wal_end;
-  if (writer.state().position > shared_end) {
+void check_same_history(Connection& sql, Connection& replication, const Result& server,
+                        const Slot& slot, Writer& writer) {
+  const State& state = writer.state();
+  const Lsn shared_end = end_of_shared_history(sql, replication, server, slot, state);
+  if (shared_end < state.position || (shared_end == state.position && !state.partly_held.empty())) {
     Fault fault = gap(
-        writer, concat("the destination is at ", lsn_text(writer.state().position),
+        writer, concat("the destination is at ", lsn_text(state.position),
                        ", but this server has the same history only up to ", lsn_text(shared_end),
                        ": it was restored, or promoted while it was behind"));
-    if (!has_switched && is_standby(replication)) fault.kind = Fault::kPassing;
+    const bool may_catch_up = shared_end == server.lsn(0, "xlogpos") && is_standby(sql);
+    if (may_catch_up) fault.kind = Fault::kPassing;
     throw fault;
   }
-  if (!has_switched) return;
   // A snapshot may have seen transactions that this server never had.
+  if (writer.evidence().after_copies.end > shared_end) writer.evidence().after_copies = {};
   Ledger& ledger = writer.ledger();
   std::erase_if(ledger.tokens, [&](const auto& entry) {
     if (entry.second.until <= shared_end) return false;
     ledger.tables[entry.second.table].mark_stale();
     return true;
   });
+}
+
+// The stream has passed every snapshot of the old cluster, whose tokens the new one would refuse.
+void move_to_upgraded_cluster(Writer& writer, const Slot& slot) {
+  inform("this server is an upgrade of the destination's cluster, and nothing is missing");
+  writer.ledger().tokens.clear();
+  writer.evidence() = {};
+  writer.advance(slot.confirmed);
 }
 
 // A reservation may be left from this very process, so it only stands in the way of a newcomer.
@@ -83,7 +96,8 @@ std::optional<Slot> wait_for_free_slot(const Settings& settings, Connection& sql
   }
 }
 
-void check_slot(const Settings& settings, const Writer& writer, const std::optional<Slot>& slot) {
+const Slot& check_slot(const Settings& settings, const Writer& writer,
+                       const std::optional<Slot>& slot) {
   const std::string label = slot_label(settings);
   const Lsn position = writer.state().position;
   if (!slot) {
@@ -112,9 +126,23 @@ void check_slot(const Settings& settings, const Writer& writer, const std::optio
               concat(label, " is at ", lsn_text(slot->confirmed), ", past the destination's ",
                      lsn_text(position), ": it was made again, or moved by another reader"));
   }
+  return *slot;
 }
 
-void create_missing_slot(const Settings& settings, Connection& sql, Connection& replication) {
+}  // namespace
+
+void check_takeover(const Settings& settings, Connection& sql, const Destination& destination,
+                    const State& stored) {
+  const Result server = sql.another(Connection::Mode::kReplication).identify_system();
+  if (stored.position != 0) {
+    check_same_stream(settings, sql, destination, stored, server.text(0, "systemid"));
+  }
+  wait_for_free_slot(settings, sql, true);
+}
+
+bool create_slot_if_needed(const Settings& settings, Connection& sql, Connection& replication,
+                           const State& state) {
+  if (state.position != 0 || find_slot(sql, settings.slot)) return false;
   if (!settings.creates_slot) {
     throw Fault(Fault::kLasting, concat(slot_label(settings), " does not exist"),
                 "Add --create to make it.");
@@ -128,59 +156,38 @@ void create_missing_slot(const Settings& settings, Connection& sql, Connection& 
     inform("the new slot waits for the transactions that are in progress to end");
   });
   inform(concat("created ", slot_label(settings)));
-}
-
-}  // namespace
-
-Connection connect_to_source(const Settings& settings) {
-  Connection connection = Connection::open(settings.address);
-  if (connection.has_several_hosts() && is_standby(connection)) {
-    const std::optional<Slot> slot = find_slot(connection, settings.slot);
-    if (!slot || slot->awaits_promotion) {
-      Address primary = settings.address;
-      primary.target_session_attrs = "read-write";
-      connection = Connection::open(primary);
-    }
-  }
-  return connection;
-}
-
-void check_takeover(const Settings& settings, Connection& sql, const Destination& destination,
-                    const State& stored) {
-  if (stored.position != 0) {
-    const Result server = sql.another(Connection::Mode::kReplication).query("IDENTIFY_SYSTEM");
-    check_same_stream(settings, destination, stored, server.text(0, "systemid"));
-  }
-  wait_for_free_slot(settings, sql, true);
+  return true;
 }
 
 void join_source(const Settings& settings, Connection& sql, Connection& replication,
                  Writer& writer) {
-  const Result server = replication.query("IDENTIFY_SYSTEM");
+  const Result server = replication.identify_system();
   const std::string system = server.text(0, "systemid");
-  const uint64_t timeline = server.number(0, "timeline");
   writer.set_database(server.text(0, "dbname"));
-  const bool is_new = writer.state().position == 0;
-  if (!is_new) check_same_stream(settings, writer.destination(), writer.state(), system);
-
-  std::optional<Slot> slot = wait_for_free_slot(settings, sql, false);
-  reserve_slot(sql, settings.slot);
-  if (is_new && !slot) {
-    create_missing_slot(settings, sql, replication);
-    slot = find_slot(sql, settings.slot);
-  }
-  check_slot(settings, writer, slot);
-  if (is_new) {
-    writer.advance(slot->confirmed);
-  } else {
-    check_same_history(replication, writer, timeline, server.lsn(0, "xlogpos"));
-  }
-
   Source& source = writer.ledger().source;
+  const bool is_new = writer.state().position == 0;
+  const std::optional<Slot> slot = wait_for_free_slot(settings, sql, false);
+  reserve_slot(sql, settings.slot);
+  if (!is_new) check_same_stream(settings, sql, writer.destination(), writer.state(), system);
+  const bool is_upgraded = !is_new && source.system != system;
+  if (is_upgraded && slot) move_to_upgraded_cluster(writer, *slot);
+
+  const Slot& usable = check_slot(settings, writer, slot);
+  if (is_new) {
+    writer.advance(usable.confirmed);
+  } else if (!is_upgraded) {
+    check_same_history(sql, replication, server, usable, writer);
+  }
+  writer.note_server_time(read_moment(sql).time);
   source.system = system;
-  source.timeline = is_standby(sql) ? 0 : timeline;
+  source.timeline = is_standby(sql) ? 0 : server.number(0, "timeline");
   source.slot = settings.slot;
   source.format = settings.format->name;
+}
+
+void keep_slot_for_copies(const Settings& settings, Connection& sql) {
+  reserve_slot(sql, settings.slot);
+  wait_for_free_slot(settings, sql, false);
 }
 
 void check_slot_position(const Settings& settings, Connection& sql, const Writer& writer) {

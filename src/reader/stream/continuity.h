@@ -9,18 +9,22 @@
 
 namespace wal2json::reader {
 
-// Of several hosts, this passes over a standby that has no slot of its own to read.
-Connection connect_to_source(const Settings& settings);
-
 // Opening a destination for writing can fence its current writer. So a new process first makes sure
 // that the stored stream is its own, and that nobody else is using the slot.
 void check_takeover(const Settings& settings, Connection& sql, const Destination& destination,
                     const State& stored);
 
-// Holds the state against the server and its slot. A new destination gets the slot's position, and
-// the slot is created first if the settings allow. Nothing is committed.
+// Only a new destination can start from a new slot. Gives whether it has made one.
+bool create_slot_if_needed(const Settings& settings, Connection& sql, Connection& replication,
+                           const State& state);
+
+// Holds the state against the server and its slot, and reserves the slot. A new destination gets
+// the slot's position. Nothing is committed.
 void join_source(const Settings& settings, Connection& sql, Connection& replication,
                  Writer& writer);
+
+// Reserves the slot again when the stream has been left for copies.
+void keep_slot_for_copies(const Settings& settings, Connection& sql);
 
 // Someone else can move the slot until it is being read, so this is asked again then.
 void check_slot_position(const Settings& settings, Connection& sql, const Writer& writer);

@@ -1,29 +1,15 @@
 #include "reader/stream/copies.h"
 
 #include "reader/base/json.h"
+#include "reader/records/classic.h"
 #include "reader/server/slots.h"
 #include "reader/server/snapshots.h"
+#include "reader/stream/selection.h"
 
 namespace wal2json::reader {
 namespace {
 
 using Status = KnownTable::Status;
-
-// The options that decide how many records a transaction has for a table that is sent.
-std::string choice_of_changes(const PluginOptions& options) {
-  std::string always = options.text([](std::string_view name) {
-    return name == "actions" || name == "publication-names" || name == "partition-root" ||
-           name == "include-schema-changes" || name == "missing-identity" ||
-           name == "only-changes" || name.ends_with("-msg-prefixes");
-  });
-  if (!options.is_on("only-changes")) return always;
-  return always + options.text([](std::string_view name) { return name.ends_with("-columns"); });
-}
-
-std::string server_defaults(Connection& sql) {
-  return sql.query("SELECT pg_catalog.current_setting('wal2json.options', true) AS text")
-      .text(0, "text");
-}
 
 // One call of wal2json_snapshot.
 struct Task {
@@ -41,8 +27,13 @@ class Round {
  public:
   Round(const Settings& settings, Connection& sql, const Extension& extension, Writer& writer,
         Metrics& metrics)
-      : settings_(settings), sql_(sql), extension_(extension), writer_(writer), metrics_(metrics) {
-    for (const SelectedTable& table : extension.tables(sql)) plan(table);
+      : settings_(settings),
+        sql_(sql),
+        extension_(extension),
+        writer_(writer),
+        metrics_(metrics),
+        options_(writer.state().ledger.source.options->parsed()) {
+    for (const SelectedTable& table : extension.tables(sql, plugin_options())) plan(table);
     plan_roots_without_partitions();
   }
 
@@ -52,6 +43,7 @@ class Round {
 
   // Gives false if tables were changed meanwhile in a way that calls for another round.
   bool run() {
+    if (!tasks_.empty() && finds_new_pins()) return false;
     if (!tasks_.empty()) copy_all();
     for (auto& [oid, known] : writer_.ledger().tables) {
       if (known.status != Status::kPartlyCopied) continue;
@@ -59,30 +51,51 @@ class Round {
       known.copied_partitions.clear();
     }
     writer_.ledger().source.knows_all_tables = true;
-    writer_.commit();
+    writer_.ledger().source.has_stray_rows = false;
+    commit(false);
     return !needs_another_;
   }
 
  private:
+  PluginOptions plugin_options() const {
+    return with_pins(*writer_.state().ledger.source.options, writer_.state().ledger);
+  }
+
+  // A copy is ahead of the stream, so the slot may have a rename that has not yet been pinned.
+  bool finds_new_pins() {
+    if (!withholds_by_name(options_)) return false;
+    const PluginOptions no_rows = plugin_options()
+                                      .with("actions", "")
+                                      .with("add-msg-prefixes", kNoPrefix)
+                                      .with("include-empty-transaction", "off");
+    writer_.store_pins();
+    peek_slot(sql_, settings_.slot, flushed_moment(sql_).position, no_rows);
+    return writer_.store_pins();
+  }
+
+  // Formats 1 and 2 leave a new table to the stream, and so does a stream that does not tell of
+  // tables. But such a stream lacks the rows that a table had when it joined a publication.
+  bool leaves_new_tables_to_stream() const {
+    if (!writer_.state().ledger.source.knows_all_tables) return false;
+    if (options_.include_schema_changes) return options_.format_version < 3;
+    return !options_.filters.publications;
+  }
+
   // A tree's first copy goes by partition, so that it can be shared out and resumed. A later one
   // must be of the whole, since it also has to discard the rows of partitions that have left.
   void plan(const SelectedTable& table) {
     Ledger& ledger = writer_.ledger();
     const auto [entry, is_new] = ledger.tables.try_emplace(table.sent_as);
     KnownTable& known = entry->second;
-    if (is_new) {
-      // A stream with no schema changes does not tell of a new table, but it has all its rows.
-      // Not so if the table has joined a publication, which it may have done with rows.
-      const bool is_in_stream = ledger.source.knows_all_tables &&
-                                !settings_.options.is_on("include-schema-changes") &&
-                                !settings_.options.has("publication-names");
-      known.status = is_in_stream ? Status::kHeld : Status::kPartlyCopied;
-    } else if (known.status == Status::kHeld || known.copied_partitions.contains(table.oid)) {
-      return;
-    }
-    known.columns = digest_of_columns(table.columns);
-    known.rows = digest_of_rows(settings_, table.row_filter);
+    known.gone_at.reset();
+    if (is_new)
+      known.status = leaves_new_tables_to_stream() ? Status::kHeld : Status::kPartlyCopied;
     if (known.status == Status::kHeld) return;
+    // Only format 3's snapshots discard what was there, so the others must be told to.
+    const bool may_have_rows =
+        ledger.source.has_stray_rows || (is_new && ledger.source.knows_all_tables);
+    if (options_.format_version < 3 && may_have_rows) known.mark_stale();
+    if (known.copied_partitions.contains(table.oid)) return;
 
     const bool goes_with_root =
         (known.status == Status::kStale || !settings_.format->is_verbatim) &&
@@ -103,26 +116,24 @@ class Round {
 
   // No list of tables has a root whose last partition has left, yet its rows must be discarded.
   void plan_roots_without_partitions() {
-    std::string stale;
+    std::set<Oid> stale;
     for (const auto& [oid, known] : writer_.state().ledger.tables) {
-      if (known.status == Status::kStale) add_item(stale, concat(oid));
+      if (known.status == Status::kStale && !known.gone_at) stale.insert(oid);
     }
-    const Result roots = sql_.query(concat(
-        "SELECT oid FROM pg_catalog.pg_class WHERE oid = ANY ('{", stale,
-        "}') AND relkind = 'p' AND NOT EXISTS (SELECT FROM pg_partition_tree(oid) WHERE isleaf)"));
-    for (int row = 0; row < roots.rows(); ++row) plan_root(roots.number(row, "oid"), 0);
+    for (const Oid root : without_partitions(sql_, stale)) plan_root(root, 0);
   }
 
   void copy_all() {
-    std::vector<std::string> commands;
+    const PluginOptions options = plugin_options();
     metrics_.snapshot_rows = metrics_.snapshot_estimated_rows = 0;
     metrics_.snapshot_tables_left = tasks_.size();
-    for (const Task& task : tasks_) {
-      commands.push_back(extension_.snapshot_command(task.table.oid, settings_.format->version));
-      metrics_.snapshot_estimated_rows += task.table.estimated_rows;
-    }
+    for (const Task& task : tasks_) metrics_.snapshot_estimated_rows += task.table.estimated_rows;
+    const auto command = [&](const Connection& connection, size_t task) {
+      return extension_.snapshot_command(connection, options, tasks_[task].table.oid,
+                                         options_.format_version);
+    };
     DeadlockWatch deadlocks(sql_);
-    Snapshots snapshots(sql_, std::move(commands), settings_.jobs);
+    Snapshots snapshots(sql_, tasks_.size(), command, settings_.jobs);
     while (metrics_.snapshot_tables_left > 0) {
       for (const Piece& piece : snapshots.receive(kTick)) take(piece);
       writer_.flush();
@@ -140,12 +151,25 @@ class Round {
     return marks_copies || writer_.destination().traits.has_topics || open_copies_ == 0;
   }
 
+  void commit(bool is_last) {
+    if (std::exchange(has_new_token_, false)) note_end_of_wal();
+    writer_.commit(is_last);
+  }
+
+  // By this a later start can tell whether a restore has undone what the copies saw. The copies
+  // are worth keeping without it, as when the server has gone or has no WAL sender to spare.
+  void note_end_of_wal() try {
+    if (!writer_.destination().traits.outlives_process) return;
+    writer_.evidence().after_copies = sample_wal(sql_, writer_.state().position);
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+  }
+
   void commit_if_due() {
-    if (may_commit() && writer_.is_commit_due(false)) writer_.commit();
+    if (may_commit() && writer_.is_commit_due(false)) commit(false);
   }
 
   [[noreturn]] void leave(const std::exception_ptr& reason) {
-    if (may_commit()) writer_.commit(true);
+    if (may_commit()) commit(true);
     std::rethrow_exception(reason);
   }
 
@@ -162,13 +186,7 @@ class Round {
 
   void start(Task& task, std::string_view marker) {
     ++open_copies_;
-    if (settings_.format->version < 3) {
-      const auto changes = json::elements(json::find(marker, "change"));
-      task.token = json::to_string(json::find(changes.empty() ? marker : changes[0], "content"));
-      task.until = position_of_now(sql_);
-      task.found_as = task.table.sent_as;
-      return;
-    }
+    if (options_.format_version < 3) return start_unmarked(task, marker);
     if (json::to_lsn(json::find(marker, "lsn")) < writer_.state().position) {
       throw Fault(Fault::kPassing,
                   "the server is behind the destination, so its snapshot is too old");
@@ -178,6 +196,16 @@ class Round {
     task.found_as = json::to_number(json::find(marker, "oid"));
     // The marker discards what was held, whether or not this copy is ever finished.
     if (task.found_as != task.table.sent_as) redo({task.found_as, task.table.sent_as});
+  }
+
+  void start_unmarked(Task& task, std::string_view marker) {
+    task.token = token_in_marker(marker);
+    task.until = read_moment(sql_).position;
+    task.found_as = task.table.sent_as;
+    for (const auto& [oid, table] :
+         look_up_tables(sql_, {task.found_as}, options_.format_version)) {
+      writer_.announce_copy(oid, table, marker);
+    }
   }
 
   void finish(const Task& task) {
@@ -198,6 +226,7 @@ class Round {
       known.copied_partitions.insert(task.table.oid);
     }
     ledger.tokens[task.token] = {task.table.sent_as, task.until};
+    has_new_token_ = true;
   }
 
   // A table that has been dropped or renamed since it was listed is no fault: the stream will tell.
@@ -210,7 +239,7 @@ class Round {
     const auto is_its = [&](const SelectedTable& table) {
       return table.oid == task.table.oid || table.sent_as == task.table.oid;
     };
-    if (std::ranges::any_of(extension_.tables(sql_), is_its)) leave(failure);
+    if (std::ranges::any_of(extension_.tables(sql_, plugin_options()), is_its)) leave(failure);
     --metrics_.snapshot_tables_left;
     if (task.is_whole()) {
       writer_.ledger().tables[task.table.oid].mark_stale();
@@ -245,51 +274,16 @@ class Round {
   const Extension& extension_;
   Writer& writer_;
   Metrics& metrics_;
+  const Options options_;
   std::vector<Task> tasks_;
   std::set<Oid> spoiled_;
   size_t open_copies_ = 0;
+  bool has_new_token_ = false;  // since the last commit
   bool needs_another_ = false;
   Clock::time_point last_drawn_;
 };
 
 }  // namespace
-
-uint64_t digest_of_options(const Settings& settings, Connection& sql) {
-  return digest(settings.options.text([](std::string_view) { return true; }) +
-                server_defaults(sql));
-}
-
-void adopt_options(const Settings& settings, Connection& sql,
-                   const std::optional<Extension>& extension, Writer& writer) {
-  const uint64_t options = digest_of_options(settings, sql);
-  const uint64_t choice = digest(choice_of_changes(settings.options) + server_defaults(sql));
-
-  Ledger& ledger = writer.ledger();
-  if (!writer.state().partly_held.empty() && ledger.source.choice_of_changes != choice) {
-    throw Fault(Fault::kLasting,
-                "the destination holds part of a transaction that was read with other options",
-                "Start it once more with the earlier options and wal2json.options. Until then only "
-                "max-value-size and the lists of tables and columns can change.");
-  }
-  ledger.source.choice_of_changes = choice;
-  if (std::exchange(ledger.source.options, options) == options) return;
-
-  ledger.source.knows_all_tables = false;
-  std::set<Oid> unchanged;
-  if (extension && !ledger.tables.empty()) {
-    for (const SelectedTable& table : extension->tables(sql)) {
-      const auto known = ledger.tables.find(table.sent_as);
-      if (known != ledger.tables.end() &&
-          known->second.columns == digest_of_columns(table.columns) &&
-          known->second.rows == digest_of_rows(settings, table.row_filter)) {
-        unchanged.insert(table.sent_as);
-      }
-    }
-  }
-  for (auto& [oid, known] : ledger.tables) {
-    if (!unchanged.contains(oid)) known.mark_stale();
-  }
-}
 
 void copy_missing_tables(const Settings& settings, Connection& sql, const Extension& extension,
                          Writer& writer, Metrics& metrics) {

@@ -11,10 +11,11 @@ constexpr Milliseconds kBetweenLooksAtTheClock = 25ms;
 
 }  // namespace
 
-Follower::Follower(Replication& replication, Writer& writer, Metrics& metrics,
+Follower::Follower(Replication& replication, Writer& writer, XidWatch& xids, Metrics& metrics,
                    std::optional<Lsn> until, bool copies_wait)
     : replication_(replication),
       writer_(writer),
+      xids_(xids),
       metrics_(metrics),
       until_(until),
       needs_copies_(copies_wait),
@@ -29,8 +30,11 @@ Follower::Outcome Follower::run() {
       if (must_leave()) break;
     }
     writer_.flush();
+    if (is_caught_up_) xids_.update();
     commit_if_due();
   }
+  if (is_past_end_ && until_) writer_.write_departures(*until_);
+  xids_.update();
   const bool goes_on = needs_copies_ && !stop_requested() && writer_.state().partly_held.empty();
   if (may_commit()) commit(!goes_on);
   return goes_on ? Outcome::kNeedsCopies : Outcome::kFinished;
@@ -48,6 +52,7 @@ bool Follower::must_leave() const {
 }
 
 void Follower::take(Message& message) {
+  writer_.note_server_time(message.sent_at);
   if (message.kind == Message::Kind::kData) return take_data(message);
   if (message.kind == Message::Kind::kFailure) {
     if (may_commit()) commit(true);
@@ -60,7 +65,8 @@ void Follower::take(Message& message) {
 }
 
 void Follower::take_data(Message& message) {
-  const bool is_end = ends_transaction(message.data.bytes);
+  const Ending ending = ending_of(message.data.bytes);
+  const bool is_end = ending != Ending::kInTransaction;
   if (is_between_transactions() && metrics_.are_served()) {
     latest_commit_time_ = commit_time_of(message.data.bytes).value_or(Metrics::Time::clock::now());
     if (metrics_.behind_since.load() == Metrics::Time())
@@ -86,6 +92,7 @@ void Follower::take_data(Message& message) {
   if (is_end) {
     is_large_ = false;
     writer_.advance(message.lsn);
+    if (ending == Ending::kCommit) writer_.evidence().last_commit = message.lsn;
     needs_copies_ |= writer_.take_news_of_stale_table();
   }
   commit_if_due();

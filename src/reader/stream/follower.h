@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "reader/server/replication.h"
-#include "reader/stream/writer.h"
+#include "reader/stream/history.h"
 
 namespace wal2json::reader {
 
@@ -19,8 +19,8 @@ class Follower {
   enum class Outcome : uint8_t { kFinished, kNeedsCopies };
 
   // With `copies_wait`, it returns as soon as no transaction is partly held.
-  Follower(Replication& replication, Writer& writer, Metrics& metrics, std::optional<Lsn> until,
-           bool copies_wait);
+  Follower(Replication& replication, Writer& writer, XidWatch& xids, Metrics& metrics,
+           std::optional<Lsn> until, bool copies_wait);
 
   // Commits what it can before it returns, and before it throws a fault of the server's.
   Outcome run();
@@ -41,6 +41,7 @@ class Follower {
 
   Replication& replication_;
   Writer& writer_;
+  XidWatch& xids_;
   Metrics& metrics_;
   std::optional<Lsn> until_;
   bool needs_copies_;

@@ -12,6 +12,8 @@ namespace {
 using prometheus::MetricFamily;
 using prometheus::MetricType;
 
+constexpr Milliseconds kPatienceWithServer = 3s;
+
 void add_sample(MetricFamily& family, double value,
                 std::vector<prometheus::ClientMetric::Label> labels = {}) {
   prometheus::ClientMetric& sample = family.metric.emplace_back();
@@ -58,31 +60,75 @@ class Metrics::Server final : public prometheus::Collectable {
     return std::max(0.0, std::chrono::duration<double>(Time::clock::now() - since).count());
   }
 
-  // The stream tells only how far the server has read, and not how far it has still to go.
-  void add_slot(std::vector<MetricFamily>& families) const try {
-    Connection connection = Connection::open(settings_.address);
-    if (const auto slot = find_slot(connection, settings_.slot)) {
-      families.push_back(
-          single("wal2json_lag_bytes", "WAL not yet acknowledged.", slot->lag_bytes));
-      families.push_back(single("wal2json_kept_wal_bytes", "WAL that the slot keeps on the server.",
-                                slot->kept_bytes));
+  // Gives the answer, or nothing if the server gives none. A scrape must not fail with the server.
+  template <typename Answer>
+  std::optional<Answer> ask(const std::function<Answer(Connection&)>& question) const {
+    for (int attempts = connection_ ? 2 : 1; attempts > 0; --attempts) {
+      try {
+        if (!connection_) connection_ = connect_to_slot(settings_.address, settings_.slot);
+        connection_->limit_waits(kPatienceWithServer);
+        return question(*connection_);
+      } catch (...) {
+        connection_.reset();
+      }
     }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): without the server, these two are left out
+    return std::nullopt;
+  }
+
+  // The stream tells only how far the server has read, and not how far it has still to go.
+  void add_slot(std::vector<MetricFamily>& families) const {
+    const auto slots =
+        ask<std::vector<Slot>>([&](Connection& sql) { return list_slots(sql, settings_.slot); });
+    for (const Slot& slot : slots.value_or(std::vector<Slot>())) {
+      families.push_back(single("wal2json_lag_bytes", "WAL not yet acknowledged.", slot.lag_bytes));
+      families.push_back(single("wal2json_kept_wal_bytes", "WAL that the slot keeps on the server.",
+                                slot.kept_bytes));
+    }
+  }
+
+  // A label must be UTF-8, but formats 1 and 2 give names in the database's encoding. Where the
+  // server cannot convert a name, its bytes are shown in hex.
+  const std::string& label_for(const std::string& name) const {
+    const auto [entry, is_new] = labels_.try_emplace(name, name);
+    if (!is_new || settings_.format->version >= 3 || is_ascii(name)) return entry->second;
+    const auto converted = ask<std::string>([&](Connection& sql) {
+      return sql
+          .query(concat("SELECT encode(convert(decode('", to_hex(name),
+                        "', 'hex'), getdatabaseencoding(), 'UTF8'), 'hex') AS name"))
+          .text(0, "name");
+    });
+    if (converted) return entry->second = from_hex(*converted);
+    return entry->second = is_utf8(name) ? name : concat("\\x", to_hex(name));
   }
 
   void add_tables(std::vector<MetricFamily>& families) const {
     MetricFamily rows{"wal2json_rows_total", "Rows written, by table.", MetricType::Counter};
     MetricFamily bytes{"wal2json_bytes_total", "Bytes of their records.", MetricType::Counter};
-    const std::lock_guard lock(metrics_.mutex_);
-    for (const auto& [name, counters] : metrics_.tables_) {
-      add_sample(rows, counters.rows, {{"schema", name.first}, {"table", name.second}});
-      add_sample(bytes, counters.bytes, {{"schema", name.first}, {"table", name.second}});
+    for (const auto* table : counted_tables()) {
+      const auto& [name, counters] = *table;
+      const std::vector<prometheus::ClientMetric::Label> labels{{"schema", label_for(name.first)},
+                                                                {"table", label_for(name.second)}};
+      add_sample(rows, counters.rows, labels);
+      add_sample(bytes, counters.bytes, labels);
     }
     families.insert(families.end(), {rows, bytes});
   }
 
+  // The lock is not held while the server is asked for a label. No entry is ever removed.
+  std::vector<const Tables::value_type*> counted_tables() const {
+    std::vector<const Tables::value_type*> tables;
+    const std::lock_guard lock(metrics_.mutex_);
+    for (const auto& table : metrics_.tables_) tables.push_back(&table);
+    return tables;
+  }
+
   Metrics& metrics_;
   const Settings& settings_;
+
+  // Only the exposer's one thread uses these.
+  mutable std::optional<Connection> connection_;
+  mutable std::map<std::string, std::string> labels_;
+
   prometheus::Exposer exposer_;
 };
 

@@ -28,6 +28,7 @@ class Metrics {
   bool are_served() const { return server_ != nullptr; }
   void count_row(Table& table, size_t bytes);
 
+  bool has_stored_records = false;
   std::atomic<uint64_t> streaming = 0;
   std::atomic<uint64_t> reconnects = 0;
   std::atomic<uint64_t> snapshot_tables_left = 0;
@@ -37,9 +38,10 @@ class Metrics {
 
  private:
   class Server;
+  using Tables = std::map<std::pair<std::string, std::string>, TableCounters>;
 
   std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, TableCounters> tables_;
+  Tables tables_;
   std::shared_ptr<Server> server_;
 };
 

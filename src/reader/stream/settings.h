@@ -8,8 +8,7 @@
 
 #include "reader/destinations/destination.h"
 #include "reader/encodings/encoding.h"
-#include "reader/server/connection.h"
-#include "reader/server/plugin.h"
+#include "reader/server/plugin_options.h"
 
 namespace wal2json::reader {
 
@@ -17,7 +16,8 @@ struct Settings {
   Address address;
   std::string slot;
   const Format* format = nullptr;
-  PluginOptions options;  // the user's, and the format's presets
+  PluginOptions typed_options;  // the user's, and format-version
+  PluginOptions options;        // those, as the plugin is to get them, and the format's presets
 
   std::variant<std::monostate, DirectorySettings, KafkaSettings> destination;
   bool creates_slot = false;

@@ -1,6 +1,7 @@
 #include "reader/stream/writer.h"
 
 #include "reader/base/json.h"
+#include "reader/records/classic.h"
 
 namespace wal2json::reader {
 namespace {
@@ -34,22 +35,13 @@ uint64_t& count_of(std::map<std::string, uint64_t, std::less<>>& counts, std::st
 
 }  // namespace
 
-uint64_t digest_of_columns(const std::vector<std::string>& columns) {
-  return digest(joined(columns));
-}
-
-uint64_t digest_of_rows(const Settings& settings, std::string_view row_filter) {
-  return digest(concat(row_filter, settings.options.text([](std::string_view name) {
-    return name == "actions" || name == "filter-origins" || name == "only-local" ||
-           name == "hash-columns" || name == "max-value-size" || name.ends_with("-as-string");
-  })));
-}
-
 Writer::Writer(const Settings& settings, Destination& destination, Metrics& metrics)
     : settings_(settings),
       destination_(destination),
       metrics_(metrics),
       context_{settings.name(), settings.sends_truncates, destination.recover()},
+      tells_of_tables_(settings.options.is_on("include-schema-changes") ||
+                       settings.options.is_on("schema-messages")),
       stored_(read_state(context_.stored)),
       state_(stored_),
       encoding_(settings.format->make_encoding(destination, context_)) {}
@@ -98,9 +90,12 @@ void Writer::write_record(const Record& record) {
   }
   if (record.action == Action::kRelation) return write_description(record);
   encoding_->encode(record);
+  if (!record.is_row() && !record.is_copied && settings_.format->version < 3 && tells_of_tables_) {
+    for (const std::string& text : schema_records_in(record)) note_schema_record(text);
+  }
   if (metrics_.are_served()) count_rows(record);
   if (record.action == Action::kStale) note_stale(record);
-  if (record.action == Action::kGone) note_gone(record);
+  if (record.action == Action::kGone) note_gone(record, records_);
   if (record.action == Action::kSnapshotStop) reported_stale_.erase(oid_in(record));
   if (encoding_->take_news_of_gap()) note_stale(*record.table, record.table->oid, "key");
 }
@@ -120,21 +115,30 @@ bool Writer::is_already_held(const Record& record) {
 }
 
 // A table that the stream is the first to tell of was created there, unless a "stale" follows.
-//
+KnownTable& Writer::note_described(const Record& record) {
+  const auto [entry, is_new] = ledger().tables.try_emplace(record.table->oid);
+  if (is_new && !record.is_copied && state_.ledger.source.knows_all_tables) {
+    entry->second.status = KnownTable::Status::kHeld;
+  }
+  return entry->second;
+}
+
+void Writer::note_schema_record(std::string_view text) {
+  const Record record = schema_records_.read(text);
+  if (record.action == Action::kRelation) note_described(record).name = record.table->fields;
+  if (record.action == Action::kStale) note_stale(record);
+  if (record.action == Action::kGone) note_gone(record, schema_records_);
+}
+
 // With topics, a new name or key sends a table's changes to where its rows are not. So the old
 // topic is told that the table is gone, and the new one that it needs a copy.
 void Writer::write_description(const Record& record) {
   const Table& table = *record.table;
-  const auto [entry, is_new] = ledger().tables.try_emplace(table.oid);
-  KnownTable& known = entry->second;
-  if (is_new && !record.is_copied && state_.ledger.source.knows_all_tables) {
-    known = {.status = KnownTable::Status::kHeld, .rows = digest_of_rows(settings_, "")};
-  }
-  known.columns = digest_of_columns(table.columns);
+  KnownTable& known = note_described(record);
   if (record.is_copied) note_copied_shape(known, table);
+  const std::string old_name = std::exchange(known.name, table.fields);
   if (!destination_.traits.has_topics) return encoding_->encode(record);
 
-  const std::string old_name = std::exchange(known.name, table.fields);
   const std::string old_key = std::exchange(known.key, joined(table.key));
   const bool is_renamed = !old_name.empty() && old_name != known.name;
   const bool has_new_key = !old_name.empty() && old_key != known.key;
@@ -155,7 +159,9 @@ void Writer::note_copied_shape(KnownTable& known, const Table& table) {
 
 void Writer::write_notice(std::string_view action, const std::string& name, Oid oid,
                           std::string_view reason) {
-  const std::string text = make_notice(action, name, oid, reason);
+  std::string text = make_notice(action, name, oid, reason);
+  if (settings_.format->version < 3) text = make_schema_message(settings_.format->version, text);
+  has_records_ = true;
   const Record notice = records_.read(text);
   encoding_->encode(notice);
   if (notice.action == Action::kStale) note_stale(notice);
@@ -179,11 +185,11 @@ void Writer::note_stale(const Table& table, Oid oid, std::string_view reason) {
   }
 }
 
-void Writer::note_gone(const Record& record) {
+void Writer::note_gone(const Record& record, RecordReader& reader) {
   const Oid oid = oid_in(record);
   ledger().tables.erase(oid);
   reported_stale_.erase(oid);
-  if (record.table->oid == oid) records_.forget(*record.table);
+  if (record.table->oid == oid) reader.forget(*record.table);
 }
 
 void Writer::count_rows(const Record& record) {
@@ -215,8 +221,58 @@ std::vector<std::string> Writer::forget_lost_topics() {
   return labels;
 }
 
+void Writer::announce_copy(Oid table, const CatalogTable& today, std::string_view marker) {
+  KnownTable& known = ledger().tables[table];
+  const std::string old_name = std::exchange(known.name, today.fields());
+  reported_stale_.erase(table);
+  if (known.status != KnownTable::Status::kStale) return;
+  if (tells_of_tables_ && !old_name.empty() && old_name != known.name) {
+    write_notice("gone", old_name, table, "renamed");
+  }
+  const bool names_schema = state_.ledger.source.options->parsed().include_schemas;
+  write_snapshot(make_truncate(
+      marker, names_schema ? known.name : concat(R"("table":)", json::quote(today.name))));
+}
+
+// A consumer that goes by names would discard the rows of a later table that has taken this one's.
+void Writer::write_departures(Lsn position) {
+  next_departure_ = UINT64_MAX;
+  std::map<Oid, std::string> departed;
+  std::set<std::string_view> names_in_use;
+  for (const auto& [oid, known] : state_.ledger.tables) {
+    if (!known.gone_at) {
+      names_in_use.insert(known.name);
+    } else if (*known.gone_at <= position) {
+      departed[oid] = known.name;
+    } else {
+      next_departure_ = std::min(next_departure_, *known.gone_at);
+    }
+  }
+  const bool goes_by_oid = settings_.format->version >= 3 && settings_.format->is_verbatim;
+  for (const auto& [oid, name] : departed) {
+    if (tells_of_tables_ && !name.empty() && (goes_by_oid || !names_in_use.contains(name))) {
+      write_notice("gone", name, oid, "unselected");
+    }
+    ledger().tables.erase(oid);
+  }
+}
+
+bool Writer::store_pins() {
+  bool has_new = false;
+  for (const auto& [entry, pin] : pin_reports_.take()) {
+    const auto [stored, is_new] = ledger().pins.try_emplace(entry, StoredPin{pin});
+    has_new |= is_new;
+    if (stored->second.hash_key != pin.hash_key && !stored->second.until &&
+        settings_.takes_snapshots) {
+      throw Fault(Fault::kPassing, "the hashing key has changed");
+    }
+  }
+  return has_new;
+}
+
 void Writer::advance(Lsn position) {
   if (position <= state_.position) return;
+  if (position >= next_departure_) write_departures(position);
   state_.position = position;
   state_.partly_held.clear();
   is_in_parts_ = false;
@@ -231,19 +287,28 @@ void Writer::start_in_parts(Lsn commit_lsn) {
 
 bool Writer::is_commit_due(bool is_caught_up) const {
   if (destination_.wants_commit()) return true;
-  if (!has_records_ && state_.position == stored_.position) return false;
+  const bool has_moved =
+      state_.position != stored_.position || state_.evidence.next_xid != stored_.evidence.next_xid;
+  if (!has_records_ && !has_moved) return false;
   const bool is_awaited = is_caught_up && has_records_;
   return Clock::now() - last_commit_ >=
          (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
 }
 
 void Writer::commit(bool is_last) {
-  const auto is_passed = [&](const auto& token) { return token.second.until < state_.position; };
-  if (std::erase_if(state_.ledger.tokens, is_passed) > 0) ledger_may_differ_ = true;
+  store_pins();
+  const auto is_passed = [&](const auto& entry) {
+    const std::optional<Lsn> until = entry.second.until;
+    return until && *until < state_.position;
+  };
+  ledger_may_differ_ |= std::erase_if(state_.ledger.tokens, is_passed) > 0;
+  ledger_may_differ_ |= std::erase_if(state_.ledger.pins, is_passed) > 0;
   Entries changes = changes_between(ledger_may_differ_ ? stored_ : state_, state_);
   changes.merge(std::exchange(context_.changes, {}));
   destination_.commit(changes, is_last);
+  metrics_.has_stored_records |= has_records_;
   stored_.position = state_.position;
+  stored_.evidence = state_.evidence;
   if (ledger_may_differ_) stored_.ledger = state_.ledger;
   has_records_ = ledger_may_differ_ = false;
   last_commit_ = Clock::now();
