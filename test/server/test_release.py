@@ -178,7 +178,7 @@ def test_streamed_and_prepared_transactions(db, chance, rollbacks, round_):
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_schema_changes(db, chance, setting):
     history = History(db, chance, SETTINGS[setting])
-    del history.migrations.kinds[Migrations.add_field]
+    history.migrations.kinds.pop(Migrations.add_field, None)
     comparison = Comparison(db, RELEASE)
     for _ in range(4 * EFFORT):
         history.round(crashes=False)

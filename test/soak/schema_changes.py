@@ -16,7 +16,7 @@ from support.cluster import Cluster
 from support.database import Database
 from support.format3_schema import parse_records
 from support.message_consumer import MessageConsumer
-from support.migrations import LISTS, PUBLICATION, PUBLICATIONS, ROOTS, Migrations, range_of
+from support.migrations import KINDS, LISTS, PUBLICATION, PUBLICATIONS, ROOTS, Migrations, range_of
 from support.model_consumer import OPTIONS, ModelConsumer, definition_in
 from support.stream import flush_wal
 
@@ -30,6 +30,7 @@ PARTITIONS = """SELECT pg_partition_root(oid)::oid, oid, relname FROM pg_class
 class Setting(NamedTuple):
     traits: set
     options: dict
+    kinds: dict = KINDS
 
 
 TABLE_LISTS = {
@@ -37,9 +38,19 @@ TABLE_LISTS = {
     "filter_tables": "*.hidden*",
     "filter_columns": "*.*.secret*",
 }
+# Among all the kinds, a tree is mostly copied again for another reason before a fault can show.
+MOVING_BOUNDS = {
+    Migrations.insert: 30,
+    Migrations.update: 5,
+    Migrations.create_table: 3,
+    Migrations.add_or_split_default: 20,
+    Migrations.create_partition: 1,
+    Migrations.drop_table: 5,
+}
 SETTINGS = {
     "plain": Setting(set(), {}),
     "roots": Setting({ROOTS}, {"partition_root": True}),
+    "bounds_of_roots": Setting({ROOTS}, {"partition_root": True}, MOVING_BOUNDS),
     "lists": Setting({LISTS}, TABLE_LISTS),
     "lists_of_roots": Setting({LISTS, ROOTS}, TABLE_LISTS | {"partition_root": True}),
     "publication": Setting({PUBLICATIONS}, {"publication_names": PUBLICATION}),
@@ -64,7 +75,7 @@ class History:
         self.database = database
         self.chance = chance
         self.options = setting.options
-        self.migrations = Migrations(chance, setting.traits)
+        self.migrations = Migrations(chance, setting.traits, setting.kinds)
         self.counts = collections.Counter()
         self.log = collections.deque(maxlen=120)
         self.reasons = collections.defaultdict(set)  # by xid
@@ -113,6 +124,7 @@ class History:
             self.crash()
         for writer in self.writers:
             self.end(writer, "COMMIT")
+        self.copy_a_partition()
         flush_wal(self.database)
         self.log.append("-- the consumer catches up")
         self.consumer.catch_up(self.slot)
@@ -128,9 +140,9 @@ class History:
         self.log.append(f"-- the consumer has read {xids}, and copied what it could")
 
     def copy_a_partition(self):
-        """So that the parts of a tree are copied at different moments."""
+        """So that the parts of a tree are copied at different moments, a new one often."""
         if partitions := self.database.run(PARTITIONS):
-            root, partition, name = self.chance.choice(partitions)
+            root, partition, name = self.chance.pick(self.chance.choice(partitions), partitions[-1])
             self.consumer.copy_partition_again(root, partition)
             self.log.append(f"-- the consumer has tried to copy {name}")
 

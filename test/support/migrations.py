@@ -98,13 +98,16 @@ def kind(weight):
 
 
 class Migrations:
-    """`traits` are those of the reader's options: ROOTS, LISTS and PUBLICATIONS."""
+    """`traits` are those of the reader's options: ROOTS, LISTS and PUBLICATIONS.
 
-    def __init__(self, chance, traits):
+    `kinds` has the weight of each method that is to be drawn.
+    """
+
+    def __init__(self, chance, traits, kinds):
         self.chance = chance
         self.traits = traits
         self._numbers = itertools.count(1)
-        self.kinds = dict(KINDS)
+        self.kinds = dict(kinds)
         self._weights = self.kinds.values()
         self._recent = collections.deque(maxlen=2)  # roots
 
@@ -417,14 +420,16 @@ class Migrations:
     @kind(12)
     def create_partition(self):
         root, name = self.table("p", is_by_list=True), self.new_table()
-        is_default = not root.has_default and self.chance.one_in(3)
-        bound = "DEFAULT" if is_default else f"FOR VALUES IN ({self.free_part(root)})"
-        return self.partition_of(root, name, bound)
+        return self.partition_of(root, name, f"FOR VALUES IN ({self.free_part(root)})")
 
-    @kind(6)
-    def split_default(self):
-        root, moved = self.table("p", has_default=True), self.name("moved")
+    @kind(12)
+    def add_or_split_default(self):
+        root, moved = self.table("p", is_by_list=True), self.name("moved")
         part = self.free_part(root)
+        if not root.has_default:
+            default = self.partition_of(root, self.new_table(), "DEFAULT")
+            rows = [self.rows_for(root.name, root, each) for each in range(PARTS)]
+            return "; ".join([default, *rows])
         if not root.has_identity:
             self.may_cause("unknown")
         delete = f"DELETE FROM {root.name} WHERE part = {part}"
