@@ -14,7 +14,8 @@ from support.wait import PATIENCE
 # The fixtures for what takes a while to build or install. Their users get a mark, by which
 # scripts/test finds out whether any of the chosen tests needs them.
 COSTLY_FIXTURES = {
-    name: f"needs_{name}" for name in ("release", "released_command", "modules", "command", "repack")
+    name: f"needs_{name}"
+    for name in ("release", "released_command", "modules", "command", "repack")
 }
 
 

@@ -90,7 +90,10 @@ def test_a_table_of_20_columns_takes_under_10_kb_until_it_is_dropped(db, options
         assert (plugin_memory(stream) - with_one) / len(tables) < for_each / 5
 
 
-@each_format
+PINNING = [{"filter_columns": "*.*.id"}, {"filter_columns": "*.*.id", "withheld_names": ""}]
+
+
+@pytest.mark.parametrize("options", FORMATS + PINNING, ids=["1", "2", "3", "guarded", "pinned"])
 def test_tables_that_come_and_go_leave_nothing(db, options):
     def churn(numbers):
         for number in numbers:

@@ -259,6 +259,16 @@ def test_without_pins_it_stops_at_the_rename_and_the_hint_gets_past(db, slot, li
         assert sent.count(hashed(SECRET)) == (2 if "hash_columns" in lists else 0)
 
 
+@pytest.mark.parametrize("listed", [["id"], ["id", "email"]])
+def test_the_hint_carries_an_allow_list_over_to_the_new_name(db, slot, listed):
+    lists = {"add_columns": ",".join(f"app.users.{column}" for column in listed)}
+    db.run("ALTER TABLE app.users RENAME TO people")
+    followed = with_hint_followed(error_of(slot.messages, **lists), lists)
+    slot.messages(consume=True, **followed)
+    db.run("ALTER TABLE app.people ADD later text; INSERT INTO app.people VALUES (1, 'a', 'b')")
+    assert list(slot.peek(format_version=3, **followed)[-2]["new"]) == listed
+
+
 def test_one_hint_has_every_entry_and_none_for_a_partition(db, slot):
     db.run("""CREATE TABLE app.root (id int, pw text) PARTITION BY LIST (id);
               CREATE TABLE app.leaf PARTITION OF app.root DEFAULT;
@@ -291,6 +301,13 @@ def test_a_change_that_frees_nothing_stops_nothing(db, slot, change, more):
     db.run(change)
     db.run("CREATE TABLE app.log AS SELECT 'visible' AS note")
     assert "visible" in output(slot, **FILTERED, **more)
+
+
+def test_a_partition_of_a_root_that_is_left_out_has_no_allow_list_to_lose(db, slot):
+    db.run(FAMILIES)
+    db.run("ALTER TABLE leaf REPLICA IDENTITY FULL")
+    lists = {"filter_tables": "public.root", "add_columns": "public.root.id"}
+    assert slot.messages(partition_root=True, **lists)
 
 
 def assert_stops_or_pins(slot, lists, **options):

@@ -18,20 +18,24 @@ class FreedColumns {
   void refuse_if_any() const;
 
  private:
-  struct Freed {
+  // One that the reader has to add.
+  struct Entry {
     Oid table;
     FullName name;
-    Treatment treatment;  // the one that it has lost
+    Treatment treatment;  // says to which list, with kSend for `add-columns`
   };
 
   bool may_be_sent(std::span<const LineageMember> lineage) const;
-  bool is_covered(const Freed& column, std::span<const LineageMember> lineage) const;
-  const char* entries_for(Treatment treatment) const;
+  bool has_lost_allow_list(const LineageMember& table) const;
+  void add(Entry entry, std::span<const LineageMember> lineage);
+  bool is_covered(const Entry& entry, std::span<const LineageMember> lineage) const;
+  const char* problem() const;
+  const char* advice_on(const char* option, Treatment treatment) const;
 
   const Filters& filters_;
   const Pins& pins_;
   ContextArena arena_{CurrentMemoryContext};
-  Vector<Freed> found_;
+  Vector<Entry> wanted_;
 };
 
 }  // namespace wal2json
