@@ -32,6 +32,7 @@ jobs:
           - scripts/test --pg 16
           - scripts/test --pg 17
           - scripts/test --pg 18
+          - scripts/test --kafka
           - scripts/test --sanitize --quick
           - scripts/test --assertions --quick
           - scripts/demo

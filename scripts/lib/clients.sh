@@ -10,9 +10,10 @@ require_debezium() {
   require_client debezium3 install_java
 }
 
-# A broker, and the Python that has its client.
+# A broker, what makes its certificates, and the Python that has its client.
 require_kafka() {
   require_java
+  require_packages openssl
   require_venv "$CLIENTS/python" "$ROOT/test/clients/requirements.txt"
   require_client kafka install_jars
 }

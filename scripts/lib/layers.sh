@@ -42,6 +42,7 @@ upward_includes() {
     own=${own#*/}
     own=${own%/*} used=${header%/*}
     own=${own/encodings\/*/encodings} used=${used/encodings\/*/encodings} # one may have a folder
+    own=${own/destinations\/*/destinations} used=${used/destinations\/*/destinations}
     if [[ ! -v depth[$own] || ! -v depth[$used] ]]; then
       echo "$file: $own or $used is not one of the layers"
     elif [[ $own != "$used" ]] && ((${depth[$used]} <= ${depth[$own]})); then

@@ -6,6 +6,7 @@ import json
 import socket
 import subprocess
 import uuid
+from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -19,8 +20,9 @@ PARTITIONS = 3
 SETTINGS = """
 node.id=1
 process.roles=broker,controller
-listeners=PLAINTEXT://{address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address}
+listeners={listeners},CONTROLLER://{controller}
+advertised.listeners={advertised}
+listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 log.dirs=data
@@ -35,15 +37,37 @@ broker.session.timeout.ms=15000
 """
 
 
+class Listener(NamedTuple):
+    name: str
+    protocol: str
+    address: str
+    advertised: str
+
+
+def free_address():
+    return f"127.0.0.1:{free_port()}"
+
+
+def settings_for(listeners):
+    return SETTINGS.format(
+        listeners=",".join(f"{each.name}://{each.address}" for each in listeners),
+        advertised=",".join(f"{each.name}://{each.advertised}" for each in listeners),
+        protocols=",".join(f"{each.name}:{each.protocol}" for each in listeners),
+        controller=free_address(),
+        partitions=PARTITIONS,
+    )
+
+
 class Broker:
-    def __init__(self, folder):
+    """It has a plain listener at `address`, besides any others."""
+
+    def __init__(self, folder, other_listeners=(), other_settings=""):
+        self.folder = folder
         self._port = free_port()
         self.address = f"127.0.0.1:{self._port}"
+        plain = Listener("PLAINTEXT", "PLAINTEXT", self.address, self.address)
         settings = folder / "server.properties"
-        controller = f"127.0.0.1:{free_port()}"
-        settings.write_text(
-            SETTINGS.format(address=self.address, controller=controller, partitions=PARTITIONS)
-        )
+        settings.write_text(settings_for([plain, *other_listeners]) + other_settings)
         storage_tool = java("kafka", "kafka.tools.StorageTool", 128)
         subprocess.run(
             [*storage_tool, "format", "--config", settings, "--cluster-id", uuid.uuid4().hex[:22]],
@@ -54,18 +78,21 @@ class Broker:
         command = [*java("kafka", "kafka.Kafka", 256), settings]
         self._start = lambda: Program(command, folder / "output")
         self.program = self._start()
+        self._admin = None
 
     def kill_and_start(self):
         """The new broker can register only once the old one's session has timed out."""
         self.program.kill()
         self.program = self._start()
+        self._admin = None
         self.wait_until_ready()
 
     def wait_until_ready(self):
         self.program.wait_until("the broker to listen", self._is_listening)
 
     def admin(self):
-        return AdminClient({"bootstrap.servers": self.address})
+        self._admin = self._admin or AdminClient({"bootstrap.servers": self.address})
+        return self._admin
 
     def read(self, topic):
         """Every committed (key, value) of each partition, parsed. A tombstone's value is None."""
@@ -78,6 +105,11 @@ class Broker:
     def topics(self):
         return sorted(self.admin().list_topics(timeout=PATIENCE).topics)
 
+    def partitions_of(self, names):
+        """Each as a pair of a topic and a number."""
+        topics = self.admin().list_topics(timeout=PATIENCE).topics
+        return [(name, number) for name in names for number in topics[name].partitions]
+
     def messages(self, *topics):
         """Every committed message, in each partition's order."""
         settings = {
@@ -88,7 +120,7 @@ class Broker:
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 10,
         }
-        unfinished = {(topic, number) for topic in topics for number in range(PARTITIONS)}
+        unfinished = set(self.partitions_of(topics))
         with contextlib.closing(Consumer(settings)) as consumer:
             consumer.assign([TopicPartition(*place, 0) for place in unfinished])
             while unfinished:
@@ -106,8 +138,8 @@ class Broker:
 
 
 @contextlib.contextmanager
-def running_broker(folder):
-    broker = Broker(folder)
+def running_broker(*arguments):
+    broker = Broker(*arguments)
     try:
         broker.wait_until_ready()
         yield broker

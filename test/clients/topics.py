@@ -9,7 +9,6 @@ from typing import NamedTuple
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from broker import PARTITIONS
 from support.mirror import Mirror, merged
 from support.wait import wait_until
 
@@ -18,7 +17,7 @@ class Message(NamedTuple):
     topic: str  # without the prefix
     partition: int
     key: str | None
-    record: dict
+    record: dict | None  # a tombstone has none
     headers: dict
 
 
@@ -26,10 +25,11 @@ class Topics:
     def __init__(self, broker, prefix):
         self.broker = broker
         self.prefix = prefix
+        self.address = broker.address
         self.faults = [self.broker_killed]
 
     def flags(self):
-        return ["--to", f"kafka://{self.broker.address}/{self.prefix}"]
+        return ["--to", f"kafka://{self.address}/{self.prefix}"]
 
     def broker_killed(self, _):
         self.broker.kill_and_start()
@@ -37,7 +37,7 @@ class Topics:
     def is_settled(self, names):
         """Whether no transaction is open in those topics. A commit takes a moment to show."""
         admin = self.broker.admin()
-        places = [TopicPartition(name, number) for name in names for number in range(PARTITIONS)]
+        places = [TopicPartition(*place) for place in self.broker.partitions_of(names)]
 
         def ends(level):
             latest = {place: OffsetSpec.latest() for place in places}
@@ -51,7 +51,7 @@ class Topics:
     def read(self):
         """Every committed message. Those of a partition are in order."""
         names = [name for name in self.broker.topics() if name.startswith(f"{self.prefix}.")]
-        wait_until("the transactions to end", lambda: self.is_settled(names))
+        wait_until("the transactions to end", lambda: not names or self.is_settled(names))
         return [self._parsed(message) for message in self.broker.messages(*names)]
 
     def _parsed(self, message):
@@ -59,7 +59,7 @@ class Topics:
             message.topic().removeprefix(f"{self.prefix}."),
             message.partition(),
             message.key() and message.key().decode(),
-            json.loads(message.value(), parse_float=Decimal),
+            message.value() and json.loads(message.value(), parse_float=Decimal),
             dict(message.headers() or []),
         )
 

@@ -53,8 +53,11 @@ class Destination {
   virtual Entries recover() = 0;
 
   // The topics that had been written to, and that recover() found deleted, or deleted and made
-  // again. They are named as in Event::topic. The next commit forgets that they were lost.
+  // again. They have their full names. The next commit forgets that they were lost.
   virtual std::vector<std::string> lost_topics() const { return {}; }
+
+  // The full name for an Event::topic. It may be shortened, so there is no way back from it.
+  virtual std::string name_of_topic(std::string_view topic) const { return std::string(topic); }
 
   virtual void write(const Event& event) = 0;
 

@@ -209,7 +209,8 @@ std::vector<std::string> Writer::forget_lost_topics() {
   if (lost.empty()) return labels;
   for (auto& [oid, known] : ledger().tables) {
     Table* table = records_.table_in(concat("{", known.name, "}"));
-    if (table == nullptr || !lost.contains(encoding_->topic_of(*table))) continue;
+    if (table == nullptr) continue;
+    if (!lost.contains(destination_.name_of_topic(encoding_->topic_of(*table)))) continue;
     encoding_->forget_rows(*table);
     known.mark_stale();
     labels.push_back(table->label());

@@ -1,0 +1,52 @@
+"""A second command with the same prefix cannot disturb one that is at work."""
+
+import signal
+
+from pipe import LASTING, PASSING, SLOWLY
+from support.wait import wait_until
+
+
+def assert_undisturbed(first, pipe, count):
+    pipe.insert(count, count)
+    first.wait_until("the rows", lambda: pipe.committed_rows() == count)
+    assert first.stop() == 0
+    assert "trying again" not in first.messages
+    assert pipe.ids() == [*range(1, count + 1)]
+
+
+def test_only_a_mistaken_newcomer_fails(db, pipe):
+    with pipe.start() as first:
+        first.wait_for_message("streaming slot")
+        assert 'not from slot "other"' in pipe.run(slot="other", status=LASTING)
+        assert "not format debezium" in pipe.run("--format=debezium", status=LASTING)
+        assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=LASTING)
+        assert "is being read" in pipe.run(status=PASSING)
+        assert_undisturbed(first, pipe, 1)
+    assert db.column("SELECT slot_name FROM pg_replication_slots") == ["s"]
+
+
+def test_a_newcomer_fails_during_a_copy_too(pipe, proxy):
+    count = 2000
+    pipe.insert(1, count, width=8000)
+    with pipe.start(*SLOWLY) as first:
+        with proxy.slowed():
+            first.wait_until("a part of the copy", pipe.committed_rows)
+            assert 'not from slot "other"' in pipe.run(slot="other", status=LASTING)
+            assert "is being read" in pipe.run(status=PASSING)
+            assert "copied" not in first.messages
+        assert_undisturbed(first, pipe, count + 1)
+
+
+def test_a_writer_that_was_replaced_while_it_hung_is_fenced(db, pipe):
+    with pipe.start() as first:
+        first.wait_for_message("streaming slot")
+        first.process.send_signal(signal.SIGSTOP)
+        theirs = "FROM pg_stat_activity WHERE application_name = 'wal2json'"
+        db.run(f"SELECT pg_terminate_backend(pid) {theirs}")
+        wait_until("its connections to end", lambda: db.value(f"SELECT count(*) = 0 {theirs}"))
+        with pipe.start() as second:
+            second.wait_for_message("streaming slot")
+            first.process.send_signal(signal.SIGCONT)
+            assert first.wait() == LASTING
+            assert "fenced" in first.messages
+            assert_undisturbed(second, pipe, 1)
