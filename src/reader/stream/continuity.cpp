@@ -96,13 +96,13 @@ std::optional<Slot> wait_for_free_slot(const Settings& settings, Connection& sql
   }
 }
 
-const Slot& check_slot(const Settings& settings, const Writer& writer,
-                       const std::optional<Slot>& slot) {
+const Slot& readable_slot(const Settings& settings, const Destination& destination,
+                          const State& state, const std::optional<Slot>& slot) {
   const std::string label = slot_label(settings);
-  const Lsn position = writer.state().position;
   if (!slot) {
-    throw gap(writer, concat(label, " no longer exists, so the changes after ", lsn_text(position),
-                             " are lost"));
+    throw gap(destination, state,
+              concat(label, " no longer exists, so the changes after ", lsn_text(state.position),
+                     " are lost"));
   }
   if (slot->plugin != "wal2json") {
     throw Fault(Fault::kLasting,
@@ -118,15 +118,22 @@ const Slot& check_slot(const Settings& settings, const Writer& writer,
     throw Fault(Fault::kPassing, concat(label, " cannot be read until this standby is promoted"));
   }
   if (!slot->why_lost.empty()) {
-    throw gap(writer, concat(label, " is lost: ", slot->why_lost),
+    throw gap(destination, state, concat(label, " is lost: ", slot->why_lost),
               concat("SELECT pg_drop_replication_slot('", settings.slot, "'), then "));
   }
-  if (position != 0 && slot->confirmed > position) {
-    throw gap(writer,
-              concat(label, " is at ", lsn_text(slot->confirmed), ", past the destination's ",
-                     lsn_text(position), ": it was made again, or moved by another reader"));
-  }
   return *slot;
+}
+
+const Slot& check_slot(const Settings& settings, const Writer& writer,
+                       const std::optional<Slot>& found) {
+  const Slot& slot = readable_slot(settings, writer.destination(), writer.state(), found);
+  const Lsn position = writer.state().position;
+  if (position != 0 && slot.confirmed > position) {
+    throw gap(writer, concat(slot_label(settings), " is at ", lsn_text(slot.confirmed),
+                             ", past the destination's ", lsn_text(position),
+                             ": it was made again, or moved by another reader"));
+  }
+  return slot;
 }
 
 }  // namespace
@@ -137,7 +144,10 @@ void check_takeover(const Settings& settings, Connection& sql, const Destination
   if (stored.position != 0) {
     check_same_stream(settings, sql, destination, stored, server.text(0, "systemid"));
   }
-  wait_for_free_slot(settings, sql, true);
+  // A clone of the cluster has its identifier, but seldom its slot. The slot's position is not
+  // compared yet, since the stored one may be from before the latest commit.
+  const std::optional<Slot> slot = wait_for_free_slot(settings, sql, true);
+  if (stored.position != 0) readable_slot(settings, destination, stored, slot);
 }
 
 bool create_slot_if_needed(const Settings& settings, Connection& sql, Connection& replication,

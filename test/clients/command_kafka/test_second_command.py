@@ -2,7 +2,7 @@
 
 import signal
 
-from pipe import LASTING, PASSING, SLOWLY
+from pipe import LASTING, PASSING, SLOWLY, Pipe
 from support.wait import wait_until
 
 
@@ -14,12 +14,15 @@ def assert_undisturbed(first, pipe, count):
     assert pipe.ids() == [*range(1, count + 1)]
 
 
-def test_only_a_mistaken_newcomer_fails(db, pipe):
+def test_only_a_mistaken_newcomer_fails(db, new_db, broker, pipe):
+    stranger = Pipe(new_db(), broker)  # on a clone, as the tests' clusters are
+    stranger.prefix = pipe.prefix
     with pipe.start() as first:
         first.wait_for_message("streaming slot")
         assert 'not from slot "other"' in pipe.run(slot="other", status=LASTING)
         assert "not format debezium" in pipe.run("--format=debezium", status=LASTING)
         assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=LASTING)
+        assert "no longer exists" in stranger.run(status=LASTING)
         assert "is being read" in pipe.run(status=PASSING)
         assert_undisturbed(first, pipe, 1)
     assert db.column("SELECT slot_name FROM pg_replication_slots") == ["s"]
