@@ -89,6 +89,7 @@ def test_a_topic_is_deleted_while_the_command_runs(pipe, then, is_written_to):
         run.wait_for_message("streaming slot", count=2)
         assert run.stop() == 0
     assert "will be copied again" in run.messages
+    assert "timed out" not in run.messages
     pipe.assert_equal()
 
 
@@ -110,6 +111,7 @@ def test_a_running_command_stops_if_its_state_is_deleted(pipe):
         pipe.delete_topics(pipe.state_topic)
         assert run.wait() == LASTING
     assert "and the state with it" in run.messages
+    assert "timed out" not in run.messages
     pipe.delete_topics(*[name for name in pipe.broker.topics() if pipe.owns(name)])
     pipe.run()
     assert pipe.ids() == [*range(1, 10)]

@@ -82,10 +82,10 @@ def test_a_batch_that_a_partition_refuses_is_sent_again(pipe, proxy, error):
 
 
 def test_nothing_is_committed_unless_each_record_has_an_offset(pipe, proxy):
-    pipe.always += ["--format=debezium-plain", "--no-loop", *ONE_BY_ONE, "-X", "max.in.flight=5"]
+    pipe.always += ["--format=debezium-plain", "--no-loop", *ONE_BY_ONE]
     pipe.insert(1, 15)
     refuse_first_batches(pipe, proxy)
-    assert "no offset" in pipe.run(status=PASSING)
+    assert "no offset" in pipe.run("-X", "max.in.flight=5", status=PASSING)
     assert pipe.ids() == []
     pipe.run()
     assert pipe.ids() == [*range(1, 16)]
@@ -122,6 +122,7 @@ def test_settings_come_from_a_file(pipe, tmp_path):
 
 def test_each_change_is_there_once_after_kills(db, broker):
     chance = Chance("kafka")
-    counts = Story(db, chance, SETTINGS["lists_of_roots"], Topics(broker, db.name)).run(EFFORT)
+    topics, slow_faults = Topics(broker, db.name), [Story.reader_killed_in_a_copy]
+    counts = Story(db, chance, SETTINGS["lists_of_roots"], topics, slow_faults).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0

@@ -66,7 +66,7 @@ void Admin::pause_or_fail(std::string_view task, Clock::time_point deadline, Cod
 }
 
 // The first wait is short, so that a wrong password shows soon. A large answer needs a longer one.
-Admin::Metadata Admin::ask_for_metadata(rd_kafka_topic_t* only_topic) {
+Metadata Admin::ask_for_metadata(rd_kafka_topic_t* only_topic) {
   const auto deadline = Clock::now() + kPatience;
   for (int wait_ms = kStepMs;; wait_ms = 5 * kStepMs) {
     const rd_kafka_metadata_t* answer = nullptr;

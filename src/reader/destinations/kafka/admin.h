@@ -45,7 +45,6 @@ class Admin : private Client {
 
  private:
   using Answer = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
-  using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 
   Metadata ask_for_metadata(rd_kafka_topic_t* only_topic);
   void create(const PartitionCounts& topics, const Entries& configuration);

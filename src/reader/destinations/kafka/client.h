@@ -15,6 +15,7 @@ namespace wal2json::reader::kafka {
 
 using Configuration = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 using TopicHandle = Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>;
+using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 using Code = rd_kafka_resp_err_t;
 
 inline constexpr Code kNoError = RD_KAFKA_RESP_ERR_NO_ERROR;

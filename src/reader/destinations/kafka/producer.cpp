@@ -1,5 +1,6 @@
 #include "reader/destinations/kafka/producer.h"
 
+#include <algorithm>
 #include <array>
 
 #include "reader/base/json.h"
@@ -8,10 +9,9 @@
 namespace wal2json::reader::kafka {
 namespace {
 
-using Error = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
-
 constexpr std::string_view kWriting = "write to Kafka";
 constexpr uint64_t kRecordsBetweenPolls = 256;
+constexpr Milliseconds kBetweenLooks = 2s;
 
 // A partition accepts any sequence number from a producer that it does not know. If it refuses one
 // batch and takes the next, librdkafka counts both as delivered. So one request is sent at a time,
@@ -104,6 +104,7 @@ void Producer::begin() {
   retry(kWriting, kPatience,
         [](rd_kafka_t* client, int) { return rd_kafka_begin_transaction(client); });
   transaction_start_ = Clock::now();
+  next_look_ = *transaction_start_ + kBetweenLooks;
 }
 
 // librdkafka has one size of batch for all topics. One with a lower limit is never given more at a
@@ -146,9 +147,38 @@ void Producer::send(Outlet& outlet, int number, const Event& event) {
 void Producer::wait_for_answers(int wait_ms) {
   rd_kafka_flush(handle(), wait_ms);
   check_deliveries();
-  if (waiting_partitions_ > 0 && !may_wait_until(*transaction_start_ + transaction_timeout_)) {
+  if (waiting_partitions_ == 0) return;
+  if (!may_wait_until(*transaction_start_ + transaction_timeout_)) {
     fail(kWriting, RD_KAFKA_RESP_ERR__TIMED_OUT, "timed out");
   }
+  if (Clock::now() >= next_look_) look_for_cause_of_silence();
+}
+
+// librdkafka can keep the records of a spoiled transaction, or of a deleted topic, until they time
+// out. Meanwhile the open transaction would hold up the consumers of the other topics.
+void Producer::look_for_cause_of_silence() {
+  if (const Error cause = cause_of_abort()) {
+    fail(kWriting, rd_kafka_error_code(cause.get()), rd_kafka_error_string(cause.get()));
+  }
+  const rd_kafka_metadata_t* answer = nullptr;
+  rd_kafka_metadata(handle(), 0, nullptr, &answer, kStepMs);
+  const Metadata metadata(answer);
+  next_look_ = Clock::now() + kBetweenLooks;
+  if (metadata == nullptr) return;
+  for (const auto& topic : std::span(metadata->topics, metadata->topic_cnt)) {
+    const auto outlet = outlets_.find(topic.topic);
+    if (topic.err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || outlet == outlets_.end()) continue;
+    if (std::ranges::any_of(outlet->second.partitions, &Partition::waiting_records)) {
+      fail(kWriting, topic.err, concat("topic ", in_quotes(topic.topic), " is missing"));
+    }
+  }
+}
+
+// An attempt to begin a second transaction changes nothing, but tells what has spoiled the first.
+Producer::Error Producer::cause_of_abort() {
+  Error error(transaction_start_ ? rd_kafka_begin_transaction(handle()) : nullptr);
+  if (error != nullptr && rd_kafka_error_txn_requires_abort(error.get()) == 0) error.reset();
+  return error;
 }
 
 void Producer::check_deliveries() {
@@ -227,19 +257,17 @@ void Producer::note_failure(const rd_kafka_message_t& message) {
                             message.err != kNoError ? rd_kafka_err2str(message.err) : what);
 }
 
-// What a call reports is often only the result of an error that has spoiled the transaction. An
-// attempt to begin another gives that error, and changes nothing.
+// What a call reports is often only the result of an error that has spoiled the transaction.
 void Producer::fail(std::string_view task, Code code, std::string reason) {
   has_failed_ = true;
   rd_kafka_poll(handle(), 0);
   if (too_large_ && !has_overfilled_batch()) throw Fault(*too_large_);
 
-  const Error cause(transaction_start_ ? rd_kafka_begin_transaction(handle()) : nullptr);
   std::array<char, 512> fatal_reason{};
   if (const Code fatal = rd_kafka_fatal_error(handle(), fatal_reason.data(), fatal_reason.size())) {
     code = fatal;
     reason = fatal_reason.data();
-  } else if (cause != nullptr && rd_kafka_error_txn_requires_abort(cause.get()) != 0) {
+  } else if (const Error cause = cause_of_abort()) {
     code = rd_kafka_error_code(cause.get());
     reason = rd_kafka_error_string(cause.get());
   }

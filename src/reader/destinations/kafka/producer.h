@@ -31,8 +31,8 @@ class Producer : private Client {
   // The outlet lasts as long as the producer. Nothing may be waiting in it.
   Outlet& open(const std::string& topic, int partitions, size_t batch_limit);
 
-  // Starts a transaction if none is open.
-  void send(Outlet& outlet, int partition, const Event& event);
+  // To the partition with that number. It starts a transaction if none is open.
+  void send(Outlet& outlet, int number, const Event& event);
 
   // Waits for the offsets of all that was sent.
   void deliver();
@@ -48,6 +48,8 @@ class Producer : private Client {
   bool has_overfilled_batch() const { return refused_records_ > 1; }
 
  private:
+  using Error = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+
   static void on_delivery(rd_kafka_t*, const rd_kafka_message_t* message, void* client);
   void note_delivery(const rd_kafka_message_t& message);
   void note_failure(const rd_kafka_message_t& message);
@@ -56,6 +58,8 @@ class Producer : private Client {
   bool has_room(const Outlet& outlet, const Partition& partition, size_t size) const;
   void wait_for_answers(int wait_ms);
   void check_deliveries();
+  void look_for_cause_of_silence();
+  Error cause_of_abort();
   template <typename Call>
   void retry(std::string_view task, Milliseconds patience, Call call);
   [[noreturn]] void fail(std::string_view task, Code code, std::string reason);
@@ -68,6 +72,7 @@ class Producer : private Client {
 
   std::map<std::string, Outlet> outlets_;
   std::optional<Clock::time_point> transaction_start_;
+  Clock::time_point next_look_;  // for why answers are missing
   uint64_t sent_records_ = 0;
   size_t waiting_bytes_ = 0;
   int64_t waiting_partitions_ = 0;
