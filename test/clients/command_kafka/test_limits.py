@@ -78,7 +78,7 @@ def test_a_limit_is_lowered_while_the_command_runs(pipe):
 def test_a_transaction_of_many_tables_outlasts_kafkas_timeout(db, pipe, proxy):
     """One batch for each of their partitions takes longer than the timeout."""
     names = [f"t{number}" for number in range(150)]
-    pipe.always += ["-X", "transaction.timeout.ms=8000"]
+    pipe.always = ["--create", "-X", "transaction.timeout.ms=8000"]  # so the stream has every row
     pipe.run()
     proxy.delay = 0.02
     create = "CREATE TABLE {0} (id int PRIMARY KEY); INSERT INTO {0} VALUES (1)"
