@@ -1,6 +1,6 @@
 #pragma once
 
-// What the reader chose to receive. Exclusion always wins over inclusion.
+// What the consumer chose to receive. Exclusion always wins over inclusion.
 
 #include <array>
 #include <bitset>
@@ -31,7 +31,7 @@ struct Filters {
   PatternSet hashed_columns;
   PatternSet added_columns;
   PatternSet tables_with_added_columns;       // the first two names of each of those entries
-  std::optional<std::vector<GivenPin>> pins;  // set, even if empty, for a reader that keeps them
+  std::optional<std::vector<GivenPin>> pins;  // set, even if empty, for a consumer that keeps them
   std::optional<std::vector<std::string>> publications;
   StringSet added_prefixes;  // empty selects all
   StringSet filtered_prefixes;

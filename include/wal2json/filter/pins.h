@@ -1,7 +1,7 @@
 #pragma once
 
 // A pin ties a name to a table or a column, so that the lists which withhold go on matching it
-// after a rename. The plugin reports pins, and the reader gives them back in `withheld-names`.
+// after a rename. The plugin reports pins, and the consumer gives them back in `withheld-names`.
 
 #include <cstdint>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The tokens that a reader gave, indexed by table. A question neither allocates nor throws, and
+// The tokens that a consumer gave, indexed by table. A question neither allocates nor throws, and
 // takes time logarithmic in their number.
 
 #include <cstddef>

@@ -79,7 +79,7 @@ class Emitter {
   // `transaction` is null for a message that is not transactional.
   virtual void message(const Transaction* transaction, const Message& message) = 0;
 
-  // Each is null unless the format, under the reader's options, has such records.
+  // Each is null unless the format, under the consumer's options, has such records.
   virtual RelationEmitter* relations() { return nullptr; }
   virtual InProgressEmitter* in_progress() { return nullptr; }
 

@@ -88,7 +88,7 @@ struct NamedTable {
   uint32_t oid = 0;
 };
 
-// The reader is to drop its copy of a table.
+// The consumer is to drop its copy of a table.
 struct Gone {
   enum class Reason : uint8_t { kDropped, kUnlogged, kUnselected };
 
@@ -97,7 +97,7 @@ struct Gone {
   Reason reason;
 };
 
-// A table's rows changed in a way that the stream does not show. The reader is to copy it again.
+// A table's rows changed in a way that the stream does not show. The consumer is to copy it again.
 struct Stale {
   enum class Reason : uint8_t {
     kSelected,

@@ -23,7 +23,7 @@ enum class TypeNaming : uint8_t {
 // How much of a domain is replaced by the type that it is based on.
 enum class DomainUnwrapping : uint8_t { kNone, kName, kNameAndValue };
 
-// What a format, under the reader's options, needs of those who feed it.
+// What a format, under the consumer's options, needs of those who feed it.
 struct FormatTraits {
   TypeNaming type_naming = TypeNaming::kNone;
   DomainUnwrapping domain_unwrapping = DomainUnwrapping::kNone;
@@ -51,7 +51,7 @@ struct FormatTraits {
   // Arrays, composites and json become JSON structures. Otherwise they are strings of their text.
   bool nests_values = false;
 
-  // Text is written under fixed settings, such as UTC. Otherwise it follows the reader's.
+  // Text is written under fixed settings, such as UTC. Otherwise it follows the consumer's.
   bool fixes_settings = false;
 
   // Otherwise a stream is in the database's encoding, whatever the client asked for.

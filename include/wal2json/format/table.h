@@ -1,7 +1,7 @@
 #pragma once
 
 // A table as a format is to show it, and the writers of its values. It holds nothing that the
-// reader must not see.
+// consumer must not see.
 
 #include <algorithm>
 #include <array>
@@ -85,7 +85,7 @@ struct Column {
   ColumnWriter writer;
 };
 
-// A table as the reader is to see it: withheld columns are already gone. It lasts only while an
+// A table as the consumer is to see it: withheld columns are already gone. It lasts only while an
 // emitter compiles it, except for the writers.
 struct Table {
   std::string_view schema;

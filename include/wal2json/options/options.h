@@ -1,6 +1,6 @@
 #pragma once
 
-// The reader's options, and how they are read. Once parsed they never change. Parsing is the only
+// The consumer's options, and how they are read. Once parsed they never change. Parsing is the only
 // code that uses exceptions, and it calls nothing in the server that can fail.
 
 #include <cstddef>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The option after-snapshot: knows which changes the reader already has from its snapshots.
+// The option after-snapshot: knows which changes the consumer already has from its snapshots.
 //
 // For each table a transaction is left out whole or not at all. That keeps each row's changes in
 // order, since of two transactions that touch a row, the later waits until the earlier is visible.

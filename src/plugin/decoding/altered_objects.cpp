@@ -165,28 +165,28 @@ void AlteredObjects::add(const SharedInvalidationMessage& message) {
 }
 
 // A relation can matter though it is the same on both sides, as one that was made and dropped does.
-std::span<const AffectedTable> AlteredObjects::in_all() {
+std::span<const AffectedTable> AlteredObjects::all_affected() {
   DependentSearch search(filters_);
   objects_.for_each([&](Object& object) {
     CHECK_FOR_INTERRUPTS();
-    object.print = object.print_before = print_of(object, commit_.before());
+    object.fingerprint = object.fingerprint_before = fingerprint_of(object, commit_.before());
     if (object.catalog == &kRelations) search.add_itself(object.oid, false);
-    if (print_of(object, commit_.after()) != object.print) {
+    if (fingerprint_of(object, commit_.after()) != object.fingerprint) {
       search.start_from(*object.catalog, object.oid);
     }
   });
   return search.run();
 }
 
-std::span<const AffectedTable> AlteredObjects::since_last_look() {
-  if (std::exchange(everything_is_reported_, false)) {
-    objects_.for_each([this](Object& object) { report(object); });
+std::span<const AffectedTable> AlteredObjects::take_newly_affected() {
+  if (std::exchange(all_are_invalidated_, false)) {
+    objects_.for_each([this](Object& object) { mark_invalidated(object); });
   }
   DependentSearch search(filters_);
-  for (Object* next = std::exchange(reported_, nullptr); next != nullptr;) {
-    Object& object = *std::exchange(next, next->next_reported);
-    object.is_reported = false;
-    if (!has_changed_since_last_look(object)) continue;
+  for (Object* next = std::exchange(invalidated_, nullptr); next != nullptr;) {
+    Object& object = *std::exchange(next, next->next_invalidated);
+    object.is_invalidated = false;
+    if (!refresh_fingerprint(object)) continue;
     if (object.catalog == &kRelations) search.add_itself(object.oid, true);
     search.start_from(*object.catalog, object.oid);
   }
@@ -194,32 +194,33 @@ std::span<const AffectedTable> AlteredObjects::since_last_look() {
 }
 
 // While the replay has yet to come to another transaction's change of it, it shows a state that the
-// reader is already past.
-bool AlteredObjects::has_changed_since_last_look(Object& object) {
-  const uint64 print = print_of(object, nullptr);
-  if (print == object.print || print_of(object, commit_.others_so_far()) != object.print_before) {
+// consumer is already past.
+bool AlteredObjects::refresh_fingerprint(Object& object) {
+  const uint64 fingerprint = fingerprint_of(object, nullptr);
+  if (fingerprint == object.fingerprint ||
+      fingerprint_of(object, commit_.others_so_far()) != object.fingerprint_before) {
     return false;
   }
-  object.print = print;
+  object.fingerprint = fingerprint;
   return true;
 }
 
-void AlteredObjects::report(CatalogKey key) {
+void AlteredObjects::mark_invalidated(CatalogKey key) {
   if (key.row == CatalogKey::kAnyRow) {
-    everything_is_reported_ = true;
+    all_are_invalidated_ = true;
   } else if (Object* object = objects_.find(key)) {
-    report(*object);
+    mark_invalidated(*object);
   }
 }
 
-void AlteredObjects::report(Object& object) {
-  if (!std::exchange(object.is_reported, true)) {
-    object.next_reported = std::exchange(reported_, &object);
+void AlteredObjects::mark_invalidated(Object& object) {
+  if (!std::exchange(object.is_invalidated, true)) {
+    object.next_invalidated = std::exchange(invalidated_, &object);
   }
 }
 
 // Of a schema only the name matters, and a GRANT on one must not cost a look at all its tables.
-uint64 AlteredObjects::print_of(const Object& object, Snapshot snapshot) {
+uint64 AlteredObjects::fingerprint_of(const Object& object, Snapshot snapshot) {
   if (object.catalog == &kRelations) return fingerprint_of_table_in(object.oid, snapshot);
   Digest digest;
   const auto add = [&](HeapTuple row) {

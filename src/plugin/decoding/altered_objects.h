@@ -28,37 +28,37 @@ class AlteredObjects final : private CatalogListener {
   AlteredObjects(CommitViews& commit, const Filters& filters);
 
   // Every table that the whole transaction can have a bearing on. Call it once, before the replay.
-  std::span<const AffectedTable> in_all();
+  std::span<const AffectedTable> all_affected();
 
-  bool has_reports() const { return reported_ != nullptr || everything_is_reported_; }
+  bool has_invalidations() const { return invalidated_ != nullptr || all_are_invalidated_; }
 
   // Those that the changes replayed since the last call can have a bearing on.
-  std::span<const AffectedTable> since_last_look();
+  std::span<const AffectedTable> take_newly_affected();
 
  private:
   struct Object {
     CatalogKey key;
     const ObjectCatalog* catalog;
     Oid oid;
-    uint64 print_before;  // the transaction
-    uint64 print;         // at the last look
-    bool is_reported;
-    Object* next_reported;
+    uint64 fingerprint_before;  // the transaction
+    uint64 fingerprint;         // at the last look
+    bool is_invalidated;
+    Object* next_invalidated;
   };
 
   void add(const SharedInvalidationMessage& message);
-  void on_relation(Oid relation) override { report({CatalogKey::kRelations, relation}); }
-  void on_cache_row(int cache, uint32 hash) override { report({cache, hash}); }
-  void report(CatalogKey key);
-  void report(Object& object);
-  bool has_changed_since_last_look(Object& object);
-  static uint64 print_of(const Object& object, Snapshot snapshot);
+  void on_relation(Oid relation) override { mark_invalidated({CatalogKey::kRelations, relation}); }
+  void on_cache_row(int cache, uint32 hash) override { mark_invalidated({cache, hash}); }
+  void mark_invalidated(CatalogKey key);
+  void mark_invalidated(Object& object);
+  bool refresh_fingerprint(Object& object);
+  static uint64 fingerprint_of(const Object& object, Snapshot snapshot);
 
   CommitViews& commit_;
   const Filters& filters_;
   HashTable<Object> objects_;
-  Object* reported_ = nullptr;
-  bool everything_is_reported_ = false;
+  Object* invalidated_ = nullptr;
+  bool all_are_invalidated_ = false;
 };
 
 }  // namespace wal2json

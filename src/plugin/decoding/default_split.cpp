@@ -29,15 +29,16 @@ void add_ends_of_tree(Oid table, Vector<Oid>& ends) {
 
 DefaultSplit find_default_split(Oid table, const CommitViews& commit) {
   if (!has_new_parent(table, commit)) return {};
-  Vector<Oid> givers;
+  Vector<Oid> default_leaves;
   const auto ancestry = read_ancestry(table);
   for (size_t level = 1; level < ancestry.size(); ++level) {
-    const Oid giver = read_default_partition(ancestry[level]);
-    if (OidIsValid(giver) && giver != ancestry[level - 1]) add_ends_of_tree(giver, givers);
+    const Oid default_leaf = read_default_partition(ancestry[level]);
+    if (OidIsValid(default_leaf) && default_leaf != ancestry[level - 1])
+      add_ends_of_tree(default_leaf, default_leaves);
   }
-  Vector<Oid> takers;
-  add_ends_of_tree(table, takers);
-  return {takers.items(), givers.items()};
+  Vector<Oid> new_leaves;
+  add_ends_of_tree(table, new_leaves);
+  return {new_leaves.items(), default_leaves.items()};
 }
 
 }  // namespace wal2json

@@ -26,7 +26,7 @@ EarlyFilter::EarlyFilter(const LogicalDecodingContext* context, const RowPipelin
           AllocSetContextCreate(memory, "wal2json early filter", ALLOCSET_DEFAULT_SIZES)),
       credit_(kFirstCredit) {}
 
-bool EarlyFilter::is_of_use(const Options& options) {
+bool EarlyFilter::is_needed(const Options& options) {
   const Filters& filters = options.filters;
   return options.early_filter &&
          (filters.added_tables || !filters.filtered_tables.empty() || filters.publications);

@@ -21,7 +21,7 @@ class EarlyFilter {
   EarlyFilter(const LogicalDecodingContext* context, const RowPipeline& pipeline,
               CatalogTimeline& timeline, MemoryContext memory);
 
-  static bool is_of_use(const Options& options);
+  static bool is_needed(const Options& options);
 
   // Call it from the origin filter, for the record that the server is reading.
   bool drops_record();

@@ -17,19 +17,19 @@ void RenameWatch::before_commit_is_noted() {
 }
 
 // Only the names from before the commit are pinned. Those from after it would count in the replay,
-// and the reader would never be told that a column is withheld from then on.
+// and the consumer would never be told that a column is withheld from then on.
 void RenameWatch::look_at(CommitViews& commit) {
   Vector<Oid> altered;
   auto& objects = ContextArena(CurrentMemoryContext).make<AlteredObjects>(commit, filters_);
-  for (const AffectedTable& affected : objects.in_all()) {
+  for (const AffectedTable& affected : objects.all_affected()) {
     CHECK_FOR_INTERRUPTS();
     altered.push_back(affected.table);
     guard_.pin_names(affected.table, commit.before());
   }
-  if (guard_.reader_keeps_pins()) {
+  if (guard_.consumer_keeps_pins()) {
     forget_dropped_tables(altered.items(), commit.after());
   } else if (!guard_.pins().empty()) {
-    guard_.refuse_freed_columns(altered.items(), commit.after());
+    guard_.refuse_exposed_columns(altered.items(), commit.after());
     guard_.pins().forget_all();
   }
 }
@@ -46,8 +46,8 @@ void RenameWatch::forget_dropped_tables(std::span<const Oid> altered, Snapshot a
 
 // A name that a transaction both gave and took away shows only in the plans of its rows.
 void RenameWatch::after_replay(const ReorderBufferTXN* txn) {
-  if (guard_.reader_keeps_pins() || guard_.pins().empty()) return;
-  if (txn->ninvalidations > 0) guard_.refuse_freed_columns(guard_.pins().tables(), nullptr);
+  if (guard_.consumer_keeps_pins() || guard_.pins().empty()) return;
+  if (txn->ninvalidations > 0) guard_.refuse_exposed_columns(guard_.pins().tables(), nullptr);
   guard_.pins().forget_all();
 }
 

@@ -37,7 +37,7 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
       wal_file_(context->reader, memory),
       transaction_memory_(
           AllocSetContextCreate(memory, "wal2json transaction", ALLOCSET_DEFAULT_SIZES)) {
-  if (EarlyFilter::is_of_use(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
+  if (EarlyFilter::is_needed(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
   if (NameGuard* guard = pipeline_.name_guard()) {
     rename_watch_.emplace(context, options.filters, *guard, timeline_);
   }
@@ -47,7 +47,7 @@ void Run::begin(ReorderBufferTXN* txn) {
   transactions_.begin(txn);
   if (!options_.include_schema_changes) return;
   if (parse_commit(context_->reader).nmsgs > 0) {
-    schema_changes_of(txn).note_what_the_reader_knows(timeline_);
+    schema_changes_of(txn).record_initial_states(timeline_);
   } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
     schema_changes_of(txn);
   }
@@ -94,7 +94,7 @@ inline void Run::send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSou
   pipeline_.send(
       plan, row, [&]() -> auto& { return open_transaction(source); },
       [&] {
-        if (options_.include_schema_changes) schema_changes_of(txn).before_gap(table);
+        if (options_.include_schema_changes) schema_changes_of(txn).before_incomplete_change(table);
       });
 }
 

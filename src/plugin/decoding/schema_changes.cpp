@@ -15,14 +15,14 @@ SchemaChanges::SchemaChanges(const SchemaRecords::Parts& parts, const Options& o
       records_(parts, txn),
       tables_("wal2json tracked tables", CurrentMemoryContext) {}
 
-void SchemaChanges::note_what_the_reader_knows(CatalogTimeline& timeline) {
+void SchemaChanges::record_initial_states(CatalogTimeline& timeline) {
   altered_ = in_context(arena_.context(), [this] {
     commit_ = &arena_.make<CommitViews>(context_);
     return &arena_.make<AlteredObjects>(*commit_, options_.filters);
   });
   commit_->look_before(txn_, timeline, [this] {
     pipeline_.drop_outdated_plans();
-    for (const AffectedTable& affected : altered_->in_all()) track(affected.table);
+    for (const AffectedTable& affected : altered_->all_affected()) track(affected.table);
   });
   tables_.for_each([](TrackedTable& table) { table.is_introduced = true; });
 }
@@ -36,7 +36,7 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
     return table.skips_rewrite ? InvalidOid : rewritten;
   }
   const Oid oid = RelationGetRelid(relation);
-  catch_up();
+  reconcile_changed();
   const Plan& plan = pipeline_.current_plan(oid);
   if (!plan.actions.contains(action)) {
     if (TrackedTable* table = tables_.find(oid)) table->may_have_rows = true;
@@ -45,18 +45,18 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
   TrackedTable& table = track(oid);
   // A root may have been looked at in another state of the catalog than its partition was.
   TrackedTable& named = plan.sent_as == oid ? table : track(plan.sent_as);
-  const uint64 definition = plan.standing->definition;
-  const bool is_root_in_doubt =
+  const uint64 definition = plan.schema_state->definition;
+  const bool root_may_differ =
       &named != &table && std::exchange(named.definition_of_rows, definition) != definition;
-  if (is_root_in_doubt || table.known.digest != plan.standing->digest) settle({&oid, 1});
+  if (root_may_differ || table.known.digest != plan.schema_state->digest) reconcile({&oid, 1});
   records_.introduce(named);
-  resolve_doubt(table);
+  send_pending_stale(table);
   table.may_have_rows = true;
   if (&named != &table) named.is_altered = false;
   return oid;
 }
 
-void SchemaChanges::before_gap(Oid table) {
+void SchemaChanges::before_incomplete_change(Oid table) {
   report(track(table), Stale::Reason::kUnknown, true);
 }
 
@@ -67,8 +67,8 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
     truncated.push_back(RelationGetRelid(relation));
     track(RelationGetRelid(relation)).is_being_truncated = true;
   }
-  catch_up();
-  settle(truncated.items());
+  reconcile_changed();
+  reconcile(truncated.items());
   for (const Oid oid : truncated.items()) {
     TrackedTable& table = track(oid);
     table.is_being_truncated = false;
@@ -76,7 +76,7 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
   }
 }
 
-// A reader that knows only the root cannot tell which rows were a leaf's.
+// A consumer that knows only the root cannot tell which rows were a leaf's.
 void SchemaChanges::after_truncation(std::span<const Relation> sent) {
   OidSet truncated("wal2json truncated tables", CurrentMemoryContext);
   for (Relation relation : sent) truncated.find_or_add(RelationGetRelid(relation));
@@ -99,8 +99,8 @@ void SchemaChanges::before_commit() {
   Vector<Oid> all;
   tables_.for_each([&](const TrackedTable& table) { all.push_back(table.key); });
   std::ranges::sort(all.items());
-  settle(all.items());
-  for (const Oid table : all.items()) resolve_doubt(track(table));
+  reconcile(all.items());
+  for (const Oid table : all.items()) send_pending_stale(track(table));
 }
 
 // A table that is not tracked yet has not been changed by this transaction.
@@ -108,50 +108,50 @@ TrackedTable& SchemaChanges::track(Oid oid) {  // NOLINT(misc-no-recursion): onc
   if (latest_ != nullptr && latest_->key == oid) return *latest_;
   TrackedTable* table = tables_.find(oid);
   if (table == nullptr) {
-    const Standing standing = look_at(oid, InvalidOid).kept_in(arena_);
+    const SchemaState state = read_state(oid, InvalidOid).copy_to(arena_);
     table = &tables_.find_or_add(oid);
-    table->known = table->before = standing;
-    table->may_have_rows = standing.is_logged();
-    if (OidIsValid(standing.sent_as) && standing.sent_as != oid) track(standing.sent_as);
+    table->known = table->before = state;
+    table->may_have_rows = state.is_logged();
+    if (OidIsValid(state.sent_as) && state.sent_as != oid) track(state.sent_as);
   }
   return *(latest_ = table);
 }
 
 // While a table is being rewritten, it counts as what it is about to become. The result points into
 // a plan.
-Standing SchemaChanges::look_at(Oid table, Oid transient) {
-  Standing standing;
-  in_passing_memory([&] {
+SchemaState SchemaChanges::read_state(Oid table, Oid transient) {
+  SchemaState state;
+  in_temporary_context([&] {
     CHECK_FOR_INTERRUPTS();
     const auto row = read_class(table);
     if (!row || !can_be_decoded(*row)) return;
     const auto rewrite = OidIsValid(transient) ? read_class(transient) : std::nullopt;
     if (rewrite.value_or(*row).relpersistence == RELPERSISTENCE_PERMANENT) {
-      standing = *pipeline_.lasting_plan(table).standing;
+      state = *pipeline_.lasting_plan(table).schema_state;
     } else {
-      standing.state = Standing::State::kUnlogged;
+      state.status = SchemaState::Status::kUnlogged;
     }
     if (rewrite) {
-      standing.file = rewrite->relfilenode;
-      standing.digest = 0;
+      state.file = rewrite->relfilenode;
+      state.digest = 0;
     }
-    if (row->relkind == RELKIND_PARTITIONED_TABLE) standing = look_through_leaves(table, standing);
+    if (row->relkind == RELKIND_PARTITIONED_TABLE) state = state_from_leaves(table, state);
   });
-  return standing;
+  return state;
 }
 
 // Rows can go under the name of a root that is not selected itself: one that is unlogged, or whose
 // leaves alone are published.
-Standing SchemaChanges::look_through_leaves(Oid root, Standing own) {
+SchemaState SchemaChanges::state_from_leaves(Oid root, SchemaState own) {
   const bool may_name_rows =
-      own.state == Standing::State::kUnlogged ||
-      (own.state == Standing::State::kUnselected && options_.filters.publications);
+      own.status == SchemaState::Status::kUnlogged ||
+      (own.status == SchemaState::Status::kUnselected && options_.filters.publications);
   if (!options_.partition_root || !may_name_rows) return own;
   for (const Oid member : read_tree(root).subspan(1)) {
     if (get_rel_relkind(member) != RELKIND_RELATION || !is_decoded_table(member)) continue;
-    const Standing& leaf = *pipeline_.lasting_plan(member).standing;
+    const SchemaState& leaf = *pipeline_.lasting_plan(member).schema_state;
     if (leaf.sent_as != root) continue;
-    return {.state = Standing::State::kSelected,
+    return {.status = SchemaState::Status::kSelected,
             .kind = RELKIND_PARTITIONED_TABLE,
             .sent_as = root,
             .described_by = member,
@@ -162,26 +162,28 @@ Standing SchemaChanges::look_through_leaves(Oid root, Standing own) {
   return own;
 }
 
-// Another transaction may alter a table after this point and yet commit first. The reader has heard
-// of that, and would drop the new columns if it were told of the table as it is here.
-bool SchemaChanges::is_behind_the_reader(Oid table) {
+// Another transaction may alter a table after this point and yet commit first. The consumer has
+// heard of that, and would drop the new columns if it were told of the table as it is here.
+bool SchemaChanges::consumer_has_newer_version(Oid table) {
   return fingerprint_of_table_in(table, commit_->others_so_far()) !=
          fingerprint_of_table_in(table, commit_->before());
 }
 
-void SchemaChanges::catch_up(TrackedTable* also) {
-  const bool has_news = altered_ != nullptr && altered_->has_reports() && has_own_changes_so_far();
-  if (!has_news && also == nullptr) return;
+void SchemaChanges::reconcile_changed(TrackedTable* also) {
+  const bool has_new_ddl =
+      altered_ != nullptr && altered_->has_invalidations() && has_own_changes_so_far();
+  if (!has_new_ddl && also == nullptr) return;
   Vector<Oid> changed;
   if (also != nullptr) changed.push_back(also->key);
   for (const AffectedTable& affected :
-       has_news ? altered_->since_last_look() : std::span<const AffectedTable>()) {
+       has_new_ddl ? altered_->take_newly_affected() : std::span<const AffectedTable>()) {
     TrackedTable* table = tables_.find(affected.table);
-    if (table == nullptr || (!affected.is_altered && is_behind_the_reader(table->key))) continue;
+    if (table == nullptr || (!affected.is_altered && consumer_has_newer_version(table->key)))
+      continue;
     table->is_altered |= affected.is_altered;
     changed.push_back(table->key);
   }
-  settle(changed.items());
+  reconcile(changed.items());
 }
 
 void SchemaChanges::start_rewrite(TrackedTable& table, Relation transient) {
@@ -189,10 +191,10 @@ void SchemaChanges::start_rewrite(TrackedTable& table, Relation transient) {
   table.transient = RelationGetRelid(transient);
   table.is_starting_rewrite = true;
   table.described = 0;
-  catch_up(&table);
+  reconcile_changed(&table);
   table.is_starting_rewrite = false;
 
-  if (table.known.state != Standing::State::kSelected) {
+  if (table.known.status != SchemaState::Status::kSelected) {
     table.skips_rewrite = true;
   } else if (table.has_own_name()) {
     table.skips_rewrite = !records_.start_rewrite(table);
@@ -200,32 +202,32 @@ void SchemaChanges::start_rewrite(TrackedTable& table, Relation transient) {
     table.skips_rewrite = !start_rewrite_of_leaf(table, known_as == table.known.sent_as);
   }
   table.may_have_rows = true;
-  table.doubt.reset();
+  table.pending_stale.reset();
 }
 
 // A statement that rewrites a whole tree alters the root first. Each other leaf then owes the
-// reader its rows, or proof that it has none. Says whether this leaf's rows are to follow.
-bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_rows) {
+// consumer its rows, or proof that it has none. Says whether this leaf's rows are to follow.
+bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool consumer_has_rows) {
   TrackedTable& root = track(leaf.known.sent_as);
   const bool is_being_logged = get_rel_persistence(leaf.key) != RELPERSISTENCE_PERMANENT;
   if (!is_being_logged && std::exchange(root.is_altered, false)) {
     root.skips_rewrite = !records_.start_rewrite(root);
     tables_.for_each([&](TrackedTable& other) {
       if (other.known.sent_as != root.key || !OidIsValid(other.known.file)) return;
-      if (other.may_have_rows) other.doubt = {Stale::Reason::kUnknown, true};
+      if (other.may_have_rows) other.pending_stale = {Stale::Reason::kUnknown, true};
     });
     return !root.skips_rewrite;
   }
-  if (leaf.doubt && leaf.doubt->owes_rows) return !root.skips_rewrite;
-  if (!reader_has_rows && records_.sends_rewrites_of(leaf.key)) return true;
+  if (leaf.pending_stale && leaf.pending_stale->root_was_truncated) return !root.skips_rewrite;
+  if (!consumer_has_rows && records_.sends_rewrites_of(leaf.key)) return true;
   report(leaf, Stale::Reason::kUnknown, true);
   return false;
 }
 
-void SchemaChanges::resolve_doubt(TrackedTable& table) {
-  if (!table.doubt) return;
-  report(table, table.doubt->reason, false);
-  table.doubt.reset();
+void SchemaChanges::send_pending_stale(TrackedTable& table) {
+  if (!table.pending_stale) return;
+  report(table, table.pending_stale->reason, false);
+  table.pending_stale.reset();
 }
 
 }  // namespace wal2json

@@ -3,8 +3,8 @@
 // The options include-schema-changes and schema-messages, for one transaction.
 //
 // The server calls a plugin at no DDL. So before each row, and at the commit, every table that may
-// have changed is settled: its standing is held against what the reader was last told, and the
-// difference is sent. After the commit the reader knows the catalog as it then is.
+// have changed is settled: its standing is held against what the consumer was last told, and the
+// difference is sent. After the commit the consumer knows the catalog as it then is.
 
 #include "plugin/server/server.h"
 
@@ -20,34 +20,34 @@ class SchemaChanges {
                 const ReorderBufferTXN* txn);
 
   // For a transaction that has changed the catalog. Call it in the begin callback.
-  void note_what_the_reader_knows(CatalogTimeline& timeline);
+  void record_initial_states(CatalogTimeline& timeline);
 
   // Gives the table whose plan the row is to be sent by, or InvalidOid if it is not to be sent.
   Oid before_row(Relation relation, Action action);
 
-  // Before a change of this table that the reader cannot apply.
-  void before_gap(Oid table);
+  // Before a change of this table that the consumer cannot apply.
+  void before_incomplete_change(Oid table);
 
   // `sent` is what after-snapshot has left of `logged`.
   void before_truncation(std::span<const Relation> logged);
   void after_truncation(std::span<const Relation> sent);
 
-  void before_message() { catch_up(); }
+  void before_message() { reconcile_changed(); }
   void before_commit();
 
  private:
   TrackedTable& track(Oid oid);
-  Standing look_at(Oid table, Oid transient);
-  Standing look_through_leaves(Oid root, Standing own);
-  bool is_behind_the_reader(Oid table);
-  void catch_up(TrackedTable* also = nullptr);
+  SchemaState read_state(Oid table, Oid transient);
+  SchemaState state_from_leaves(Oid root, SchemaState own);
+  bool consumer_has_newer_version(Oid table);
+  void reconcile_changed(TrackedTable* also = nullptr);
   void start_rewrite(TrackedTable& table, Relation transient);
-  bool start_rewrite_of_leaf(TrackedTable& leaf, bool reader_has_rows);
-  void resolve_doubt(TrackedTable& table);
+  bool start_rewrite_of_leaf(TrackedTable& leaf, bool consumer_has_rows);
+  void send_pending_stale(TrackedTable& table);
 
   // These are in schema_comparison.cpp.
-  void settle(std::span<const Oid> tables);
-  void begin_settling(Oid oid, Vector<TrackedTable*>& settling);
+  void reconcile(std::span<const Oid> tables);
+  void add_to_batch(Oid oid, Vector<TrackedTable*>& batch);
   void compare_rows(TrackedTable& table);
   void compare_kept_rows(TrackedTable& table, bool was_copied);
   void compare_bounds(Oid table);

@@ -8,11 +8,11 @@
 namespace wal2json {
 
 // Every `gone` comes first, since another table may take over a name, and every `stale` last.
-void SchemaChanges::settle(std::span<const Oid> tables) {
+void SchemaChanges::reconcile(std::span<const Oid> tables) {
   pipeline_.drop_outdated_plans();
-  Vector<TrackedTable*> settling;
-  for (const Oid table : tables) begin_settling(table, settling);
-  const auto all = settling.items();
+  Vector<TrackedTable*> batch;
+  for (const Oid table : tables) add_to_batch(table, batch);
+  const auto all = batch.items();
   std::ranges::sort(all, {}, &TrackedTable::key);
 
   for (TrackedTable* table : all) {
@@ -30,37 +30,37 @@ void SchemaChanges::settle(std::span<const Oid> tables) {
   }
   for (TrackedTable* table : all) {
     table->before = table->known;
-    table->is_settling = false;
+    table->is_reconciling = false;
   }
 }
 
 // A partition brings along the tables whose names its rows went and go under.
 // NOLINTNEXTLINE(misc-no-recursion): it visits each table once
-void SchemaChanges::begin_settling(Oid oid, Vector<TrackedTable*>& settling) {
+void SchemaChanges::add_to_batch(Oid oid, Vector<TrackedTable*>& batch) {
   if (!OidIsValid(oid)) return;
   TrackedTable& table = track(oid);
-  if (std::exchange(table.is_settling, true)) return;
-  settling.push_back(&table);
-  const Standing now = look_at(oid, table.transient);
-  if (now.digest == 0 || now.digest != table.known.digest) table.known = now.kept_in(arena_);
-  begin_settling(table.before.sent_as, settling);
-  begin_settling(table.known.sent_as, settling);
+  if (std::exchange(table.is_reconciling, true)) return;
+  batch.push_back(&table);
+  const SchemaState now = read_state(oid, table.transient);
+  if (now.digest == 0 || now.digest != table.known.digest) table.known = now.copy_to(arena_);
+  add_to_batch(table.before.sent_as, batch);
+  add_to_batch(table.known.sent_as, batch);
 }
 
 void SchemaChanges::compare_rows(TrackedTable& table) {
-  const Standing& before = table.before;
-  const Standing& now = table.known;
+  const SchemaState& before = table.before;
+  const SchemaState& now = table.known;
   if (before.kind == RELKIND_PARTITIONED_TABLE || now.kind == RELKIND_PARTITIONED_TABLE) return;
   const bool has_moved = before.sent_as != now.sent_as;
   if (has_moved) {
-    table.doubt.reset();
+    table.pending_stale.reset();
     table.is_stale = false;  // that was said under another name
     if (table.may_have_rows && OidIsValid(before.sent_as) && !table.had_own_name()) {
       report_departure(table);
     }
   }
   if (!now.is_logged()) table.may_have_rows = false;
-  if (table.is_being_truncated) table.doubt.reset();
+  if (table.is_being_truncated) table.pending_stale.reset();
   if (!table.may_have_rows || table.is_starting_rewrite || table.is_being_truncated) return;
 
   const bool has_new_file = before.file != now.file && commit_ != nullptr;
@@ -72,7 +72,7 @@ void SchemaChanges::compare_rows(TrackedTable& table) {
     report(table, Stale::Reason::kUnknown, true);
   } else if (origin == FileOrigin::kEmptyRewrite) {
     table.may_have_rows = false;
-    table.doubt.reset();
+    table.pending_stale.reset();
   } else if (has_moved) {
     report_arrival(table);
   } else {
@@ -82,35 +82,37 @@ void SchemaChanges::compare_rows(TrackedTable& table) {
 
 // ALTER TABLE changes the catalog of every table that it reaches before it rewrites the first.
 void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
-  const Drift drift = drift_between(table.before, table.known);
+  const SchemaDiff diff = diff_between(table.before, table.known);
   const auto forgot_older_values = [&] {
-    return drift.first_new_column &&
-           has_forgotten_missing_value(table.key, *drift.first_new_column, *commit_);
+    return diff.first_new_column &&
+           has_forgotten_missing_value(table.key, *diff.first_new_column, *commit_);
   };
-  if (drift.in_filter) {
+  if (diff.filter_changed) {
     report(table, Stale::Reason::kFilter, false);
-  } else if (drift.in_spelling || (drift.in_columns && pipeline_.traits().has_schema_messages)) {
+  } else if (diff.text_changed ||
+             (diff.columns_changed && pipeline_.traits().has_schema_messages)) {
     report(table, Stale::Reason::kValues, false);
-  } else if (table.doubt) {
+  } else if (table.pending_stale) {
     return;
-  } else if (drift.has_unshown_values || (was_copied && forgot_older_values())) {
-    table.doubt = {Stale::Reason::kUnknown};
-  } else if (drift.in_form) {
-    table.doubt = {Stale::Reason::kValues};
+  } else if (diff.has_unshown_values || (was_copied && forgot_older_values())) {
+    table.pending_stale = {Stale::Reason::kUnknown};
+  } else if (diff.type_changed) {
+    table.pending_stale = {Stale::Reason::kValues};
   }
 }
 
-// A split moves no row, so it matters only to a reader that has copies of single partitions.
+// A split moves no row, so it matters only to a consumer that has copies of single partitions.
 void SchemaChanges::compare_bounds(Oid table) {
-  if (commit_ == nullptr || !records_.may_be_shown()) return;
+  if (commit_ == nullptr || !records_.may_be_in_snapshot()) return;
   const DefaultSplit split = find_default_split(table, *commit_);
-  for (const Oid giver : split.givers) {
-    const Oid name = look_at(giver, InvalidOid).sent_as;
-    if (!OidIsValid(name) || name == giver) continue;
-    const auto fits = [&](Oid taker) {
-      return records_.is_shown_under(name, taker) == records_.is_shown_under(name, giver);
+  for (const Oid default_leaf : split.default_leaves) {
+    const Oid name = read_state(default_leaf, InvalidOid).sent_as;
+    if (!OidIsValid(name) || name == default_leaf) continue;
+    const auto fits = [&](Oid new_leaf) {
+      return records_.is_in_snapshot_under(name, new_leaf) ==
+             records_.is_in_snapshot_under(name, default_leaf);
     };
-    if (std::ranges::all_of(split.takers, fits)) continue;
+    if (std::ranges::all_of(split.new_leaves, fits)) continue;
     TrackedTable& root = track(name);
     records_.stale(root, root, Stale::Reason::kUnknown);
   }

@@ -12,10 +12,10 @@ namespace {
 
 using CopiedAs = AfterSnapshot::CopiedAs;
 
-Gone::Reason why_gone(const Standing& standing) {
-  switch (standing.state) {
-    case Standing::State::kAbsent: return Gone::Reason::kDropped;
-    case Standing::State::kUnlogged: return Gone::Reason::kUnlogged;
+Gone::Reason why_gone(const SchemaState& state) {
+  switch (state.status) {
+    case SchemaState::Status::kAbsent: return Gone::Reason::kDropped;
+    case SchemaState::Status::kUnlogged: return Gone::Reason::kUnlogged;
     default: return Gone::Reason::kUnselected;
   }
 }
@@ -45,9 +45,9 @@ bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix) {
 // Leaves that were copied on either side of a change to their root do not fit together. A message
 // with a name is never left out, since none comes before a row to say whose the name is by then.
 void SchemaRecords::describe(TrackedTable& table) {
-  const Shown shown = shown_of(table);
-  if (shown == Shown::kNone || has_messages()) send_description(table);
-  if (shown == Shown::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
+  const Coverage coverage = coverage_of(table);
+  if (coverage == Coverage::kNone || has_messages()) send_description(table);
+  if (coverage == Coverage::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
 }
 
 void SchemaRecords::gone(TrackedTable& table) {
@@ -60,7 +60,7 @@ void SchemaRecords::gone(TrackedTable& table) {
 }
 
 void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
-                          const Standing* range) {
+                          const SchemaState* range) {
   if (!table.has_own_name() || parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) {
     return;
   }
@@ -70,7 +70,7 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
       &source != &table) {
     return;
   }
-  if (range == nullptr || &source == &table || shown_of(table) != Shown::kNone) {
+  if (range == nullptr || &source == &table || coverage_of(table) != Coverage::kNone) {
     return send_stale(table, {.reason = reason});
   }
   if (std::exchange(source.is_stale, !has_left) && !has_left) return;
@@ -80,8 +80,8 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
 }
 
 bool SchemaRecords::start_rewrite(TrackedTable& table) {
-  if (shown_of(table) == Shown::kAll) return false;
-  if (shown_of(table) == Shown::kSomeLeaves || !sends_rewrites_of(table.known.described_by)) {
+  if (coverage_of(table) == Coverage::kAll) return false;
+  if (coverage_of(table) == Coverage::kSomeLeaves || !sends_rewrites_of(table.known.described_by)) {
     send_stale(table,
                {.reason = has_messages() ? Stale::Reason::kRewrite : Stale::Reason::kUnknown});
     return false;
@@ -99,7 +99,7 @@ bool SchemaRecords::sends_rewrites_of(Oid table) const {
 }
 
 // A copy of a branch also stands for the partitions that it once had.
-bool SchemaRecords::is_shown_under(Oid root, Oid partition) const {
+bool SchemaRecords::is_in_snapshot_under(Oid root, Oid partition) const {
   const auto ancestry = read_ancestry(partition);
   const auto top = std::ranges::find(ancestry, root);
   return top != ancestry.end() && std::any_of(ancestry.begin(), top, [&](Oid part) {
@@ -107,14 +107,14 @@ bool SchemaRecords::is_shown_under(Oid root, Oid partition) const {
          });
 }
 
-SchemaRecords::Shown SchemaRecords::shown_of(TrackedTable& table) const {
-  if (!may_be_shown()) return Shown::kNone;
-  if (parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) return Shown::kAll;
-  if (!table.shown) table.shown = shown_of_leaves(table.key);
-  return *table.shown;
+SchemaRecords::Coverage SchemaRecords::coverage_of(TrackedTable& table) const {
+  if (!may_be_in_snapshot()) return Coverage::kNone;
+  if (parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) return Coverage::kAll;
+  if (!table.coverage) table.coverage = coverage_of_leaves(table.key);
+  return *table.coverage;
 }
 
-SchemaRecords::Shown SchemaRecords::shown_of_leaves(Oid root) const {
+SchemaRecords::Coverage SchemaRecords::coverage_of_leaves(Oid root) const {
   bool any = false;
   bool all = true;
   for (const Oid member : read_tree(root).subspan(1)) {
@@ -123,15 +123,15 @@ SchemaRecords::Shown SchemaRecords::shown_of_leaves(Oid root) const {
     any |= saw;
     all &= saw;
   }
-  if (!any) return Shown::kNone;
-  return all ? Shown::kAll : Shown::kSomeLeaves;
+  if (!any) return Coverage::kNone;
+  return all ? Coverage::kAll : Coverage::kSomeLeaves;
 }
 
 // A writer can commit after a rename that did not wait for it, and its rows then come under a name
-// that the reader is past. Format 3 needs none of this, since it describes any row that calls for
+// that the consumer is past. Format 3 needs none of this, since it describes any row that calls for
 // it.
 void SchemaRecords::send_outdated_name(TrackedTable& table) {
-  if (!table.has_own_name() || shown_of(table) == Shown::kAll) return;
+  if (!table.has_own_name() || coverage_of(table) == Coverage::kAll) return;
   if (!is_named_in(newest_snapshot(parts_.context), table.key, table.known.sent_name)) {
     send_description(table);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Sends the records of schema changes, but for those that the reader's snapshots already show, and
-// those that would repeat one of the same transaction.
+// Sends the records of schema changes, but for those that the consumer's snapshots already show,
+// and those that would repeat one of the same transaction.
 
 #include "plugin/server/server.h"
 
@@ -38,21 +38,21 @@ class SchemaRecords {
   // `source` holds the rows: the table itself, or a partition of it. With a `range`, which is a
   // standing of that partition, the record is about the partition alone.
   void stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
-             const Standing* range = nullptr);
+             const SchemaState* range = nullptr);
 
   // Says whether the rows are to follow.
   bool start_rewrite(TrackedTable& table);
   bool sends_rewrites_of(Oid table) const;
 
   // Whether any snapshot may show this transaction, and whether one of a part of `root` does.
-  bool may_be_shown() const { return parts_.after_snapshot.may_have_seen(txn_); }
-  bool is_shown_under(Oid root, Oid partition) const;
+  bool may_be_in_snapshot() const { return parts_.after_snapshot.may_have_seen(txn_); }
+  bool is_in_snapshot_under(Oid root, Oid partition) const;
 
  private:
-  using Shown = TrackedTable::Shown;
+  using Coverage = TrackedTable::Coverage;
 
-  Shown shown_of(TrackedTable& table) const;
-  Shown shown_of_leaves(Oid root) const;
+  Coverage coverage_of(TrackedTable& table) const;
+  Coverage coverage_of_leaves(Oid root) const;
   void send_outdated_name(TrackedTable& table);
   void send_description(TrackedTable& table);
   void send_stale(TrackedTable& table, Stale record);

@@ -34,7 +34,7 @@ void check_two_phase(const LogicalDecodingContext* context, const Options& optio
           errhint("Turn the option on, or use a slot that was created without two_phase."));
 }
 
-void warn_of_entry(const char* option, const char* entry, const EntryReach& reach) {
+void warn_of_entry(const char* option, const char* entry, const EntryMatch& reach) {
   if (!reach.matches) {
     ereport(WARNING, errmsg("entry \"%s\" of parameter \"%s\" matches no column", entry, option),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
@@ -48,10 +48,10 @@ void warn_of_entry(const char* option, const char* entry, const EntryReach& reac
 }
 
 void check_columns(const Filters& filters, ColumnList list) {
-  const auto reaches = reach_of_entries(filters, *list.entries);
+  const auto reaches = match_entries(filters, *list.entries);
   size_t faulty = 0;
   for (size_t place = 0; place < reaches.size(); ++place) {
-    const EntryReach& reach = reaches[place];
+    const EntryMatch& reach = reaches[place];
     if ((reach.matches && !OidIsValid(reach.uncovered_relative)) || ++faulty > kMaxWarnings)
       continue;
     warn_of_entry(list.option, list.entries->entries()[place].text.c_str(), reach);

@@ -5,23 +5,23 @@
 
 #include "plugin/server/server.h"
 
-#include "plugin/plan/standing.h"
+#include "plugin/plan/schema_state.h"
 
 namespace wal2json {
 
 struct TrackedTable {
-  // How much of the transaction the reader's snapshots already show of it.
-  enum class Shown : uint8_t { kNone, kSomeLeaves, kAll };
+  // How much of the transaction the consumer's snapshots already show of it.
+  enum class Coverage : uint8_t { kNone, kSomeLeaves, kAll };
 
-  struct Doubt {
+  struct PendingStale {
     Stale::Reason reason;
-    bool owes_rows = false;  // the reader has been told to empty its root
+    bool root_was_truncated = false;  // the consumer has been told to empty its root
   };
 
   Oid key;
-  Standing known;   // as the reader has been told
-  Standing before;  // differs only while a change from it to `known` is being sent
-  bool is_settling;
+  SchemaState known;   // as the consumer has been told
+  SchemaState before;  // differs only while a change from it to `known` is being sent
+  bool is_reconciling;
 
   bool may_have_rows;
   bool is_being_truncated;
@@ -33,15 +33,15 @@ struct TrackedTable {
   bool skips_rewrite;
 
   // It is stale for this reason, unless a rewrite comes before its next row and the commit.
-  std::optional<Doubt> doubt;
+  std::optional<PendingStale> pending_stale;
 
-  bool is_introduced;  // the reader is sure to know its name
+  bool is_introduced;  // the consumer is sure to know its name
   uint64 described;    // the definition that was last sent
-  bool is_stale;       // and the reader has been told
-  std::optional<Shown> shown;
+  bool is_stale;       // and the consumer has been told
+  std::optional<Coverage> coverage;
   uint64 definition_of_rows;  // that of the last row of one of its partitions
 
-  // Whether the reader knows it as a table, and not just as a part of one.
+  // Whether the consumer knows it as a table, and not just as a part of one.
   bool has_own_name() const { return known.sent_as == key; }
   bool had_own_name() const { return before.sent_as == key; }
 };

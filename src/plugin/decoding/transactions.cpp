@@ -8,12 +8,12 @@ namespace wal2json {
 void Transactions::begin(ReorderBufferTXN* txn) {
   parts_.timeline.start_at(txn->base_snapshot_lsn);
   enter(txn, false);
-  start_is_owed_ = true;
+  start_is_pending_ = true;
   if (parts_.options.include_empty_transaction) send_start();
 }
 
 void Transactions::commit(ReorderBufferTXN* txn, XLogRecPtr) {
-  if (!start_is_owed_) parts_.pipeline.emitter().commit(open({txn->xid}));
+  if (!start_is_pending_) parts_.pipeline.emitter().commit(open({txn->xid}));
   leave();
 }
 
@@ -33,7 +33,7 @@ void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
               .commit_lsn = txn->final_lsn,
               .end_lsn = txn->end_lsn};
   write_timestamp();
-  start_is_owed_ = false;
+  start_is_pending_ = false;
   messages_before_ = parts_.messages.messages_sent();
 }
 
@@ -44,7 +44,7 @@ void Transactions::leave() {
 }
 
 void Transactions::bring_up_to_date(ChangeSource source) {
-  if (start_is_owed_) send_start();
+  if (start_is_pending_) send_start();
   if (!timestamp_is_current()) write_timestamp();
   if (!current_.in_progress) return;
   current_.subxid = source.xid != current_.xid ? source.xid : 0;
@@ -52,7 +52,7 @@ void Transactions::bring_up_to_date(ChangeSource source) {
 }
 
 void Transactions::send_start() {
-  start_is_owed_ = false;
+  start_is_pending_ = false;
   if (current_.in_progress) {
     send_stream_start();
   } else {

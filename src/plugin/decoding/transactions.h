@@ -44,13 +44,13 @@ class Transactions {
 
   // Call it before sending a record. It sends the transaction's start, if that is still owed.
   const Transaction& open(ChangeSource source) {
-    if (start_is_owed_ || current_.in_progress || !timestamp_is_current()) [[unlikely]] {
+    if (start_is_pending_ || current_.in_progress || !timestamp_is_current()) [[unlikely]] {
       bring_up_to_date(source);
     }
     return current_;
   }
 
-  // These are in transactions_in_progress.cpp. The server calls them only for a reader that asked
+  // These are in transactions_in_progress.cpp. The server calls them only for a consumer that asked
   // for them, which takes a format that has such records.
   void stream_start(ReorderBufferTXN* txn);
   void stream_stop(ReorderBufferTXN* txn);
@@ -80,7 +80,7 @@ class Transactions {
   Parts parts_;
   ReorderBufferTXN* txn_ = nullptr;
   Transaction current_;
-  bool start_is_owed_ = false;
+  bool start_is_pending_ = false;
   uint64_t messages_before_ = 0;
   int changes_since_report_ = 0;
 

@@ -12,8 +12,8 @@ namespace wal2json {
 
 namespace {
 
-// With include-empty-transaction off, the server may stream blocks that the reader never sees.
-bool reader_has_seen(const ReorderBufferTXN* txn) {
+// With include-empty-transaction off, the server may stream blocks that the consumer never sees.
+bool consumer_has_seen(const ReorderBufferTXN* txn) {
   return txn->output_plugin_private != nullptr;
 }
 
@@ -24,7 +24,7 @@ XLogRecPtr correct_position(LogicalDecodingContext* context) {
 
 }  // namespace
 
-// A description inside such a transaction holds only there. So the reader's descriptions are
+// A description inside such a transaction holds only there. So the consumer's descriptions are
 // forgotten at each of its boundaries: on the way in, on the way out, and at its end.
 InProgressEmitter& Transactions::at_boundary() const {
   parts_.pipeline.forget_descriptions();
@@ -36,18 +36,18 @@ void Transactions::stream_start(ReorderBufferTXN* txn) {
   repeat_own_invalidations(txn);
   mark_subtransactions_as_streamed(txn);
   enter(txn, true);
-  start_is_owed_ = true;
+  start_is_pending_ = true;
   if (parts_.options.include_empty_transaction) send_start();
 }
 
 void Transactions::send_stream_start() {
-  at_boundary().stream_start(current_, !reader_has_seen(txn_));
+  at_boundary().stream_start(current_, !consumer_has_seen(txn_));
   txn_->output_plugin_private = this;
 }
 
 // After a concurrent abort the server calls this outside its transaction, with no catalog access.
 void Transactions::stream_stop(ReorderBufferTXN*) {
-  if (std::exchange(current_.in_progress, false) && !start_is_owed_) {
+  if (std::exchange(current_.in_progress, false) && !start_is_pending_) {
     correct_position(parts_.context);
     at_boundary().stream_stop(current_);
   }
@@ -57,7 +57,7 @@ void Transactions::stream_stop(ReorderBufferTXN*) {
 void Transactions::stream_abort(ReorderBufferTXN* txn, XLogRecPtr) {
   ReorderBufferTXN* top = txn->toptxn != nullptr ? txn->toptxn : txn;
   if (top != txn) renew_snapshot_after_abort(txn, parts_.context);
-  if (!reader_has_seen(top)) return;
+  if (!consumer_has_seen(top)) return;
   at_boundary().stream_abort({.xid = top->xid, .subxid = top != txn ? txn->xid : 0});
 }
 
@@ -65,7 +65,7 @@ void Transactions::stream_commit(ReorderBufferTXN* txn, XLogRecPtr) {
   restore_origin(txn, parts_.context);
   if (parts_.options.include_empty_transaction) send_empty_block_if_none(txn);
   enter(txn, false);
-  if (reader_has_seen(txn)) at_boundary().stream_commit(current_);
+  if (consumer_has_seen(txn)) at_boundary().stream_commit(current_);
   leave();
 }
 
@@ -78,7 +78,7 @@ void Transactions::stream_prepare(ReorderBufferTXN* txn, XLogRecPtr) {
 
 // The empty block must not carry the end position, or acknowledging it would skip what follows.
 void Transactions::send_empty_block_if_none(ReorderBufferTXN* txn) {
-  if (reader_has_seen(txn)) return;
+  if (consumer_has_seen(txn)) return;
   parts_.messages.at_position(txn->first_lsn, [&] {
     enter(txn, true);
     send_stream_start();

@@ -22,9 +22,9 @@ struct KnownRelation {
 };
 
 // What an entry of a list of tables matches.
-struct TableReach {
+struct TableMatch {
   bool has_effect = false;
-  const KnownRelation* in_vain = nullptr;  // has that name, but no rows are sent under it
+  const KnownRelation* unsent_namesake = nullptr;  // has that name, but no rows are sent under it
 };
 
 // A wildcard may well be meant for what is yet to be made.
@@ -58,12 +58,12 @@ class EntryCheck {
   }
 
   void check_tables(const char* option, const PatternSet& list, Severity worst) {
-    const auto reaches = reach_of(list);
+    const auto reaches = matches_of(list);
     for (size_t place = 0; place < reaches.size(); ++place) {
       const Entry& entry = list.entries()[place];
       const Severity severity = std::min(worst, severity_of(entry));
       if (reaches[place].has_effect) continue;
-      if (const KnownRelation* relation = reaches[place].in_vain) {
+      if (const KnownRelation* relation = reaches[place].unsent_namesake) {
         report_in_vain(severity, option, entry, *relation);
       } else {
         report(severity, option, entry, "matches no table", suggestion(entry, false));
@@ -72,7 +72,7 @@ class EntryCheck {
   }
 
   void check_columns(const char* option, const PatternSet& list) {
-    const auto reaches = reach_of_entries(filters_, list);
+    const auto reaches = match_entries(filters_, list);
     for (size_t place = 0; place < reaches.size(); ++place) {
       const Entry& entry = list.entries()[place];
       if (!reaches[place].matches) {
@@ -101,8 +101,8 @@ class EntryCheck {
 
   // An entry for a partitioned table is of use, for TRUNCATE, if its leaves are listed too. So is
   // one that still withholds a table by a pin.
-  std::span<const TableReach> reach_of(const PatternSet& list) const {
-    const auto reaches = temporary_array<TableReach>(list.entries().size());
+  std::span<const TableMatch> matches_of(const PatternSet& list) const {
+    const auto reaches = temporary_array<TableMatch>(list.entries().size());
     const auto for_each_match = [&](const TableName& name, auto note) {
       list.any_match(std::array{name.schema, name.table}, filters_.character_length,
                      [&](size_t place) {
@@ -113,14 +113,15 @@ class EntryCheck {
     const auto unlisted_roots = parents_of_unlisted_leaves(list);
     for (const KnownRelation& relation : relations_) {
       CHECK_FOR_INTERRUPTS();
-      for_each_match(relation.own.name, [&](TableReach& reach) { reach.in_vain = &relation; });
+      for_each_match(relation.own.name,
+                     [&](TableMatch& reach) { reach.unsent_namesake = &relation; });
       if (relation.is_decoded && unlisted_roots.find(relation.own.table) == nullptr) {
-        for_each_match(relation.sent_as.name, [](TableReach& reach) { reach.has_effect = true; });
+        for_each_match(relation.sent_as.name, [](TableMatch& reach) { reach.has_effect = true; });
       }
     }
     for (const GivenPin& pin : filters_.given_pins()) {
       if (&list != &filters_.filtered_tables || pin.column_number != 0) continue;
-      for_each_match({pin.schema, pin.table}, [](TableReach& reach) { reach.has_effect = true; });
+      for_each_match({pin.schema, pin.table}, [](TableMatch& reach) { reach.has_effect = true; });
     }
     return reaches;
   }

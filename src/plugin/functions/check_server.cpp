@@ -44,7 +44,7 @@ int64 rows_of(const char* view) {
   return count;
 }
 
-// A reader that has its slot needs no free one, and one that polls in SQL needs no sender.
+// A consumer that has its slot needs no free one, and one that polls in SQL needs no sender.
 void check_room(Findings& findings, const char* what, const char* view, const char* setting,
                 int limit) {
   if (rows_of(view) < limit) return;

@@ -1,6 +1,6 @@
 #include "plugin/functions/table_view.h"
 
-#include "plugin/functions/writers.h"
+#include "plugin/functions/wait_for_writers.h"
 #include "plugin/plan/type_describer.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/fingerprints.h"
@@ -70,7 +70,7 @@ std::span<const uint32_t> distances_of_running(Snapshot snapshot, TransactionId 
 
 TableView::TableView(Oid table, const Options& options)
     : follows_schema_(options.include_schema_changes),
-      tree_(settle(table)),
+      tree_(lock_and_take_snapshot(table)),
       relations_(temporary_array<Relation>(tree_.members().size())) {
   if (!relation_exists(table)) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -84,7 +84,7 @@ TableView::TableView(Oid table, const Options& options)
 
 // The order is what makes `lsn_` true. No lock keeps a partition from being attached, so it starts
 // again if the snapshot shows other tables than those that were waited for.
-TableTree TableView::settle(Oid table) {
+TableTree TableView::lock_and_take_snapshot(Oid table) {
   if (follows_schema_) listen(CurrentMemoryContext);
   for (;;) {
     CHECK_FOR_INTERRUPTS();
@@ -92,13 +92,13 @@ TableTree TableView::settle(Oid table) {
     Snapshot before_wait = register_latest_snapshot();
     const TableTree tree(table, before_wait);
     watched_ = tree.ancestors();
-    is_disturbed_ = false;
+    saw_concurrent_ddl_ = false;
     if (lsn_) wait_for_writers(tree.members());
     tree.lock();
     snapshot_ = register_latest_snapshot();
-    is_disturbed_ |= follows_schema_ && has_altered_composite(table, before_wait, snapshot_);
+    saw_concurrent_ddl_ |= follows_schema_ && has_altered_composite(table, before_wait, snapshot_);
     UnregisterSnapshot(before_wait);
-    if (!(lsn_ && is_disturbed_) && TableTree(table, snapshot_) == tree) {
+    if (!(lsn_ && saw_concurrent_ddl_) && TableTree(table, snapshot_) == tree) {
       // A commit is visible a moment before its invalidations are sent.
       if (follows_schema_) InvalidateSystemCaches();
       return tree;
@@ -112,12 +112,12 @@ TableTree TableView::settle(Oid table) {
 // the snapshot could see it, and so hide its `stale`, while it missed a writer whose rows are sent
 // as they were before.
 void TableView::on_relation(Oid relation) {
-  is_disturbed_ |= std::ranges::count(watched_, relation) > 0;
+  saw_concurrent_ddl_ |= std::ranges::count(watched_, relation) > 0;
 }
 
 void TableView::on_cache_row(int cache, uint32) {
-  is_disturbed_ |= cache == NAMESPACEOID || cache == ENUMOID ||
-                   std::ranges::count(kPublicationCaches, cache) > 0;
+  saw_concurrent_ddl_ |= cache == NAMESPACEOID || cache == ENUMOID ||
+                         std::ranges::count(kPublicationCaches, cache) > 0;
 }
 
 // To an older snapshot, a table that was truncated or rewritten looks empty.

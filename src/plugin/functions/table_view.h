@@ -31,7 +31,7 @@ class TableView final : private CatalogListener {
   SnapshotToken make_token() const;
 
  private:
-  TableTree settle(Oid table);
+  TableTree lock_and_take_snapshot(Oid table);
   void use_snapshot_of_transaction();
 
   void on_relation(Oid relation) override;
@@ -39,7 +39,7 @@ class TableView final : private CatalogListener {
 
   bool follows_schema_;
   std::span<const Oid> watched_;
-  bool is_disturbed_ = false;
+  bool saw_concurrent_ddl_ = false;
   std::optional<XLogRecPtr> lsn_;
   Snapshot snapshot_ = nullptr;
   TableTree tree_;  // settling it sets those above

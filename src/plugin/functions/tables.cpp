@@ -86,7 +86,7 @@ std::string_view key_for_pins(const Filters& filters) {
 // Partitioned and unlogged tables have had no plan, though rows can come under their names later.
 void report_remaining_pins(Preview& preview) {
   NameGuard* guard = preview.pipeline().name_guard();
-  if (guard == nullptr || !guard->reader_keeps_pins()) return;
+  if (guard == nullptr || !guard->consumer_keeps_pins()) return;
   for (const Oid table : read_user_relations()) {
     CHECK_FOR_INTERRUPTS();
     const bool had_plan = get_rel_relkind(table) == RELKIND_RELATION && is_decoded_table(table);

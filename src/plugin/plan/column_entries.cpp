@@ -53,11 +53,11 @@ class Search {
   Search(const Filters& filters, const PatternSet& list)
       : filters_(filters),
         columns_(list),
-        reach_(temporary_array<EntryReach>(columns_.entries().size())),
+        reach_(temporary_array<EntryMatch>(columns_.entries().size())),
         unmatched_patterns_(reach_.size() -
                             std::ranges::count_if(columns_.entries(), names_one_table)) {}
 
-  std::span<const EntryReach> run() {
+  std::span<const EntryMatch> run() {
     for (size_t place = 0; place < reach_.size(); ++place) {
       const PatternSet::Entry& entry = columns_.entries()[place];
       if (!reach_[place].matches && names_one_table(entry)) visit(table_of(entry));
@@ -125,13 +125,13 @@ class Search {
 
   const Filters& filters_;
   const PatternSet& columns_;
-  std::span<EntryReach> reach_;
+  std::span<EntryMatch> reach_;
   size_t unmatched_patterns_;  // those for which every table may have to be tried
 };
 
 }  // namespace
 
-std::span<const EntryReach> reach_of_entries(const Filters& filters, const PatternSet& list) {
+std::span<const EntryMatch> match_entries(const Filters& filters, const PatternSet& list) {
   return Search(filters, list).run();
 }
 

@@ -10,7 +10,7 @@
 
 namespace wal2json {
 
-struct EntryReach {
+struct EntryMatch {
   bool matches = false;
 
   // A table that is sent with the first column which the entry matches, and that the user may well
@@ -19,6 +19,6 @@ struct EntryReach {
 };
 
 // Gives one result for each entry of one of the lists in `filters`, in the current memory context.
-std::span<const EntryReach> reach_of_entries(const Filters& filters, const PatternSet& list);
+std::span<const EntryMatch> match_entries(const Filters& filters, const PatternSet& list);
 
 }  // namespace wal2json

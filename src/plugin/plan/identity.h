@@ -1,9 +1,9 @@
 #pragma once
 
-// Decides a table's identity, once: both what its rows carry, and what the reader is told of it.
+// Decides a table's identity, once: both what its rows carry, and what the consumer is told of it.
 //
 // A key is sent whole or not at all, and only if it tells a row from every other that goes under
-// the same name. Anything less would let the reader change the wrong rows.
+// the same name. Anything less would let the consumer change the wrong rows.
 
 #include "plugin/server/server.h"
 

@@ -107,7 +107,7 @@ void ListedColumns::add_by_column_pins(std::string_view column,
   }
 }
 
-// An allow-list has no part here: it withholds a generated column unless the reader asks for it.
+// An allow-list has no part here: it withholds a generated column unless the consumer asks for it.
 std::span<const ConcealedName> ListedColumns::by_sources(std::string_view column) const {
   const LineageMember& table = lineage_.front();
   const NumberedColumn* own = derivations_.empty() ? nullptr : table.find_column(column);

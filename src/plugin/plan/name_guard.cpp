@@ -1,6 +1,6 @@
 #include "plugin/plan/name_guard.h"
 
-#include "plugin/plan/freed_columns.h"
+#include "plugin/plan/exposed_columns.h"
 #include "plugin/server/workarounds/commit_views.h"
 
 extern "C" {
@@ -27,7 +27,7 @@ void report_pin(const Pin& pin, std::string_view hash_key) {
 NameGuard::NameGuard(const Options& options, Hasher* hasher, MemoryContext memory)
     : filters_(options.filters),
       sends_as_root_(options.partition_root),
-      reports_pins_(reader_keeps_pins()),
+      reports_pins_(consumer_keeps_pins()),
       hasher_(hasher),
       pins_(memory) {
   if (!filters_.pins) return;
@@ -37,7 +37,7 @@ NameGuard::NameGuard(const Options& options, Hasher* hasher, MemoryContext memor
   }
 }
 
-bool NameGuard::is_of_use(const Filters& filters) {
+bool NameGuard::is_needed(const Filters& filters) {
   return filters.has_column_lists() || (filters.pins && !filters.filtered_tables.empty());
 }
 
@@ -47,15 +47,15 @@ void NameGuard::before_plan(Oid table) {
   if (may_be_renamed) {
     SnapshotData before = without_own_changes();
     pin_names(table, &before);
-    if (!reader_keeps_pins()) refuse_freed_columns({&table, 1}, nullptr);
+    if (!consumer_keeps_pins()) refuse_exposed_columns({&table, 1}, nullptr);
   }
-  if (may_be_renamed || reader_keeps_pins()) pin_names(table, nullptr);
+  if (may_be_renamed || consumer_keeps_pins()) pin_names(table, nullptr);
 }
 
 // A column gets the names of its ancestors and its sources as pins of its own. So they outlast
 // DETACH PARTITION, NO INHERIT and DROP EXPRESSION, which leave the values where they are.
 void NameGuard::pin_names(Oid table, Snapshot snapshot) {
-  in_passing_memory([&] {
+  in_temporary_context([&] {
     const ListedColumns listed(filters_, &pins_, table, snapshot);
     if (listed.lineage().empty()) return;
     pin_table_names(listed.lineage());
@@ -72,7 +72,7 @@ void NameGuard::pin_names(Oid table, Snapshot snapshot) {
 void NameGuard::pin_table_names(std::span<const LineageMember> lineage) {
   const LineageMember& own = lineage.front();
   pin_matches(own.oid, own, filters_.tables_with_added_columns);
-  if (!reader_keeps_pins()) return;  // a rename that frees a whole table is no error
+  if (!consumer_keeps_pins()) return;  // a rename that frees a whole table is no error
   pin_matches(own.oid, own, filters_.filtered_tables);
   if (sends_as_root_ && lineage.back().is_partitioned) {
     pin_matches(own.oid, lineage.back(), filters_.filtered_tables);
@@ -93,10 +93,10 @@ void NameGuard::pin(Oid table, AttrNumber column, const ConcealedName& concealed
   report_pin(pin, concealed.treatment == Treatment::kHash ? hasher_->fingerprint() : "");
 }
 
-void NameGuard::refuse_freed_columns(std::span<const Oid> tables, Snapshot snapshot) const {
-  FreedColumns freed(filters_, pins_);
-  for (const Oid table : tables) freed.look_at(table, snapshot);
-  freed.refuse_if_any();
+void NameGuard::refuse_exposed_columns(std::span<const Oid> tables, Snapshot snapshot) const {
+  ExposedColumns exposed(filters_, pins_);
+  for (const Oid table : tables) exposed.look_at(table, snapshot);
+  exposed.refuse_if_any();
 }
 
 }  // namespace wal2json

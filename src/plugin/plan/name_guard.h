@@ -2,9 +2,9 @@
 
 // Sees to it that no change of names lets out what the lists withhold or hash.
 //
-// It pins the names by which they do so. A reader that gave `withheld-names` keeps pins from one
-// run to the next, so it is told of each, and they count. Any other reader would lose them. For it
-// they last one transaction, and only show what that would let out, which is an error.
+// It pins the names by which they do so. A consumer that gave `withheld-names` keeps pins from one
+// run to the next, so it is told of each, and they count. Any other consumer would lose them. For
+// it they last one transaction, and only show what that would let out, which is an error.
 
 #include "plugin/server/server.h"
 
@@ -18,12 +18,12 @@ class NameGuard {
  public:
   NameGuard(const Options& options, Hasher* hasher, MemoryContext memory);
 
-  static bool is_of_use(const Filters& filters);
+  static bool is_needed(const Filters& filters);
 
-  bool reader_keeps_pins() const { return filters_.pins.has_value(); }
+  bool consumer_keeps_pins() const { return filters_.pins.has_value(); }
   Pins& pins() { return pins_; }
 
-  // For a caller whose messages the reader does not store.
+  // For a caller whose messages the consumer does not store.
   void report_nothing() { reports_pins_ = false; }
 
   // Call it before anything is decided for the table, and for the one that its rows go under.
@@ -33,7 +33,7 @@ class NameGuard {
   void pin_names(Oid table, Snapshot snapshot);
 
   // Raises an error if only a pin still withholds or hashes a column of these tables.
-  void refuse_freed_columns(std::span<const Oid> tables, Snapshot snapshot) const;
+  void refuse_exposed_columns(std::span<const Oid> tables, Snapshot snapshot) const;
 
  private:
   void pin_table_names(std::span<const LineageMember> lineage);

@@ -42,21 +42,22 @@ Oid OldestPartitions::under(Oid root) {
 
 void OldestPartitions::on_relation(Oid relation) {
   if (relation >= newest_answer_) return;
-  const auto reported = std::span(reports_).first(std::min(report_count_, reports_.size()));
-  if (!OidIsValid(relation) || reported.size() == reports_.size()) {
-    report_count_ = reports_.size() + 1;
-  } else if (std::ranges::find(reported, relation) == reported.end()) {
-    reports_[report_count_++] = relation;
+  const auto noted =
+      std::span(invalidated_).first(std::min(invalidated_count_, invalidated_.size()));
+  if (!OidIsValid(relation) || noted.size() == invalidated_.size()) {
+    invalidated_count_ = invalidated_.size() + 1;
+  } else if (std::ranges::find(noted, relation) == noted.end()) {
+    invalidated_[invalidated_count_++] = relation;
   }
 }
 
 // More reports can come while this runs.
-bool OldestPartitions::follow_reports() {
+bool OldestPartitions::apply_invalidations() {
   bool outdated = false;
-  for (size_t index = 0; index < report_count_ && index < reports_.size(); ++index) {
-    outdated |= forget_unless_older(reports_[index]);
+  for (size_t index = 0; index < invalidated_count_ && index < invalidated_.size(); ++index) {
+    outdated |= forget_unless_older(invalidated_[index]);
   }
-  if (std::exchange(report_count_, 0) > reports_.size()) {
+  if (std::exchange(invalidated_count_, 0) > invalidated_.size()) {
     answers_.for_each([&](const Answer& answer) {
       const bool exists = get_rel_relkind(answer.key) == RELKIND_PARTITIONED_TABLE;
       if (exists && search(answer.key) == answer.oldest) return;

@@ -21,10 +21,10 @@ class OldestPartitions final : private CatalogListener {
   // Gives `root` itself if it has no partition.
   Oid under(Oid root);
 
-  bool has_reports() const { return report_count_ > 0; }
+  bool has_invalidations() const { return invalidated_count_ > 0; }
 
   // Forgets the answers that the reported tables have outdated, and says whether there were any.
-  bool follow_reports();
+  bool apply_invalidations();
 
  private:
   struct Answer {
@@ -38,8 +38,8 @@ class OldestPartitions final : private CatalogListener {
 
   HashTable<Answer> answers_;
   Oid newest_answer_ = InvalidOid;
-  std::array<Oid, 64> reports_{};  // of tables that are older than that
-  size_t report_count_ = 0;        // past the size of `reports_`, any table may have changed
+  std::array<Oid, 64> invalidated_{};  // of tables that are older than that
+  size_t invalidated_count_ = 0;  // past the size of `invalidated_`, any table may have changed
 };
 
 }  // namespace wal2json

@@ -5,7 +5,7 @@
 namespace wal2json {
 namespace {
 
-// Only ASCII gets to the reader and back unchanged, whatever its encoding and the database's are.
+// Only ASCII gets to the consumer and back unchanged, whatever its encoding and the database's are.
 void append_pinned_name(StringInfo entry, char separator, std::string_view name) {
   appendStringInfoChar(entry, separator);
   for (const char byte : name) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps the pins of one reader: the names that tables and columns go by besides those in the
+// Keeps the pins of one consumer: the names that tables and columns go by besides those in the
 // catalog.
 
 #include "plugin/server/server.h"

@@ -15,7 +15,7 @@
 namespace wal2json {
 
 class RowFilter;
-struct Standing;
+struct SchemaState;
 
 // What becomes of a column. All that could show its name or a value of it goes by this.
 enum class Treatment : uint8_t {
@@ -46,8 +46,8 @@ struct RowIdentity {
 
 struct Plan {
   Oid relation = InvalidOid;
-  ActionSet actions;  // as they are in the WAL; if there are none, only `standing` is set too
-  const Standing* standing = nullptr;  // if the reader follows the schema
+  ActionSet actions;  // as they are in the WAL; if there are none, only `schema_state` is set too
+  const SchemaState* schema_state = nullptr;  // if the consumer follows the schema
 
   Oid sent_as = InvalidOid;  // an ancestor, if the rows go under its name
   TableName own_name;

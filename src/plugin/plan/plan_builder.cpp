@@ -2,10 +2,10 @@
 
 #include "plugin/plan/column_describer.h"
 #include "plugin/plan/column_policy.h"
+#include "plugin/plan/error_hints.h"
 #include "plugin/plan/identity.h"
+#include "plugin/plan/schema_state_builder.h"
 #include "plugin/plan/selection.h"
-#include "plugin/plan/standing_builder.h"
-#include "plugin/plan/way_past.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
 
@@ -36,7 +36,7 @@ void add_plan_to_error(void* argument) {
   if (!failure) return;
   errcontext("describing table \"%s\".\"%s\"", plan.own_name.schema.data(),
              plan.own_name.table.data());
-  if (!failure->has_hint) errhint("%s", way_past(plan.sent_name));
+  if (!failure->has_hint) errhint("%s", skip_hint(plan.sent_name));
 }
 
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
@@ -52,13 +52,13 @@ class PlanBuilder {
         selection_(select_table(relation, tools, dependencies)),
         plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {
     if (tools.traits.follows_schema)
-      standing_.emplace(relation, selection_, tools.traits, dependencies);
+      schema_state_.emplace(relation, selection_, tools.traits, dependencies);
   }
 
   const Plan& build() {
     guard_names_of(selection_.sent_as);
     if (!plan_.actions.empty()) plan_rows();
-    if (standing_) plan_.standing = &standing_->finish(arena_);
+    if (schema_state_) plan_.schema_state = &schema_state_->finish(arena_);
     return plan_;
   }
 
@@ -77,7 +77,8 @@ class PlanBuilder {
       const Table table = describe();
       if (selection_.published.has_row_filter()) add_row_filter();
       plan_.layout = &tools_.emitter.compile(table, arena_);
-      if (standing_) standing_->add_description(plan_, definition_of(table), tools_.writers);
+      if (schema_state_)
+        schema_state_->add_description(plan_, definition_of(table), tools_.writers);
     });
     error_context_stack = naming.previous;
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
@@ -87,7 +88,8 @@ class PlanBuilder {
     }
   }
 
-  // Names that differ only in damaged bytes are one to the reader, who then needs an R in between.
+  // Names that differ only in damaged bytes are one to the consumer, who then needs an R in
+  // between.
   uint64 digest_as_read(const TableName& name) const {
     Digest digest;
     for (const std::string_view part : {name.schema, name.table}) {
@@ -96,7 +98,7 @@ class PlanBuilder {
     return digest.value();
   }
 
-  // All that the reader is told of the table. A format with no R records tells only its name.
+  // All that the consumer is told of the table. A format with no R records tells only its name.
   std::string_view definition_of(const Table& table) const {
     RelationEmitter* relations = tools_.emitter.relations();
     if (relations != nullptr) return relations->definition(table);
@@ -145,7 +147,7 @@ class PlanBuilder {
       const auto source = static_cast<uint16_t>(same_attribute_in(plan_.relation, attribute) - 1);
       treatments[source] = treatment;
       const TypeInfo* type_info =
-          standing_ ? standing_->add_column(attribute, source, treatment) : nullptr;
+          schema_state_ ? schema_state_->add_column(attribute, source, treatment) : nullptr;
       if (is_sent(treatment)) {
         sources[count] = source;
         columns[count++] = treatment == Treatment::kHash
@@ -185,10 +187,11 @@ class PlanBuilder {
       if (policy_of_oldest && policy_of_oldest->treatment_of(attribute) == own) {
         column.missing = describer.missing_value(oldest, attribute);
       }
-      if (column.missing && !standing_) continue;
+      if (column.missing && !schema_state_) continue;
       const auto value = describer.missing_value(plan_.relation, attribute);
-      if (standing_ && oldest != plan_.relation && !are_equal(value, column.missing, attribute)) {
-        standing_->note_unshown_missing_value(column.position);
+      if (schema_state_ && oldest != plan_.relation &&
+          !are_equal(value, column.missing, attribute)) {
+        schema_state_->note_unshown_missing_value(column.position);
       }
       if (!column.missing) column.missing = value;
     }
@@ -211,7 +214,7 @@ class PlanBuilder {
   Dependencies& dependencies_;
   const Selection selection_;
   Plan& plan_;
-  std::optional<StandingBuilder> standing_;
+  std::optional<SchemaStateBuilder> schema_state_;
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ void PlanCache::drop_marked() {
   tools_.printed_texts.forget();
   if (unfinished_ != nullptr) drop(*std::exchange(unfinished_, nullptr));
   between_abort_checks([this] {
-    if (tools_.oldest_partitions.follow_reports()) watches_.mark_everything();
+    if (tools_.oldest_partitions.apply_invalidations()) watches_.mark_everything();
     if (watches_.take_everything()) drop_all();
     // Fingerprints are read under the settings that plans are built under.
     tools_.writers.settings.apply_to([this] {

@@ -20,8 +20,8 @@ class PlanCache {
 
   // Call it before each change.
   void drop_outdated() {
-    if (watches_.any_pending() || unfinished_ != nullptr || tools_.oldest_partitions.has_reports())
-        [[unlikely]] {
+    if (watches_.any_pending() || unfinished_ != nullptr ||
+        tools_.oldest_partitions.has_invalidations()) [[unlikely]] {
       drop_marked();
     }
   }

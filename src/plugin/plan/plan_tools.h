@@ -1,6 +1,6 @@
 #pragma once
 
-// What every plan of one reader is built with. It outlives all those plans.
+// What every plan of one consumer is built with. It outlives all those plans.
 
 #include "plugin/plan/name_guard.h"
 #include "plugin/plan/oldest_partitions.h"
@@ -19,13 +19,13 @@ struct PlanTools {
   WriterEnvironment& writers;
   OldestPartitions& oldest_partitions;
   PrintedTexts& printed_texts;
-  Publications* publications;  // null unless the reader named some
+  Publications* publications;  // null unless the consumer named some
   NameGuard* guard;            // null unless a rename could let something out
   Hasher* hasher;              // null unless it hashes some columns
 
   // Those that count when a table or a column is matched against the lists, or null.
   const Pins* pins() const {
-    return guard != nullptr && guard->reader_keeps_pins() ? &guard->pins() : nullptr;
+    return guard != nullptr && guard->consumer_keeps_pins() ? &guard->pins() : nullptr;
   }
 };
 

@@ -137,7 +137,7 @@ Published Publications::resolve(Relation relation, std::span<const Oid> ancestry
   if (count == 0) return published;
 
   published.as = ancestry[top];
-  // The root's name would say too much, and the partition's is one that the reader does not know.
+  // The root's name would say too much, and the partition's is one that the consumer does not know.
   if (top > 0) published.actions.remove(Action::kTruncate);
   withhold_as_any_does(highest.first(count), published);
   for (const Action action : {Action::kInsert, Action::kUpdate, Action::kDelete}) {

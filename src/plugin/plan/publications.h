@@ -1,6 +1,6 @@
 #pragma once
 
-// Works out what the reader's publications say about a table, as they were at the change in hand.
+// Works out what the consumer's publications say about a table, as they were at the change in hand.
 //
 // It selects what pgoutput selects, except that it never stops for good: a missing publication, or
 // column lists that disagree, give a warning.
@@ -15,7 +15,7 @@
 
 namespace wal2json {
 
-// What the reader's publications say about one table, by pgoutput's rules.
+// What the consumer's publications say about one table, by pgoutput's rules.
 struct Published {
   ActionSet actions;
   Oid as = InvalidOid;  // the table, or the ancestor that gives its name, filter and columns
@@ -26,7 +26,7 @@ struct Published {
   bool has_row_filter() const { return std::ranges::any_of(conditions, std::identity{}); }
 };
 
-// Raises an error unless all that the reader named exist today.
+// Raises an error unless all that the consumer named exist today.
 void require_publications(const Filters& filters);
 
 class Publications {

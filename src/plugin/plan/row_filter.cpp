@@ -27,7 +27,8 @@ void add_table_to_error(void* table) {
              name.table.data());
 }
 
-// A filter that fails does so on every attempt, so the reader must learn which table to leave out.
+// A filter that fails does so on every attempt, so the consumer must learn which table to leave
+// out.
 template <typename Work>
 auto naming_in_errors(TableName table, Work work) {
   ErrorContextCallback naming{error_context_stack, add_table_to_error, &table};

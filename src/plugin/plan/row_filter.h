@@ -1,7 +1,7 @@
 #pragma once
 
 // The WHERE clauses of a table's publications, ready to run on its tuples. An error in one names
-// the table, and never quotes a value that the reader is not sent.
+// the table, and never quotes a value that the consumer is not sent.
 
 #include "plugin/server/server.h"
 

@@ -59,12 +59,13 @@ TypeDescriber::Description TypeDescriber::read(const FormData_pg_type& type, int
 TypeDescriber::Description TypeDescriber::of_enum(Oid type) {
   dependencies_.on_any_row_of(ENUMOID);
   Vector<std::string_view> labels;
-  scan_catalog(EnumRelationId, EnumTypIdSortOrderIndexId, {{Anum_pg_enum_enumtypid, type}},
-               [&](HeapTuple row) {
-                 const auto& value = fields_of<FormData_pg_enum>(row);
-                 labels.push_back(pstrdup(NameStr(value.enumlabel)));
-                 spellings_.push_back({value.oid, Digest().add(labels.items().back()).value()});
-               });
+  scan_catalog(
+      EnumRelationId, EnumTypIdSortOrderIndexId, {{Anum_pg_enum_enumtypid, type}},
+      [&](HeapTuple row) {
+        const auto& value = fields_of<FormData_pg_enum>(row);
+        labels.push_back(pstrdup(NameStr(value.enumlabel)));
+        embedded_names_.push_back({value.oid, Digest().add(labels.items().back()).value()});
+      });
   return {.info = make_info({.kind = TypeInfo::Kind::kEnum, .labels = labels.items()}),
           .labels = labels.items().size(),
           .depth = 1};
@@ -80,8 +81,8 @@ TypeDescriber::Description TypeDescriber::of_composite(Oid relation) {
   Vector<TypePart> fields;
   for (int index = 0; index < descriptor->natts; ++index) {
     const FormData_pg_attribute* field = TupleDescAttr(descriptor, index);
-    spellings_.push_back({uint64{relation} << 32 | static_cast<uint64>(index),
-                          Digest().add(NameStr(field->attname)).value()});
+    embedded_names_.push_back({uint64{relation} << 32 | static_cast<uint64>(index),
+                               Digest().add(NameStr(field->attname)).value()});
     if (field->attisdropped) continue;
     fields.push_back(add_part(description, field->atttypid, field->atttypmod));
     fields.items().back().field = NameStr(field->attname);

@@ -12,7 +12,7 @@
 namespace wal2json {
 
 // A name that is a part of the text of values: an enum's label, or a composite's field.
-struct Spelling {
+struct EmbeddedName {
   uint64 subject;
   uint64 digest;
 };
@@ -39,7 +39,7 @@ class TypeDescriber {
   Description describe(Oid type, int32 modifier);
 
   // Those of all the types that were described.
-  std::span<Spelling> spellings() const { return spellings_.items(); }
+  std::span<EmbeddedName> embedded_names() const { return embedded_names_.items(); }
 
   // The relations that hold the fields of the composites among them.
   std::span<const Oid> composites() const { return composites_.items(); }
@@ -58,7 +58,7 @@ class TypeDescriber {
 
   Dependencies& dependencies_;
   Vector<Known> known_;
-  Vector<Spelling> spellings_;
+  Vector<EmbeddedName> embedded_names_;
   Vector<Oid> composites_;
 };
 

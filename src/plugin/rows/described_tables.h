@@ -1,11 +1,11 @@
 #pragma once
 
-// Remembers which descriptions of tables the reader has, so that each is sent once and then again
+// Remembers which descriptions of tables the consumer has, so that each is sent once and then again
 // only when it changes.
 //
-// Readers may track tables by name or by OID, so a description counts as known only while it is the
-// last one sent under both. What is remembered outlives plans, since a plan is also rebuilt after
-// events that change nothing in it, such as ANALYZE.
+// Consumers may track tables by name or by OID, so a description counts as known only while it is
+// the last one sent under both. What is remembered outlives plans, since a plan is also rebuilt
+// after events that change nothing in it, such as ANALYZE.
 
 #include "plugin/server/server.h"
 
@@ -18,7 +18,7 @@ class DescribedTables {
  public:
   explicit DescribedTables(MemoryContext context) : sent_("wal2json described tables", context) {}
 
-  // Whether the reader lacks the plan's description. The caller then sends it.
+  // Whether the consumer lacks the plan's description. The caller then sends it.
   bool is_new(const Plan& plan, const PlanCache& plans) {
     const Known& known = recent_slot(plan);
     return (known.digest != plan.description_digest || known.version != version_) &&
@@ -52,7 +52,7 @@ class DescribedTables {
   void remove_dropped_tables(const PlanCache& plans);
 
   HashTable<Entry> sent_;
-  uint64 version_ = 1;  // goes up whenever something that the reader had stops being true
+  uint64 version_ = 1;  // goes up whenever something that the consumer had stops being true
   uint64 remembered_since_ = 1;
   size_t next_cleanup_size_ = 0;
   std::array<Known, 1024> recent_{};  // spares most rows the hash table

@@ -1,7 +1,7 @@
 #include "plugin/rows/error_details.h"
 
+#include "plugin/plan/error_hints.h"
 #include "plugin/plan/plan.h"
-#include "plugin/plan/way_past.h"
 #include "plugin/rows/row_trimmer.h"
 #include "plugin/server/sendable_text.h"
 
@@ -24,17 +24,17 @@ const char* ErrorDetails::key_text() const {
   return text;
 }
 
-const char* ErrorDetails::way_past_row() const {
+const char* ErrorDetails::skip_hint_for_row() const {
   constexpr size_t kMegabytes = 64;
   const char* column = column_being_written();
-  if (column == nullptr) return way_past(plan->sent_name);
+  if (column == nullptr) return skip_hint(plan->sent_name);
   const Cell& cell = *change->being_written;
   const bool is_large = plan->storage[plan->sources[cell.column]].kind == Storage::Kind::kVarlena &&
                         size_of_value(cell.value) > kMegabytes << 20;
   const char* by_size =
       can_omit_values && is_large ? psprintf("max-value-size=%zuMB or ", kMegabytes) : "";
-  return way_past(plan->sent_name, psprintf("%sfilter-columns=%s.%s or ", by_size,
-                                            list_entry(plan->own_name), quote_identifier(column)));
+  return skip_hint(plan->sent_name, psprintf("%sfilter-columns=%s.%s or ", by_size,
+                                             list_entry(plan->own_name), quote_identifier(column)));
 }
 
 void ErrorDetails::refuse_too_large() const {
@@ -50,7 +50,7 @@ void ErrorDetails::refuse_too_large() const {
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("value of column \"%s\" in table \"%s\".\"%s\" is too large for a message",
                    column, plan->own_name.schema.data(), plan->own_name.table.data()),
-            errdetail("%s", kLimit), errhint("%s", way_past_row()));
+            errdetail("%s", kLimit), errhint("%s", skip_hint_for_row()));
   }
   ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
           errmsg("record is too large for a message"), errdetail("%s", kLimit),
@@ -68,7 +68,7 @@ void ErrorDetails::add_context(void* details) {
   const std::optional<Failure> failure = current_failure();
   if (!failure) return;
   self.add_position();
-  if (self.change != nullptr && !failure->has_hint) errhint("%s", self.way_past_row());
+  if (self.change != nullptr && !failure->has_hint) errhint("%s", self.skip_hint_for_row());
 }
 
 void ErrorDetails::add_position() const {

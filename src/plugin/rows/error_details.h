@@ -43,7 +43,7 @@ struct ErrorDetails {
  private:
   const char* column_being_written() const;
   const char* key_text() const;
-  const char* way_past_row() const;
+  const char* skip_hint_for_row() const;
   void add_position() const;
 };
 

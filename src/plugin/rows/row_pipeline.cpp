@@ -45,7 +45,7 @@ RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& error
                   : &arena_.make<Hasher>(hash_key, writers_, arena_)),
       plans_(memory, {options, traits_, emitter_, writers_, oldest_partitions_, printed_texts_,
                       make_publications(options.filters, arena_),
-                      NameGuard::is_of_use(options.filters)
+                      NameGuard::is_needed(options.filters)
                           ? &arena_.make<NameGuard>(options, hasher_, memory)
                           : nullptr,
                       hasher_}),

@@ -1,7 +1,7 @@
 #pragma once
 
 // The way of a row from a tuple to a record: find its table's plan, select its cells, describe the
-// table if the reader lacks that, and hand the cells to the format.
+// table if the consumer lacks that, and hand the cells to the format.
 //
 // It knows neither where tuples come from nor which format it feeds, so the same row gives the same
 // bytes from any source. It needs no destructor: all of it goes with its memory context.
@@ -67,12 +67,12 @@ class RowPipeline {
   // These call `open_transaction` only once it is certain that a record is sent, so that a source
   // can put off a transaction's start until then. It returns the Transaction of the record.
   //
-  // Whether a row's action is wanted is left to the caller. `on_gap` is called before a change that
-  // the reader cannot apply.
-  template <typename OpenTransaction, typename OnGap = void (*)()>
+  // Whether a row's action is wanted is left to the caller. `on_incomplete` is called before a
+  // change that the consumer cannot apply.
+  template <typename OpenTransaction, typename OnIncomplete = void (*)()>
   void send(
       const Plan& plan, const RowChange& row, OpenTransaction open_transaction,
-      OnGap on_gap = [] {}) {
+      OnIncomplete on_incomplete = [] {}) {
     Change change{
         .action = row.action, .ordinal = row.ordinal, .lsn = row.position, .layout = plan.layout};
     TupleDesc descriptor = RelationGetDescr(row.relation);
@@ -82,7 +82,7 @@ class RowPipeline {
     errors_.tuple = row.new_tuple != nullptr ? row.new_tuple : row.old_tuple;
     const bool is_selected =
         selector_.select(plan, descriptor, row.old_tuple, row.new_tuple, change);
-    if (selector_.take_gap()) on_gap();
+    if (selector_.take_incomplete()) on_incomplete();
     if (is_selected) emit(open_transaction(), plan, change);
     errors_.change = nullptr;
   }
@@ -113,13 +113,13 @@ class RowPipeline {
     }
   }
 
-  // Sends the description even if the reader has it.
+  // Sends the description even if the consumer has it.
   void describe(const Transaction& transaction, const Plan& plan, Lsn position) {
     described_.is_new(plan, plans_);
     relations_->relation(transaction, *plan.layout, position);
   }
 
-  // The reader drops what it knows of the table, so the next row describes it afresh.
+  // The consumer drops what it knows of the table, so the next row describes it afresh.
   void send(const Transaction& transaction, const Gone& gone) {
     described_.forget(gone.table.oid);
     relations_->gone(transaction, gone);

@@ -37,7 +37,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
     ereport(WARNING, errmsg("no tuple data for %s in table \"%s\"",
                             change.action == Action::kInsert ? "INSERT" : "UPDATE",
                             plan.own_name.table.data()));
-    has_gap_ = true;
+    is_incomplete_ = true;
     return false;
   }
   old_.load(old_tuple, descriptor, plan.storage);
@@ -48,7 +48,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
   if (change.action != Action::kInsert) {
     select_identity(plan, change);
     if (change.identity == Identity::kNone) {
-      has_gap_ = true;
+      is_incomplete_ = true;
       if (!admits_without_identity(plan, change.action)) return false;
     }
   }
@@ -60,7 +60,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
   return !trimmer_ || trimmer_->trim(plan, change);
 }
 
-// To the reader, a row that crosses the filter appears or disappears.
+// To the consumer, a row that crosses the filter appears or disappears.
 bool RowSelector::apply_row_filter(const Plan& plan, Change& change) {
   const RowFilter& filter = *plan.row_filter;
   const bool was_in = old_.exists() && filter.admits(change.action, old_, old_);
@@ -125,7 +125,7 @@ void RowSelector::select_new_row(const Plan& plan, Change& change) {
   }
   change.new_row = {new_cells_.data(), sent};
   change.unchanged = {unchanged_.data(), unchanged};
-  has_gap_ |= unchanged > 0 && change.action == Action::kInsert;
+  is_incomplete_ |= unchanged > 0 && change.action == Action::kInsert;
 }
 
 // Equal stored bytes spare the decompression. A value that is too large to send never gets one, so

@@ -18,7 +18,7 @@ class RowSelector {
  public:
   RowSelector(const Options& options, const FormatTraits& traits)
       : options_(options), traits_(traits) {
-    if (RowTrimmer::is_of_use(options)) trimmer_.emplace(options);
+    if (RowTrimmer::is_needed(options)) trimmer_.emplace(options);
   }
 
   // `change` has the action that is in the WAL, which a row filter may alter. Its rows last until
@@ -26,13 +26,13 @@ class RowSelector {
   bool select(const Plan& plan, TupleDesc descriptor, HeapTuple old_tuple, HeapTuple new_tuple,
               Change& change);
 
-  // True once after a change that the reader cannot apply, whether or not it was selected: one that
-  // names no row, or an insert that lacks a value.
-  bool take_gap() {
-    if (!has_gap_) [[likely]] {
+  // True once after a change that the consumer cannot apply, whether or not it was selected: one
+  // that names no row, or an insert that lacks a value.
+  bool take_incomplete() {
+    if (!is_incomplete_) [[likely]] {
       return false;
     }
-    has_gap_ = false;
+    is_incomplete_ = false;
     return true;
   }
 
@@ -47,7 +47,7 @@ class RowSelector {
   const Options& options_;
   const FormatTraits& traits_;
   std::optional<RowTrimmer> trimmer_;
-  bool has_gap_ = false;
+  bool is_incomplete_ = false;
   Tuple old_;
   Tuple new_;
   std::array<Cell, MaxHeapAttributeNumber> old_cells_;

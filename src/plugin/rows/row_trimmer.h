@@ -14,7 +14,7 @@ class RowTrimmer {
  public:
   explicit RowTrimmer(const Options& options) : options_(options) {}
 
-  static bool is_of_use(const Options& options) {
+  static bool is_needed(const Options& options) {
     return options.only_changes || options.max_value_size > 0;
   }
 

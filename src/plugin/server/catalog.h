@@ -3,8 +3,8 @@
 // Reads the catalog, which during decoding is that of the change in hand. Results are in the
 // current memory context.
 //
-// Nothing here locks a user's table or index: a reader that waits for a lock can deadlock with a
-// commit that waits for the reader.
+// Nothing here locks a user's table or index: a consumer that waits for a lock can deadlock with a
+// commit that waits for the consumer.
 
 #include "plugin/server/server.h"
 

@@ -12,7 +12,7 @@ class Currency {
   // One that leaves every value as the server prints it.
   Currency() = default;
 
-  // Call it while the reader's own settings are in force.
+  // Call it while the consumer's own settings are in force.
   static Currency of_database();
 
   // The number of decimals, unless the C locale's two are right. The first call reads the catalog,
@@ -21,7 +21,7 @@ class Currency {
 
   // Whether the C locale's text of this type can show a wrong amount. It spares the look-up for the
   // built-in types that hold no money.
-  bool bears_on(Oid type) {
+  bool affects(Oid type) {
     const bool may_hold_money =
         type == CASHOID || type == MONEYARRAYOID || type >= FirstNormalObjectId;
     return may_hold_money && unusual_scale();

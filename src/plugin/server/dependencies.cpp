@@ -100,7 +100,7 @@ Dependent* Watches::next_outdated() {
 // The watch has been cleared by now, so that a report which comes meanwhile is not lost.
 void Watches::compare_fingerprint(Watch& watch) {
   is_comparing_ = true;
-  if (watch.fingerprint.read(watch.fingerprint.object) != watch.known_print) {
+  if (watch.fingerprint.read(watch.fingerprint.object) != watch.known_fingerprint) {
     watch.fingerprint.read = nullptr;
     mark(watch);
   }

@@ -58,7 +58,7 @@ struct Source {
 struct Watch {
   CatalogKey key;
   Fingerprint fingerprint;  // without one, every report counts
-  uint64 known_print;
+  uint64 known_fingerprint;
   dlist_head dependents;
   bool fired;
   Watch* next_fired;
@@ -139,7 +139,9 @@ class Dependencies {
 
  private:
   void on_namesakes(int cache, const char* name, Oid schema);
-  void add(int cache, uint32 row, Fingerprint print = {}) { on_source({{cache, row}, print}); }
+  void add(int cache, uint32 row, Fingerprint fingerprint = {}) {
+    on_source({{cache, row}, fingerprint});
+  }
 
   Watches* watches_ = nullptr;
   Dependent* dependent_ = nullptr;

@@ -40,13 +40,13 @@ auto in_context(MemoryContext context, Work work) {
 
 // Calls `work`, and frees all that it allocated in the current memory context.
 template <typename Work>
-void in_passing_memory(Work work) {
-  MemoryContext passing =
+void in_temporary_context(Work work) {
+  MemoryContext temporary =
       AllocSetContextCreate(CurrentMemoryContext, "wal2json passing", ALLOCSET_DEFAULT_SIZES);
-  MemoryContext previous = MemoryContextSwitchTo(passing);
+  MemoryContext previous = MemoryContextSwitchTo(temporary);
   work();
   MemoryContextSwitchTo(previous);
-  MemoryContextDelete(passing);
+  MemoryContextDelete(temporary);
 }
 
 // Calls `cleanup` when `context` goes. The shutdown callback would not do: an error skips it.

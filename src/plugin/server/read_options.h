@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads the options of a reader, and reports what is wrong with them as the server's errors and
+// Reads the options of a consumer, and reports what is wrong with them as the server's errors and
 // warnings. No C++ exception gets past it.
 
 #include "plugin/server/server.h"

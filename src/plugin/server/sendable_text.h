@@ -1,6 +1,6 @@
 #pragma once
 
-// Decides which bytes of a string can go to the reader as they are. The rest are damaged text.
+// Decides which bytes of a string can go to the consumer as they are. The rest are damaged text.
 
 #include "plugin/server/server.h"
 
@@ -9,7 +9,7 @@ namespace wal2json {
 class SendableText {
  public:
   // Without `must_reach_utf8`, that is all text in the database's encoding. With it, it leaves out
-  // what would fail on the way to a reader of UTF-8.
+  // what would fail on the way to a consumer of UTF-8.
   explicit SendableText(bool must_reach_utf8 = false);
 
   // The length of the longest start of `bytes` that can be sent.

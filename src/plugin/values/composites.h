@@ -1,7 +1,7 @@
 #pragma once
 
 // Reads composite values with no lock. The server's record_out locks the type, or the table whose
-// row type it is, and so can deadlock with a commit that waits for the reader.
+// row type it is, and so can deadlock with a commit that waits for the consumer.
 
 #include "plugin/server/server.h"
 

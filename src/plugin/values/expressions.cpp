@@ -11,9 +11,9 @@ namespace {
 
 // The server prints a constant with its type's output function. So one whose text differs in rows
 // is replaced by that text, as a literal that has no type yet.
-class Respeller {
+class MoneyRewriter {
  public:
-  explicit Respeller(WriterEnvironment& environment) : environment_(environment) {}
+  explicit MoneyRewriter(WriterEnvironment& environment) : environment_(environment) {}
 
   Node* respell(Node* tree) {
     if (!IsA(tree, PartitionBoundSpec)) return in_expression(tree, this);
@@ -31,7 +31,7 @@ class Respeller {
  private:
   static Node* in_expression(Node* node, void* self) {
     if (node == nullptr || !IsA(node, Const)) return map_children(node, in_expression, self);
-    Const* literal = static_cast<Respeller*>(self)->literal_for(*castNode(Const, node));
+    Const* literal = static_cast<MoneyRewriter*>(self)->literal_for(*castNode(Const, node));
     if (literal == nullptr) return node;
     CoerceViaIO* cast = makeNode(CoerceViaIO);
     cast->arg = &literal->xpr;
@@ -50,7 +50,7 @@ class Respeller {
 
   // Null if the server's text is right.
   Const* literal_for(const Const& constant) {
-    if (constant.constisnull || !environment_.currency.bears_on(constant.consttype)) return nullptr;
+    if (constant.constisnull || !environment_.currency.affects(constant.consttype)) return nullptr;
     ContextArena arena(CurrentMemoryContext);
     Dependencies unwatched;
     TextForms forms(environment_, arena, unwatched);
@@ -77,11 +77,11 @@ class Respeller {
 }  // namespace
 
 Node* with_true_amounts(Node* tree, WriterEnvironment& environment) {
-  return Respeller(environment).respell(tree);
+  return MoneyRewriter(environment).respell(tree);
 }
 
 const char* print_expression(const char* tree, WriterEnvironment& environment) {
-  Respeller respeller(environment);
+  MoneyRewriter respeller(environment);
   const Node* respelled = respeller.respell(static_cast<Node*>(stringToNode(tree)));
   if (respeller.has_changed()) tree = nodeToString(respelled);
   return TextDatumGetCString(

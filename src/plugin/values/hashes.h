@@ -1,7 +1,7 @@
 #pragma once
 
 // Writes a value as the HMAC-SHA256 of its text. That text is in UTF-8 and under format 3's fixed
-// settings, whatever the format, so equal values give equal hashes for every reader. So money has
+// settings, whatever the format, so equal values give equal hashes for every consumer. So money has
 // the C locale's text in every currency.
 
 #include "plugin/server/server.h"
@@ -12,7 +12,7 @@ namespace wal2json {
 
 class Hasher {
  public:
-  // `shared` is what the reader's other writers use.
+  // `shared` is what the consumer's other writers use.
   Hasher(std::string_view key, const WriterEnvironment& shared, Arena& arena)
       : arena_(arena),
         key_(arena.copy(key)),

@@ -301,7 +301,7 @@ constexpr StoredText kStoredText;
 constexpr NameText kNameText;
 constexpr ByteaText kByteaText;
 
-// Null where the type has no such form, or the reader's settings ask for another.
+// Null where the type has no such form, or the consumer's settings ask for another.
 const TextForm* stateless_form(Oid type) {
   const bool shortest = extra_float_digits > 0;
   const bool iso = DateStyle == USE_ISO_DATES;
@@ -372,7 +372,7 @@ const TextForm* TextForms::direct(Oid type) {
 // Only where the server's function would print money wrongly.
 const TextForm* TextForms::direct_range(Oid type) {
   const Oid range = type_is_range(type) ? type : range_of_multirange(type);
-  if (!OidIsValid(range) || !environment_.currency.bears_on(range)) return nullptr;
+  if (!OidIsValid(range) || !environment_.currency.affects(range)) return nullptr;
   const auto& form = arena_.make<RangeText>(scratch(), range, fastest(get_range_subtype(range)));
   if (type == range) return &form;
   return &arena_.make<MultirangeText>(scratch(), form);

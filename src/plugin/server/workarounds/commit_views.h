@@ -2,7 +2,7 @@
 
 // The catalog on either side of the commit that is being decoded.
 //
-// Fault: the server shows a plugin the catalog only as it was at each change. But a reader gets
+// Fault: the server shows a plugin the catalog only as it was at each change. But a consumer gets
 // transactions in commit order, so what it knows when one begins is the catalog at the commit, less
 // that transaction's own changes.
 // Majors: all.

@@ -8,8 +8,8 @@
 // Majors: 14 and later.
 // Test: test_a_message_just_before_a_rollback_to_a_savepoint_is_kept.
 //
-// Invariant: such a message waits in the server's queue one byte early, and the reader is told its
-// true position. One that the server wrote to disk in the act of queueing it is out of reach.
+// Invariant: such a message waits in the server's queue one byte early, and the consumer is told
+// its true position. One that the server wrote to disk in the act of queueing it is out of reach.
 
 #include "plugin/server/server.h"
 

@@ -17,7 +17,7 @@ TransactionId sender_of_message(const ReorderBufferTXN* top);
 
 // Fault: the abort of a subtransaction is reported only if it is marked as streamed, and the server
 // marks those that have changes in memory after a block. One that it read back from disk in several
-// pieces has none by then, so the reader would keep rows that were rolled back.
+// pieces has none by then, so the consumer would keep rows that were rolled back.
 // Majors: 14 and later.
 // Test: test_a_subtransaction_that_was_spilled_is_aborted_too.
 void mark_subtransactions_as_streamed(ReorderBufferTXN* top);

@@ -20,6 +20,6 @@ std::optional<Failure> current_failure();
 const char* list_entry(const TableName& name);
 
 // `gentler` is empty, or options that leave out less, each followed by " or ".
-const char* way_past(const TableName& sent_name, const char* gentler = "");
+const char* skip_hint(const TableName& sent_name, const char* narrower = "");
 
 }  // namespace wal2json

@@ -1,4 +1,4 @@
-#include "plugin/plan/way_past.h"
+#include "plugin/plan/error_hints.h"
 
 #include "plugin/server/memory.h"
 
@@ -12,7 +12,7 @@ std::optional<Failure> current_failure() {
   // Only a copy shows the rest. The server makes none in the error's own memory, and FreeErrorData
   // would leave a part of it behind.
   std::optional<Failure> failure;
-  in_passing_memory([&] {
+  in_temporary_context([&] {
     const ErrorData* report = CopyErrorData();
     if (report->elevel == ERROR) failure = Failure{report->hint != nullptr};
   });
@@ -24,8 +24,8 @@ const char* list_entry(const TableName& name) {
 }
 
 // A full stop right after a name would pass for a part of it.
-const char* way_past(const TableName& sent_name, const char* gentler) {
-  return psprintf("The option %sfilter-tables=%s gets past it.", gentler, list_entry(sent_name));
+const char* skip_hint(const TableName& sent_name, const char* narrower) {
+  return psprintf("The option %sfilter-tables=%s gets past it.", narrower, list_entry(sent_name));
 }
 
 }  // namespace wal2json

@@ -1,4 +1,4 @@
-#include "plugin/functions/writers.h"
+#include "plugin/functions/wait_for_writers.h"
 
 #include "plugin/server/memory.h"
 #include "plugin/server/versions.h"

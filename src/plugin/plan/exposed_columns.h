@@ -10,15 +10,15 @@
 namespace wal2json {
 
 // All of it is in the current memory context.
-class FreedColumns {
+class ExposedColumns {
  public:
-  FreedColumns(const Filters& filters, const Pins& pins) : filters_(filters), pins_(pins) {}
+  ExposedColumns(const Filters& filters, const Pins& pins) : filters_(filters), pins_(pins) {}
 
   void look_at(Oid table, Snapshot snapshot);
   void refuse_if_any() const;
 
  private:
-  // One that the reader has to add.
+  // One that the consumer has to add.
   struct Entry {
     Oid table;
     FullName name;

@@ -1,4 +1,4 @@
-#include "plugin/plan/standing_builder.h"
+#include "plugin/plan/schema_state_builder.h"
 
 #include "plugin/plan/partition_bound.h"
 #include "plugin/server/digest.h"
@@ -8,7 +8,7 @@ namespace {
 
 // ALTER TYPE needs no rewrite where the bytes stay the same, though their text may not: a
 // timestamp gains a time zone, say. Formats 1 and 2 quote a number if its type is a domain.
-Oid form_of_values(Oid type, const FormatTraits& traits) {
+Oid output_type_of(Oid type, const FormatTraits& traits) {
   const Oid base = getBaseType(type);
   if (base == TEXTOID || base == VARCHAROID || base == BPCHAROID) return TEXTOID;
   return traits.nests_values ? base : type;
@@ -26,23 +26,23 @@ uint64 digest_of_filter(const Published& published) {
 
 }  // namespace
 
-StandingBuilder::StandingBuilder(Relation relation, const Selection& selection,
-                                 const FormatTraits& traits, Dependencies& dependencies)
+SchemaStateBuilder::SchemaStateBuilder(Relation relation, const Selection& selection,
+                                       const FormatTraits& traits, Dependencies& dependencies)
     : relation_(relation),
       traits_(traits),
       published_(selection.published),
-      standing_{.state = Standing::State::kUnselected,
-                .kind = relation->rd_rel->relkind,
-                .file = relation->rd_rel->relfilenode,
-                .ancestry = selection.ancestry},
+      state_{.status = SchemaState::Status::kUnselected,
+             .kind = relation->rd_rel->relkind,
+             .file = relation->rd_rel->relfilenode,
+             .ancestry = selection.ancestry},
       types_(dependencies) {}
 
-const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribute, size_t source,
-                                            Treatment treatment) {
+const TypeInfo* SchemaStateBuilder::add_column(const FormData_pg_attribute* attribute,
+                                               size_t source, Treatment treatment) {
   const auto type = is_sent(treatment) ? types_.describe(attribute->atttypid, attribute->atttypmod)
                                        : TypeDescriber::Description();
   // A new field changes a composite's literal, and its hash. An object only lacks a key, which the
-  // reader can add if it is told of the type.
+  // consumer can add if it is told of the type.
   const bool is_object =
       traits_.nests_values && treatment != Treatment::kHash && !type.may_be_literal;
   const auto* stored = TupleDescAttr(RelationGetDescr(relation_), static_cast<int>(source));
@@ -53,28 +53,28 @@ const TypeInfo* StandingBuilder::add_column(const FormData_pg_attribute* attribu
                       .takes_new_fields = is_object && type.info_to_send() != nullptr,
                       .name = Digest().add(NameStr(attribute->attname)).value(),
                       .shape = type.shape,
-                      .value_form = form_of_values(attribute->atttypid, traits_)});
+                      .output_type = output_type_of(attribute->atttypid, traits_)});
   return type.info_to_send();
 }
 
-void StandingBuilder::note_unshown_missing_value(int position) {
-  std::ranges::find(columns_.items(), position, &ColumnStanding::position)
-      ->has_unshown_missing_value = true;
+void SchemaStateBuilder::note_unshown_missing_value(int position) {
+  std::ranges::find(columns_.items(), position, &ColumnState::position)->has_unshown_missing_value =
+      true;
 }
 
-void StandingBuilder::add_description(const Plan& plan, std::string_view definition,
-                                      WriterEnvironment& writers) {
-  standing_.state = Standing::State::kSelected;
-  standing_.sent_as = plan.sent_as;
-  standing_.described_by = plan.relation;
-  standing_.sent_name = plan.sent_name;
-  standing_.own_name = plan.own_name;
-  standing_.definition = Digest().add(definition).value();
-  standing_.row_filter = digest_of_filter(published_);
-  if (plan.sent_as != plan.relation) standing_.bound = print_bound(plan.relation, plan, writers);
-  standing_.columns = columns_.items();
-  std::ranges::sort(types_.spellings(), {}, &Spelling::subject);
-  standing_.spellings = types_.spellings();
+void SchemaStateBuilder::add_description(const Plan& plan, std::string_view definition,
+                                         WriterEnvironment& writers) {
+  state_.status = SchemaState::Status::kSelected;
+  state_.sent_as = plan.sent_as;
+  state_.described_by = plan.relation;
+  state_.sent_name = plan.sent_name;
+  state_.own_name = plan.own_name;
+  state_.definition = Digest().add(definition).value();
+  state_.row_filter = digest_of_filter(published_);
+  if (plan.sent_as != plan.relation) state_.bound = print_bound(plan.relation, plan, writers);
+  state_.columns = columns_.items();
+  std::ranges::sort(types_.embedded_names(), {}, &EmbeddedName::subject);
+  state_.embedded_names = types_.embedded_names();
 }
 
 }  // namespace wal2json

@@ -1,12 +1,12 @@
-#include "plugin/plan/freed_columns.h"
+#include "plugin/plan/exposed_columns.h"
 
-#include "plugin/plan/way_past.h"
+#include "plugin/plan/error_hints.h"
 
 namespace wal2json {
 
-void FreedColumns::look_at(Oid table, Snapshot snapshot) {
+void ExposedColumns::look_at(Oid table, Snapshot snapshot) {
   CHECK_FOR_INTERRUPTS();
-  in_passing_memory([&] {
+  in_temporary_context([&] {
     const ListedColumns pinned(filters_, &pins_, table, snapshot);
     const ListedColumns plain = pinned.without_pins();
     if (!may_be_sent(pinned.lineage())) return;
@@ -26,7 +26,7 @@ void FreedColumns::look_at(Oid table, Snapshot snapshot) {
 }
 
 // Columns that are yet to be added would be sent, even if none is freed now.
-bool FreedColumns::has_lost_allow_list(const LineageMember& table) const {
+bool ExposedColumns::has_lost_allow_list(const LineageMember& table) const {
   const auto has_one = [&](const TableName& name) {
     return filters_.tables_with_added_columns.matches(std::array{name.schema, name.table},
                                                       filters_.character_length);
@@ -35,7 +35,7 @@ bool FreedColumns::has_lost_allow_list(const LineageMember& table) const {
          std::ranges::any_of(names_of_table(table.oid, table.name, &pins_), has_one);
 }
 
-void FreedColumns::add(Entry entry, std::span<const LineageMember> lineage) {
+void ExposedColumns::add(Entry entry, std::span<const LineageMember> lineage) {
   if (is_covered(entry, lineage)) return;
   const auto& [table, column] = entry.name;
   entry.name = {{arena_.copy(table.schema), arena_.copy(table.table)}, arena_.copy(column)};
@@ -43,7 +43,7 @@ void FreedColumns::add(Entry entry, std::span<const LineageMember> lineage) {
 }
 
 // A partition's rows can go under the name of any table above it.
-bool FreedColumns::may_be_sent(std::span<const LineageMember> lineage) const {
+bool ExposedColumns::may_be_sent(std::span<const LineageMember> lineage) const {
   return std::ranges::any_of(lineage, [&](const LineageMember& member) {
     return (&member == &lineage.front() || member.is_partitioned) &&
            filters_.selects_table(member.name.schema, member.name.table);
@@ -51,7 +51,7 @@ bool FreedColumns::may_be_sent(std::span<const LineageMember> lineage) const {
 }
 
 // The entry for an ancestor covers its descendants, which keeps the hint short.
-bool FreedColumns::is_covered(const Entry& entry, std::span<const LineageMember> lineage) const {
+bool ExposedColumns::is_covered(const Entry& entry, std::span<const LineageMember> lineage) const {
   return lineage.size() > 1 && std::ranges::any_of(wanted_.items(), [&](const Entry& earlier) {
            return earlier.name.column == entry.name.column &&
                   earlier.treatment == entry.treatment &&
@@ -61,7 +61,7 @@ bool FreedColumns::is_covered(const Entry& entry, std::span<const LineageMember>
 
 // Gives a sentence of the hint, or nothing. A full stop right after a name would pass for a part of
 // it.
-const char* FreedColumns::advice_on(const char* option, Treatment treatment) const {
+const char* ExposedColumns::advice_on(const char* option, Treatment treatment) const {
   StringInfo entries = makeStringInfo();
   for (const Entry& entry : wanted_.items()) {
     if (entry.treatment != treatment) continue;
@@ -72,7 +72,7 @@ const char* FreedColumns::advice_on(const char* option, Treatment treatment) con
   return psprintf("Add %s to \"%s\". ", entries->data, option);
 }
 
-const char* FreedColumns::problem() const {
+const char* ExposedColumns::problem() const {
   const auto strictest = std::ranges::max_element(wanted_.items(), {}, &Entry::treatment);
   const auto& [table, column] = strictest->name;
   const char* subject = psprintf("table \"%s\".\"%s\"", table.schema.data(), table.table.data());
@@ -83,7 +83,7 @@ const char* FreedColumns::problem() const {
                   strictest->treatment == Treatment::kHash ? "hashed" : "withheld");
 }
 
-void FreedColumns::refuse_if_any() const {
+void ExposedColumns::refuse_if_any() const {
   if (wanted_.items().empty()) return;
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem()),
           errdetail("The lists of columns go by names, and a transaction took away the one that "
