@@ -9,7 +9,7 @@
 
 namespace wal2json {
 
-// That of the INFO message which reports a pin. Its detail is one JSON object, with "entry",
+// The SQLSTATE of the INFO message that reports a pin. Its detail is one JSON object, with "entry",
 // "table" and, for a name that is hashed, "hash_key".
 inline constexpr std::string_view kPinSqlstate = "01WP1";
 

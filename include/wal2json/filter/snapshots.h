@@ -1,7 +1,7 @@
 #pragma once
 
-// The tokens that a consumer gave, indexed by table. A question neither allocates nor throws, and
-// takes time logarithmic in their number.
+// The tokens that a consumer gave in after-snapshot, indexed by table. A look-up neither allocates
+// nor throws, and takes time logarithmic in their number.
 
 #include <cstddef>
 #include <cstdint>

@@ -22,7 +22,7 @@ struct Transaction {
   Lsn commit_lsn = 0;
   Lsn end_lsn = 0;
   std::string_view timestamp;  // a JSON string
-  bool is_snapshot = false;    // it only stands in for one, so all that would describe it is null
+  bool is_snapshot = false;    // a stand-in for a snapshot's rows; its fields are sent as null
 };
 
 struct Cell {
@@ -56,7 +56,7 @@ struct Change {
   const Layout* layout = nullptr;
   Row new_row;
   Row old_row;                             // the identity
-  std::span<const ColumnIndex> unchanged;  // values that new_row lacks, since they stay
+  std::span<const ColumnIndex> unchanged;  // columns that new_row lacks as unchanged
   std::span<const ColumnIndex> changed;    // for format 3's updates with a whole old row
   const Omissions* omissions = nullptr;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Format 1: a document for each transaction, with a row's names, types and values in parallel
-// arrays. Under the original's options, its bytes are the original's.
+// arrays. Under the options of the original wal2json, its bytes are the original's.
 
 #include "wal2json/format/emitter.h"
 #include "wal2json/format/format1_documents.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 // Format 2: a record for each change, with every column's name and type beside its value. Under the
-// original's options, its bytes are the original's.
+// options of the original wal2json, its bytes are the original's.
 
 #include "wal2json/format/emitter.h"
 #include "wal2json/format/fields.h"

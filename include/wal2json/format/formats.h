@@ -38,14 +38,14 @@ struct FormatTraits {
   // Types are described, and what happens to a table is sent even if no row follows.
   bool follows_schema = false;
 
-  // That is sent in logical messages, which tell of a table's name but not of its columns. So a
-  // change of those, like a rewrite, makes the table stale.
+  // Schema changes are sent as logical messages, which give a table's name but not its columns. So
+  // a change of columns, like a rewrite, makes the table stale.
   bool has_schema_messages = false;
 
-  // Otherwise such a key is listed only on the servers where the original lists it.
+  // A deferrable primary key is always listed. Otherwise only where the original wal2json lists it.
   bool lists_deferrable_keys = false;
 
-  // Otherwise partition-root changes only the name, and a partition keeps its own columns.
+  // Under partition-root, a partition's rows have the root's columns. Otherwise only its name.
   bool root_describes_partitions = false;
 
   // Arrays, composites and json become JSON structures. Otherwise they are strings of their text.
@@ -54,13 +54,13 @@ struct FormatTraits {
   // Text is written under fixed settings, such as UTC. Otherwise it follows the consumer's.
   bool fixes_settings = false;
 
-  // Otherwise a stream is in the database's encoding, whatever the client asked for.
+  // A stream is converted to the client's encoding. Otherwise it is in the database's.
   bool follows_client_encoding = false;
 
   // Chooses between the original's two warnings about a missing identity.
   bool warns_by_table_alone = false;
 
-  // Otherwise a two-phase slot is read as if it were an ordinary one.
+  // Prepared transactions have records. Otherwise a two-phase slot is read as an ordinary one.
   bool supports_two_phase = false;
 
   // A row can be written only between a transaction's begin and its commit.

@@ -52,7 +52,7 @@ class Buffer {
     return position_;
   }
 
-  // For a shortcut that would rather give way than make room.
+  // For a fast path that falls back to the plain one when the buffer would have to grow.
   bool has_room(size_t count) const { return count <= static_cast<size_t>(limit_ - position_); }
   char* position() { return position_; }
 

@@ -112,7 +112,7 @@ struct Argument {
   std::optional<std::string> value;
 };
 
-// The server's own readers of values. None of them raises an error.
+// The server's own parsers of values. None of them raises an error.
 struct ServerSyntax {
   std::optional<bool> (*boolean)(const char* text);
   std::optional<int> (*integer)(const char* text);

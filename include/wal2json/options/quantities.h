@@ -1,7 +1,7 @@
 #pragma once
 
 // Sizes and times as people type them: a number and then perhaps a unit, in any letter case, with
-// or without white space. The plugin's options and the command's flags share these readers.
+// or without white space. The plugin's options and the command's flags share these parsers.
 
 #include <chrono>
 #include <cstdint>

@@ -28,7 +28,7 @@ class AfterSnapshot {
     return may_have_seen(txn) && answer_for(txn, table, sent_as);
   }
 
-  // Whether a snapshot of just this kind saw it.
+  // Whether a snapshot that copied `table` in this way, as itself or as a partition, saw it.
   bool saw_as(const ReorderBufferTXN* txn, Oid table, CopiedAs copied_as) const {
     return snapshots_.saw(table, copied_as, txn->xid, txn->final_lsn);
   }
@@ -52,7 +52,7 @@ class AfterSnapshot {
   const Snapshots& snapshots_;
   XLogRecPtr horizon_;
   std::optional<TimeLineID> standby_timeline_;  // the one that the tokens were checked against
-  std::array<Answer, 61> recent_{};             // spares most rows the search
+  std::array<Answer, 61> recent_{};             // a cache of look_up()
 };
 
 }  // namespace wal2json

@@ -44,8 +44,8 @@ class DependentSearch {
 
   void add_itself(Oid relation, bool is_altered) { found_.push_back({relation, is_altered}); }
 
-  // A label or a publication's row may be absent on either side of the change, so any version of it
-  // says what it belongs to.
+  // An enum label or a publication's row may exist only before the change or only after it. So its
+  // owner is read from every version of the row, dead ones included.
   void start_from(const ObjectCatalog& catalog, Oid object) {
     if (catalog.cache != ENUMOID && std::ranges::count(kPublicationCaches, catalog.cache) == 0) {
       return enqueue(catalog.catalog, object);
@@ -115,7 +115,8 @@ class DependentSearch {
         consider);
   }
 
-  // Says whether anything that matters can depend on it.
+  // Adds the relation, unless it is temporary, an index or a TOAST table. Returns whether to go on
+  // to the objects that depend on it.
   bool follow_relation(Oid relation) {
     const auto row = read_class(relation);
     if (!row || row->relpersistence == RELPERSISTENCE_TEMP || row->relkind == RELKIND_INDEX ||
@@ -148,7 +149,8 @@ AlteredObjects::AlteredObjects(CommitViews& commit, const Filters& filters)
   listen(CurrentMemoryContext);
 }
 
-// A message for every relation comes only from a publication, whose own rows say more.
+// An invalidation of all relations has no OID, and is ignored. Only a change to a publication sends
+// one, and the publication's own catalog rows say which tables are affected.
 void AlteredObjects::add(const SharedInvalidationMessage& message) {
   if (message.id == SHAREDINVALRELCACHE_ID) {
     const Oid relation = message.rc.relId;
@@ -164,7 +166,8 @@ void AlteredObjects::add(const SharedInvalidationMessage& message) {
   objects_.find_or_add(key) = {key, catalog, oid_with_hash(key.cache, key.row)};
 }
 
-// A relation can matter though it is the same on both sides, as one that was made and dropped does.
+// Every invalidated relation is included even if it is the same before and after the transaction:
+// one that was created and dropped in it can still have rows.
 std::span<const AffectedTable> AlteredObjects::all_affected() {
   DependentSearch search(filters_);
   objects_.for_each([&](Object& object) {
@@ -193,8 +196,14 @@ std::span<const AffectedTable> AlteredObjects::take_newly_affected() {
   return search.run();
 }
 
-// While the replay has yet to come to another transaction's change of it, it shows a state that the
-// consumer is already past.
+// Takes the object's present fingerprint, and returns whether the transaction has changed it since
+// the last call.
+//
+// Comparing the two fingerprints is not enough. Another transaction may have changed the object
+// later in the WAL than this point, yet committed first. The consumer already has that version,
+// while the replay still sees the one before it, which would look like a change and take the
+// consumer backward. So a difference counts only once the catalog without this transaction's own
+// changes equals the one just before its commit.
 bool AlteredObjects::refresh_fingerprint(Object& object) {
   const uint64 fingerprint = fingerprint_of(object, nullptr);
   if (fingerprint == object.fingerprint ||
@@ -219,7 +228,7 @@ void AlteredObjects::mark_invalidated(Object& object) {
   }
 }
 
-// Of a schema only the name matters, and a GRANT on one must not cost a look at all its tables.
+// Only the name of a schema counts, so that a GRANT on it does not cause a check of all its tables.
 uint64 AlteredObjects::fingerprint_of(const Object& object, Snapshot snapshot) {
   if (object.catalog == &kRelations) return fingerprint_of_table_in(object.oid, snapshot);
   Digest digest;

@@ -1,10 +1,10 @@
 #pragma once
 
-// The objects whose catalog rows a transaction changed, and the tables that each has a bearing on.
-// The commit record lists them, so the work follows what the transaction touched.
+// Finds the objects whose catalog rows a transaction changed, and the tables that depend on them.
+// The commit record's invalidations list the objects, so the work is in proportion to the DDL.
 //
-// The server's reports only say when to look. Whether an object has changed is read from the
-// catalog, so every run finds the same changes at the same places.
+// An invalidation during the replay only says when to check an object. Whether it has changed is
+// read from the catalog, so every run finds the same changes at the same places.
 
 #include "plugin/server/server.h"
 
@@ -24,15 +24,15 @@ struct AffectedTable {
 
 class AlteredObjects final : private CatalogListener {
  public:
-  // It lies in the current memory context, and listens for as long as that lasts.
+  // Make it in the current memory context. It listens for as long as that lasts.
   AlteredObjects(CommitViews& commit, const Filters& filters);
 
-  // Every table that the whole transaction can have a bearing on. Call it once, before the replay.
+  // Every table that the whole transaction can affect. Call it once, before the replay.
   std::span<const AffectedTable> all_affected();
 
   bool has_invalidations() const { return invalidated_ != nullptr || all_are_invalidated_; }
 
-  // Those that the changes replayed since the last call can have a bearing on.
+  // The tables that the DDL replayed since the last call can affect.
   std::span<const AffectedTable> take_newly_affected();
 
  private:
@@ -40,8 +40,8 @@ class AlteredObjects final : private CatalogListener {
     CatalogKey key;
     const ObjectCatalog* catalog;
     Oid oid;
-    uint64 fingerprint_before;  // the transaction
-    uint64 fingerprint;         // at the last look
+    uint64 fingerprint_before;  // just before the transaction, in commit order
+    uint64 fingerprint;         // when it was last found to have changed
     bool is_invalidated;
     Object* next_invalidated;
   };

@@ -19,7 +19,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bo
   output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
   if (creating_slot) {
     limit_features(context, false, true);
-    return;  // nothing is sent, so no option has a bearing
+    return;  // nothing is sent, so no option matters
   }
   const Options& options = read_options(context->output_plugin_options, context->context);
   check_at_startup(context, options);

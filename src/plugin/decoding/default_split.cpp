@@ -10,7 +10,8 @@ extern "C" {
 namespace wal2json {
 namespace {
 
-// A standing would not tell of a foreign or unlogged partition, nor of one with a new bound.
+// This reads pg_inherits, because comparing SchemaStates would miss a foreign or unlogged
+// partition, and one that was attached again with a new bound.
 bool has_new_parent(Oid table, const CommitViews& commit) {
   bool is_new = false;
   scan_catalog(
@@ -32,9 +33,9 @@ DefaultSplit find_default_split(Oid table, const CommitViews& commit) {
   Vector<Oid> default_leaves;
   const auto ancestry = read_ancestry(table);
   for (size_t level = 1; level < ancestry.size(); ++level) {
-    const Oid default_leaf = read_default_partition(ancestry[level]);
-    if (OidIsValid(default_leaf) && default_leaf != ancestry[level - 1])
-      add_ends_of_tree(default_leaf, default_leaves);
+    const Oid partition = read_default_partition(ancestry[level]);
+    if (OidIsValid(partition) && partition != ancestry[level - 1])
+      add_ends_of_tree(partition, default_leaves);
   }
   Vector<Oid> new_leaves;
   add_ends_of_tree(table, new_leaves);

@@ -1,6 +1,7 @@
 #pragma once
 
-// A new partition takes its range from any default partition beside it or beside an ancestor.
+// Finds the default partitions that a new partition takes its range from: the one beside it, and
+// those beside its ancestors.
 //
 // A consumer that copies a tree by partition needs each row to belong to one partition all along.
 // If one of the two was copied before the split and the other after it, the range is in both copies
@@ -13,7 +14,8 @@
 namespace wal2json {
 
 struct DefaultSplit {
-  // Each has the tables at the ends of the branches: leaves, and those that have no partitions yet.
+  // The leaves under the new partition, and those under the default partitions. A partitioned table
+  // that has no partitions yet counts as a leaf.
   std::span<const Oid> new_leaves;
   std::span<const Oid> default_leaves;
 };

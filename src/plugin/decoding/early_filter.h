@@ -43,9 +43,9 @@ class EarlyFilter {
 
   MemoryContext answers_memory_;
   std::optional<HashTable<Answer>> answers_;
-  SnapshotId catalog_;  // that they are true of
+  SnapshotId catalog_;  // the catalog that the answers were read from
   const Answer* latest_ = nullptr;
-  int credit_;  // in rows
+  int credit_;  // limits the look-ups: each row adds one, and each look-up takes many
 };
 
 }  // namespace wal2json

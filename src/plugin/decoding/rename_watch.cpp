@@ -44,7 +44,8 @@ void RenameWatch::forget_dropped_tables(std::span<const Oid> altered, Snapshot a
   }
 }
 
-// A name that a transaction both gave and took away shows only in the plans of its rows.
+// A name that the transaction both gave and took away is in the catalog on neither side of the
+// commit. Only the plans of its rows pinned it, so it is checked after the replay.
 void RenameWatch::after_replay(const ReorderBufferTXN* txn) {
   if (guard_.consumer_keeps_pins() || guard_.pins().empty()) return;
   if (txn->ninvalidations > 0) guard_.refuse_exposed_columns(guard_.pins().tables(), nullptr);

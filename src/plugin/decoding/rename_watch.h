@@ -1,10 +1,10 @@
 #pragma once
 
-// Shows the NameGuard each table that a transaction alters, whether or not a row of it is ever
-// sent.
+// Passes each table that a transaction alters to the NameGuard, so that a rename is noticed even if
+// no row of the table is sent.
 //
-// It looks when the server reads the commit record. That is the one moment which every transaction
-// has: also one that is streamed, prepared, or left out for its origin.
+// It runs when the server reads the commit record. The commit callback would not do: a transaction
+// that is streamed, prepared, or left out for its origin never gets one.
 
 #include "plugin/server/server.h"
 
@@ -15,12 +15,12 @@ namespace wal2json {
 
 class RenameWatch {
  public:
-  // It lies in the current memory context.
+  // Make it in the current memory context.
   RenameWatch(const LogicalDecodingContext* context, const Filters& filters, NameGuard& guard,
               CatalogTimeline& timeline)
       : context_(context), filters_(filters), guard_(guard), timeline_(timeline) {}
 
-  // Call it at each commit record, while the timeline still stands before that commit.
+  // Call it at each commit record, before CatalogTimeline::note_commit().
   void before_commit_is_noted();
 
   // Call it in the commit callback.

@@ -61,7 +61,8 @@ void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
   transactions_.commit(txn, lsn);
 }
 
-// Only the last message may carry the end position, so these carry that of the commit record.
+// Sends the schema changes that are left at the commit. They carry the start of the commit record,
+// since only a transaction's last message may carry its end position.
 void Run::finish_with_catalog(const ReorderBufferTXN* txn) {
   messages_.at_position(txn->final_lsn, [&] {
     timeline_.at(txn->final_lsn, [&] { schema_changes_->before_commit(); });
@@ -72,7 +73,8 @@ void Run::finish_with_catalog(const ReorderBufferTXN* txn) {
 
 void Run::change(ReorderBufferTXN* txn, Relation relation, ReorderBufferChange* logged) {
   transactions_.count_change();
-  // The rows of a COPY share a position. They count from 1, which leaves 0 to a rewrite's T.
+  // The rows of a COPY share a position. They count from 1, since 0 is for the truncation that
+  // starts a rewrite.
   if (std::exchange(last_row_position_, logged->lsn) != logged->lsn) rows_at_position_ = 0;
   const RowChange row{relation,
                       action_of(logged),

@@ -27,8 +27,9 @@ void SchemaChanges::record_initial_states(CatalogTimeline& timeline) {
   tables_.for_each([](TrackedTable& table) { table.is_introduced = true; });
 }
 
-// A row that is not wanted has no effect on what is sent, since the early filter may drop it. But
-// that keeps every row once the transaction has changed the catalog.
+// An unwanted row must not affect what is sent, or the output would depend on whether the early
+// filter dropped it. Setting `may_have_rows` is safe: the early filter drops nothing once the
+// transaction has changed the catalog.
 Oid SchemaChanges::before_row(Relation relation, Action action) {
   if (const Oid rewritten = relation->rd_rel->relrewrite) {
     TrackedTable& table = track(rewritten);
@@ -43,7 +44,8 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
     return oid;
   }
   TrackedTable& table = track(oid);
-  // A root may have been looked at in another state of the catalog than its partition was.
+  // The root's state may have been read at another point in the WAL than this partition's. So
+  // reconcile whenever a row's definition differs from that of the last row under the same root.
   TrackedTable& named = plan.sent_as == oid ? table : track(plan.sent_as);
   const uint64 definition = plan.schema_state->definition;
   const bool root_may_differ =
@@ -76,7 +78,8 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
   }
 }
 
-// A consumer that knows only the root cannot tell which rows were a leaf's.
+// A consumer that knows only the root cannot tell which of its rows were a leaf's. So truncating a
+// leaf makes the root stale, unless the root's own truncation is sent.
 void SchemaChanges::after_truncation(std::span<const Relation> sent) {
   OidSet truncated("wal2json truncated tables", CurrentMemoryContext);
   for (Relation relation : sent) truncated.find_or_add(RelationGetRelid(relation));
@@ -103,7 +106,8 @@ void SchemaChanges::before_commit() {
   for (const Oid table : all.items()) send_pending_stale(track(table));
 }
 
-// A table that is not tracked yet has not been changed by this transaction.
+// Starts to track a table on first use. Those that the transaction's DDL affects are tracked from
+// its start, so for any other the present state is the one that the consumer knows.
 TrackedTable& SchemaChanges::track(Oid oid) {  // NOLINT(misc-no-recursion): once, for the root
   if (latest_ != nullptr && latest_->key == oid) return *latest_;
   TrackedTable* table = tables_.find(oid);
@@ -117,8 +121,9 @@ TrackedTable& SchemaChanges::track(Oid oid) {  // NOLINT(misc-no-recursion): onc
   return *(latest_ = table);
 }
 
-// While a table is being rewritten, it counts as what it is about to become. The result points into
-// a plan.
+// Reads a table's state at the present point of the replay. During a rewrite, it has the file and
+// the persistence of `transient`, which is about to replace it. The result points into a plan, so
+// copy it to keep it.
 SchemaState SchemaChanges::read_state(Oid table, Oid transient) {
   SchemaState state;
   in_temporary_context([&] {
@@ -140,8 +145,8 @@ SchemaState SchemaChanges::read_state(Oid table, Oid transient) {
   return state;
 }
 
-// Rows can go under the name of a root that is not selected itself: one that is unlogged, or whose
-// leaves alone are published.
+// Rows can be sent under a root that is not selected itself: one that is unlogged, or whose leaves
+// alone are published. Such a root takes its state from the first leaf that is sent under it.
 SchemaState SchemaChanges::state_from_leaves(Oid root, SchemaState own) {
   const bool may_name_rows =
       own.status == SchemaState::Status::kUnlogged ||
@@ -162,13 +167,15 @@ SchemaState SchemaChanges::state_from_leaves(Oid root, SchemaState own) {
   return own;
 }
 
-// Another transaction may alter a table after this point and yet commit first. The consumer has
-// heard of that, and would drop the new columns if it were told of the table as it is here.
+// Whether another transaction altered the table later in the WAL than this point, yet committed
+// first. The consumer already has that version. Describing the older one, which the replay sees
+// here, would make it drop the new columns.
 bool SchemaChanges::consumer_has_newer_version(Oid table) {
   return fingerprint_of_table_in(table, commit_->others_so_far()) !=
          fingerprint_of_table_in(table, commit_->before());
 }
 
+// Reconciles the tables that the DDL replayed since the last call has affected, and `also`.
 void SchemaChanges::reconcile_changed(TrackedTable* also) {
   const bool has_new_ddl =
       altered_ != nullptr && altered_->has_invalidations() && has_own_changes_so_far();
@@ -205,8 +212,16 @@ void SchemaChanges::start_rewrite(TrackedTable& table, Relation transient) {
   table.pending_stale.reset();
 }
 
-// A statement that rewrites a whole tree alters the root first. Each other leaf then owes the
-// consumer its rows, or proof that it has none. Says whether this leaf's rows are to follow.
+// Starts the rewrite of a leaf whose rows are sent under its root, and returns whether to send
+// them.
+//
+// A rewrite is sent as a truncation followed by every row, but the consumer can truncate only the
+// whole root. That is right only if every leaf is being rewritten, and the sign of that is that the
+// statement altered the root first. So the first leaf truncates the root, and each leaf that may
+// have rows gets a pending `stale`. Its own rewrite cancels that, also one that finds it empty.
+//
+// A leaf that is rewritten alone would have its rows twice at the consumer. So they are sent only
+// if the consumer has none of them yet, and otherwise the leaf is reported as stale.
 bool SchemaChanges::start_rewrite_of_leaf(TrackedTable& leaf, bool consumer_has_rows) {
   TrackedTable& root = track(leaf.known.sent_as);
   const bool is_being_logged = get_rel_persistence(leaf.key) != RELPERSISTENCE_PERMANENT;

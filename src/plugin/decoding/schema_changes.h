@@ -1,10 +1,10 @@
 #pragma once
 
-// The options include-schema-changes and schema-messages, for one transaction.
+// Sends the schema changes of one transaction, for include-schema-changes and schema-messages.
 //
-// The server calls a plugin at no DDL. So before each row, and at the commit, every table that may
-// have changed is settled: its standing is held against what the consumer was last told, and the
-// difference is sent. After the commit the consumer knows the catalog as it then is.
+// The server has no callback for DDL. So before each row, and at the commit, every table that may
+// have changed is reconciled: its SchemaState is compared with what the consumer was last told, and
+// the difference is sent. After the commit, the consumer knows the catalog as of that commit.
 
 #include "plugin/server/server.h"
 
@@ -15,20 +15,22 @@ namespace wal2json {
 
 class SchemaChanges {
  public:
-  // It lies in the current memory context, which lasts until the commit.
+  // Make it in the current memory context, which must last until the commit.
   SchemaChanges(const SchemaRecords::Parts& parts, const Options& options,
                 const ReorderBufferTXN* txn);
 
-  // For a transaction that has changed the catalog. Call it in the begin callback.
+  // Records the state in which the consumer knows each table that the transaction's DDL can affect.
+  // Call it in the begin callback, if the transaction has changed the catalog.
   void record_initial_states(CatalogTimeline& timeline);
 
-  // Gives the table whose plan the row is to be sent by, or InvalidOid if it is not to be sent.
+  // Returns the table whose plan sends the row, or InvalidOid to drop the row. For a row that a
+  // rewrite puts in a transient table, that is the table being rewritten.
   Oid before_row(Relation relation, Action action);
 
-  // Before a change of this table that the consumer cannot apply.
+  // Reports the table as stale, ahead of a change that lacks its key or a value.
   void before_incomplete_change(Oid table);
 
-  // `sent` is what after-snapshot has left of `logged`.
+  // `logged` is every table in the WAL record. `sent` is those that after-snapshot has left.
   void before_truncation(std::span<const Relation> logged);
   void after_truncation(std::span<const Relation> sent);
 
@@ -62,7 +64,7 @@ class SchemaChanges {
   ContextArena arena_;
   SchemaRecords records_;
   HashTable<TrackedTable> tables_;
-  TrackedTable* latest_ = nullptr;  // of the last row, which spares most the hash table
+  TrackedTable* latest_ = nullptr;  // the last one used, which saves most look-ups
 
   // Set if the transaction has changed the catalog.
   CommitViews* commit_ = nullptr;

@@ -1,4 +1,4 @@
-// The part of SchemaChanges that turns the difference between two standings into records.
+// The part of SchemaChanges that turns the difference between two SchemaStates into records.
 
 #include "plugin/decoding/schema_changes.h"
 
@@ -7,7 +7,8 @@
 
 namespace wal2json {
 
-// Every `gone` comes first, since another table may take over a name, and every `stale` last.
+// Brings the consumer up to date on these tables. Every `gone` is sent first, since another table
+// may take over the name. The descriptions follow, and every `stale` comes last.
 void SchemaChanges::reconcile(std::span<const Oid> tables) {
   pipeline_.drop_outdated_plans();
   Vector<TrackedTable*> batch;
@@ -34,7 +35,8 @@ void SchemaChanges::reconcile(std::span<const Oid> tables) {
   }
 }
 
-// A partition brings along the tables whose names its rows went and go under.
+// Reads the table's present state and adds it to the batch. A partition also adds the roots that
+// its rows were and are sent under, since its records name them.
 // NOLINTNEXTLINE(misc-no-recursion): it visits each table once
 void SchemaChanges::add_to_batch(Oid oid, Vector<TrackedTable*>& batch) {
   if (!OidIsValid(oid)) return;
@@ -47,6 +49,7 @@ void SchemaChanges::add_to_batch(Oid oid, Vector<TrackedTable*>& batch) {
   add_to_batch(table.known.sent_as, batch);
 }
 
+// Decides whether the consumer's copy of the table's rows is still right after its state changed.
 void SchemaChanges::compare_rows(TrackedTable& table) {
   const SchemaState& before = table.before;
   const SchemaState& now = table.known;
@@ -80,7 +83,9 @@ void SchemaChanges::compare_rows(TrackedTable& table) {
   }
 }
 
-// ALTER TABLE changes the catalog of every table that it reaches before it rewrites the first.
+// For a table whose rows are still sent under the same name. A difference that a rewrite would mend
+// only makes `stale` pending. ALTER TABLE changes the catalog of every table that it reaches before
+// it rewrites the first, so this table's rewrite may be yet to come.
 void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
   const SchemaDiff diff = diff_between(table.before, table.known);
   const auto forgot_older_values = [&] {
@@ -101,7 +106,9 @@ void SchemaChanges::compare_kept_rows(TrackedTable& table, bool was_copied) {
   }
 }
 
-// A split moves no row, so it matters only to a consumer that has copies of single partitions.
+// A new partition that takes a range from a default partition moves no row. It makes the root stale
+// only if the consumer's snapshots show this transaction for one of the two and not the other. See
+// default_split.h.
 void SchemaChanges::compare_bounds(Oid table) {
   if (commit_ == nullptr || !records_.may_be_in_snapshot()) return;
   const DefaultSplit split = find_default_split(table, *commit_);
@@ -134,7 +141,8 @@ void SchemaChanges::report_arrival(TrackedTable& table) {
   report(table, Stale::Reason::kSelected, track(name).had_own_name());
 }
 
-// Reports the table that the rows of `source` go under, if they are sent at all.
+// Sends `stale` for the table that the rows of `source` are sent under, if there is one. With
+// `of_partition`, the record may be limited to the rows of `source`.
 void SchemaChanges::report(TrackedTable& source, Stale::Reason reason, bool of_partition) {
   if (!OidIsValid(source.known.sent_as)) return;
   records_.stale(track(source.known.sent_as), source, reason,

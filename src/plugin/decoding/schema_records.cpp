@@ -42,8 +42,9 @@ bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix) {
   return true;
 }
 
-// Leaves that were copied on either side of a change to their root do not fit together. A message
-// with a name is never left out, since none comes before a row to say whose the name is by then.
+// If some leaves were copied before a change to their root and some after it, the copies do not fit
+// together, so the root is stale. Under schema-messages the name is sent even if a snapshot shows
+// it, because no later row repeats which table has that name.
 void SchemaRecords::describe(TrackedTable& table) {
   const Coverage coverage = coverage_of(table);
   if (coverage == Coverage::kNone || has_messages()) send_description(table);
@@ -64,7 +65,8 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
   if (!table.has_own_name() || parts_.after_snapshot.saw_as(txn_, table.key, CopiedAs::kItself)) {
     return;
   }
-  // A copy of a partition says nothing of a table that it has left.
+  // A snapshot of the partition makes the record needless, unless the partition has left the table:
+  // the consumer then still has its old rows there.
   const bool has_left = source.known.sent_as != table.key;
   if (!has_left && parts_.after_snapshot.saw_as(txn_, source.key, CopiedAs::kPartition) &&
       &source != &table) {
@@ -93,12 +95,14 @@ bool SchemaRecords::start_rewrite(TrackedTable& table) {
   return true;
 }
 
-// Messages add nothing to a stream's rows, so a consumer that ignores them is none the worse.
+// Under schema-messages a rewrite's rows are never sent, so that a consumer which ignores the
+// messages gets the same rows as without the option.
 bool SchemaRecords::sends_rewrites_of(Oid table) const {
   return !has_messages() && parts_.pipeline.lasting_plan(table).actions.contains(Action::kInsert);
 }
 
-// A copy of a branch also stands for the partitions that it once had.
+// A snapshot of a partitioned table in the middle of a tree also covers the partitions that it had
+// earlier, so every level below `root` is tried.
 bool SchemaRecords::is_in_snapshot_under(Oid root, Oid partition) const {
   const auto ancestry = read_ancestry(partition);
   const auto top = std::ranges::find(ancestry, root);
@@ -127,9 +131,9 @@ SchemaRecords::Coverage SchemaRecords::coverage_of_leaves(Oid root) const {
   return all ? Coverage::kAll : Coverage::kSomeLeaves;
 }
 
-// A writer can commit after a rename that did not wait for it, and its rows then come under a name
-// that the consumer is past. Format 3 needs none of this, since it describes any row that calls for
-// it.
+// Renaming a schema does not wait for writers. One that commits after the rename has its rows sent
+// under the old name, which the consumer has replaced, so that name is sent again. Format 3 needs
+// none of this, since it describes a table before any row that needs it.
 void SchemaRecords::send_outdated_name(TrackedTable& table) {
   if (!table.has_own_name() || coverage_of(table) == Coverage::kAll) return;
   if (!is_named_in(newest_snapshot(parts_.context), table.key, table.known.sent_name)) {
@@ -152,7 +156,8 @@ void SchemaRecords::send_description(TrackedTable& table) {
   }
 }
 
-// The new copy will show this whole transaction, so one record for the table is enough.
+// The copy that the consumer takes in response will show this whole transaction, so one record for
+// the table is enough.
 void SchemaRecords::send_stale(TrackedTable& table, Stale record) {
   if (table.is_stale) return;
   table.is_stale = !record.partition;

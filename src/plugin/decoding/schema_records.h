@@ -1,7 +1,7 @@
 #pragma once
 
-// Sends the records of schema changes, but for those that the consumer's snapshots already show,
-// and those that would repeat one of the same transaction.
+// Sends the records of schema changes: descriptions, `gone` and `stale`. It leaves out those that
+// the consumer's snapshots already show, and repeats within one transaction.
 
 #include "plugin/server/server.h"
 
@@ -12,8 +12,8 @@
 
 namespace wal2json {
 
-// Whether an application's message would pass for one of schema-messages. If so it warns, and the
-// caller leaves the message out.
+// Whether an application's logical message has the prefix that schema-messages reserves. If so it
+// warns, and the caller leaves the message out.
 bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix);
 
 class SchemaRecords {
@@ -30,22 +30,25 @@ class SchemaRecords {
   void describe(TrackedTable& table);
   void gone(TrackedTable& table);
 
-  // Call it before each change that goes under the table's name.
+  // Makes sure that the consumer knows the table's name. Call it before each change under that
+  // name.
   void introduce(TrackedTable& table) {
     if (!std::exchange(table.is_introduced, true) && has_messages()) send_outdated_name(table);
   }
 
-  // `source` holds the rows: the table itself, or a partition of it. With a `range`, which is a
-  // standing of that partition, the record is about the partition alone.
+  // `source` holds the stale rows: the table itself, or a partition of it. `range`, if given, is
+  // that partition's state, and limits the record to the partition.
   void stale(TrackedTable& table, TrackedTable& source, Stale::Reason reason,
              const SchemaState* range = nullptr);
 
-  // Says whether the rows are to follow.
+  // Sends the truncation that starts a rewrite, or `stale` if its rows cannot be sent. Returns
+  // whether the caller is to send the rows.
   bool start_rewrite(TrackedTable& table);
   bool sends_rewrites_of(Oid table) const;
 
-  // Whether any snapshot may show this transaction, and whether one of a part of `root` does.
+  // Whether any of the consumer's snapshots may already show this transaction.
   bool may_be_in_snapshot() const { return parts_.after_snapshot.may_have_seen(txn_); }
+  // Whether a snapshot of `partition`, or of an ancestor of it below `root`, shows it.
   bool is_in_snapshot_under(Oid root, Oid partition) const;
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
-// Holds the options against the server, the slot and today's catalog. It runs before anything is
-// consumed, so a refusal loses nothing.
+// Checks the options against the server, the slot and the current catalog. It runs before anything
+// is consumed, so a refusal loses nothing.
 
 #include "plugin/server/server.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What is kept of a table while one transaction is sent. None of it outlives the transaction, so a
-// run that starts there sends the same records.
+// What SchemaChanges keeps of a table while one transaction is sent. None of it outlives the
+// transaction, so a run that starts at any transaction sends the same records for it.
 
 #include "plugin/server/server.h"
 
@@ -10,12 +10,12 @@
 namespace wal2json {
 
 struct TrackedTable {
-  // How much of the transaction the consumer's snapshots already show of it.
+  // For how much of the table the consumer's snapshots already show this transaction.
   enum class Coverage : uint8_t { kNone, kSomeLeaves, kAll };
 
   struct PendingStale {
     Stale::Reason reason;
-    bool root_was_truncated = false;  // the consumer has been told to empty its root
+    bool root_was_truncated = false;  // for the rewrite of another leaf
   };
 
   Oid key;
@@ -25,23 +25,24 @@ struct TrackedTable {
 
   bool may_have_rows;
   bool is_being_truncated;
-  bool is_altered;  // since the last row under its name
+  bool is_altered;  // by DDL on itself, since the last row that was sent under its name
 
   // The rewrite that is under way, or the last one.
-  Oid transient;
+  Oid transient;  // the table that the server writes the new rows to
   bool is_starting_rewrite;
-  bool skips_rewrite;
+  bool skips_rewrite;  // its rows are not sent
 
-  // It is stale for this reason, unless a rewrite comes before its next row and the commit.
+  // A `stale` record to send before the table's next row or the commit, unless a rewrite sends all
+  // its rows first.
   std::optional<PendingStale> pending_stale;
 
   bool is_introduced;  // the consumer is sure to know its name
-  uint64 described;    // the definition that was last sent
-  bool is_stale;       // and the consumer has been told
+  uint64 described;    // the digest of the definition that was last sent
+  bool is_stale;       // `stale` has been sent for it
   std::optional<Coverage> coverage;
-  uint64 definition_of_rows;  // that of the last row of one of its partitions
+  uint64 definition_of_rows;  // for a root: the definition in the plan of its last row
 
-  // Whether the consumer knows it as a table, and not just as a part of one.
+  // Whether its rows are sent under its own name, and not under a root's.
   bool has_own_name() const { return known.sent_as == key; }
   bool had_own_name() const { return before.sent_as == key; }
 };

@@ -37,7 +37,8 @@ void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
   messages_before_ = parts_.messages.messages_sent();
 }
 
-// A synchronous commit waits for the client, which has nothing to acknowledge if nothing was sent.
+// A synchronous commit waits for the consumer's acknowledgement. If nothing was sent there is none
+// to come, so the server is told that the transaction was skipped.
 void Transactions::leave() {
   current_.xid = InvalidTransactionId;
   report_progress(parts_.context, parts_.messages.messages_sent() == messages_before_);

@@ -42,7 +42,7 @@ class Transactions {
   // Call it for every change, sent or not: the walsender keeps its client alive only when asked.
   void count_change();
 
-  // Call it before sending a record. It sends the transaction's start, if that is still owed.
+  // Call it before sending a record. It sends the transaction's start, if that is still pending.
   const Transaction& open(ChangeSource source) {
     if (start_is_pending_ || current_.in_progress || !timestamp_is_current()) [[unlikely]] {
       bring_up_to_date(source);

@@ -24,8 +24,9 @@ XLogRecPtr correct_position(LogicalDecodingContext* context) {
 
 }  // namespace
 
-// A description inside such a transaction holds only there. So the consumer's descriptions are
-// forgotten at each of its boundaries: on the way in, on the way out, and at its end.
+// A table's description inside a streamed or prepared transaction may show DDL that is not
+// committed, so it holds only there. Tables are therefore described afresh after each boundary: on
+// entering the transaction, on leaving it, and at its end.
 InProgressEmitter& Transactions::at_boundary() const {
   parts_.pipeline.forget_descriptions();
   return *parts_.pipeline.emitter().in_progress();
@@ -69,7 +70,8 @@ void Transactions::stream_commit(ReorderBufferTXN* txn, XLogRecPtr) {
   leave();
 }
 
-// A prepare is sent even if it is empty: its commit may come in a later run, which cannot know.
+// A prepare is sent even if it is empty. Its commit may come in a later run, which could not know
+// that the prepare was left out.
 void Transactions::stream_prepare(ReorderBufferTXN* txn, XLogRecPtr) {
   restore_origin(txn, parts_.context);
   send_empty_block_if_none(txn);

@@ -99,8 +99,8 @@ class EntryCheck {
     return known;
   }
 
-  // An entry for a partitioned table is of use, for TRUNCATE, if its leaves are listed too. So is
-  // one that still withholds a table by a pin.
+  // An entry for a partitioned table has an effect, on TRUNCATE, if its leaves are listed too. So
+  // has an entry that still withholds a renamed table through a pin.
   std::span<const TableMatch> matches_of(const PatternSet& list) const {
     const auto reaches = temporary_array<TableMatch>(list.entries().size());
     const auto for_each_match = [&](const TableName& name, auto note) {

@@ -12,7 +12,7 @@
 
 namespace wal2json {
 
-// A reason for the user, in the server's style.
+// Why a table is not sent, worded as the server words its errors.
 struct Objection {
   const char* reason;  // a sentence
   const char* hint;    // the option or SQL that mends it
@@ -20,7 +20,7 @@ struct Objection {
 
 class Preview {
  public:
-  // All of it goes to the current memory context. One that writes no value needs no key.
+  // It is allocated in the current memory context. `hash_key` is needed only to write values.
   static Preview& make(const Options& options, std::string_view hash_key = {});
 
   Preview(const Options& options, std::string_view hash_key, MemoryContext memory);
@@ -33,7 +33,7 @@ class Preview {
   const Plan& plan_of(Relation table) { return pipeline_.lasting_plan(RelationGetRelid(table)); }
   Selection selection_of(Relation table) const { return pipeline_.selection_of(table); }
 
-  // Takes a relation of any kind, of which nothing is sent.
+  // Explains why nothing of this relation is sent. It may be of any kind.
   Objection why_unselected(Relation relation);
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// Holds a snapshot to what its caller could read with SELECT.
+// Limits a snapshot to what its caller could read with SELECT.
 
 #include "plugin/server/server.h"
 

@@ -22,8 +22,8 @@ class ResultQueue final : public Sink {
   void close_and_flush() override;
   void flush() override;
 
-  // Whether it is time to flush and to take the values. So little stays in the processor's cache,
-  // and leaves room for a record of the largest size.
+  // Whether it is time to flush and to take the values. The limit is small so that they stay in the
+  // processor's cache, and so that a record of the largest size still fits behind them.
   bool is_full() const { return buffer_.size() >= size_t{32} << 10; }
 
   // The next value, which lasts until the next call. Null leaves the queue ready for more records.

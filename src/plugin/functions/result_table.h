@@ -10,7 +10,7 @@ extern "C" {
 
 namespace wal2json {
 
-// Nothing stands for NULL.
+// An empty Field is SQL NULL.
 using Field = std::optional<Datum>;
 
 class ResultTable {

@@ -21,9 +21,9 @@ extern "C" {
 namespace wal2json {
 namespace {
 
-// In the WAL a pointer to a value that is stored out of line cannot be followed, so the pipeline
-// looks for them if a tuple says that it has any. These can be followed, and a value's writer does
-// so. So a value that is not written is never fetched.
+// The pipeline treats a TOAST pointer as an unchanged value, since one from the WAL cannot be
+// followed. A snapshot's pointers can be, so this hides them from that check. A value's writer then
+// fetches it, and a value that is not written is never fetched.
 HeapTuple with_pointers_as_values(HeapTuple tuple) {
   if (!HeapTupleHasExternal(tuple)) [[likely]] {
     return tuple;

@@ -102,7 +102,8 @@ SnapshotSubject subject_of(Oid table, std::span<const SnapshotPart> parts,
   return {.table = {read_table_name(table), table}, .parts = names_other_than(table, parts)};
 }
 
-// A partitioned table is among them for its TRUNCATE, and for the rows that go under its name.
+// Lists the tables that the token covers. Partitioned tables are included, for their TRUNCATE and
+// for the rows that are sent under their names.
 void cover(std::span<const Relation> relations, Preview& preview, SnapshotScope& scope) {
   List* tables = NIL;
   List* partitions = NIL;

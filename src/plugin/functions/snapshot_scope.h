@@ -15,7 +15,7 @@ struct SnapshotPart {
   const Plan* plan;
 };
 
-// All of it is in the current memory context.
+// It is allocated in the current memory context.
 struct SnapshotScope {
   std::span<const SnapshotPart> parts;
   SnapshotSubject subject;

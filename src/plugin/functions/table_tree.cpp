@@ -30,7 +30,7 @@ bool same_version(HeapTuple then, HeapTuple now) {
   return HeapTupleHeaderGetRawXmin(then->t_data) == HeapTupleHeaderGetRawXmin(now->t_data);
 }
 
-// GRANT makes a new version of this row too, and has no bearing on a copy.
+// GRANT makes a new version of this row too, and does not affect a copy.
 bool same_table(HeapTuple then, HeapTuple now) {
   const auto essence = [](HeapTuple row) {
     const auto& table = fields_of<FormData_pg_class>(row);

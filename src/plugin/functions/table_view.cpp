@@ -82,8 +82,10 @@ TableView::TableView(Oid table, const Options& options)
   std::ranges::for_each(relations_, refuse_own_changes);
 }
 
-// The order is what makes `lsn_` true. No lock keeps a partition from being attached, so it starts
-// again if the snapshot shows other tables than those that were waited for.
+// The order guarantees that the snapshot sees every commit before `lsn_`: read the position, wait
+// for the tables' writers, lock the tables, and only then take the snapshot. The locks do not keep
+// a partition from being attached, so it starts again if the snapshot shows other tables than those
+// that were waited for.
 TableTree TableView::lock_and_take_snapshot(Oid table) {
   if (follows_schema_) listen(CurrentMemoryContext);
   for (;;) {
@@ -108,9 +110,10 @@ TableTree TableView::lock_and_take_snapshot(Oid table) {
   }
 }
 
-// These changes do not wait for writers, nor does a composite's. If one came after the wait began,
-// the snapshot could see it, and so hide its `stale`, while it missed a writer whose rows are sent
-// as they were before.
+// DDL on an ancestor, a schema, an enum, a publication or a composite type does not wait for the
+// table's writers. If it commits after our wait began, the snapshot could see the DDL, which
+// suppresses its `stale`, and yet miss a writer whose rows are sent in the old form. So such DDL
+// makes lock_and_take_snapshot() start again.
 void TableView::on_relation(Oid relation) {
   saw_concurrent_ddl_ |= std::ranges::count(watched_, relation) > 0;
 }
@@ -133,7 +136,8 @@ void TableView::use_snapshot_of_transaction() {
           errhint("Copy it in a new transaction."));
 }
 
-// The locks go at once, or the wait for another table's writers could deadlock.
+// The locks are released now and not at the end of the transaction. Holding them while waiting for
+// the next table's writers could deadlock.
 void TableView::close() {
   for (Relation relation : relations_) relation_close(relation, NoLock);
   UnregisterSnapshot(snapshot_);

@@ -1,6 +1,7 @@
 #pragma once
 
-// A table and its partitions, held still at one moment that can be joined to the stream.
+// A table and its partitions, locked and seen through one snapshot, from which the stream can go on
+// with no change lost or repeated.
 //
 // While the view is open the tables are locked, and they are just what its snapshot shows: none was
 // truncated, rewritten, attached or detached in between.
@@ -15,7 +16,8 @@ namespace wal2json {
 
 class TableView final : private CatalogListener {
  public:
-  // All of it goes to the current memory context. After an error the server releases what it holds.
+  // It is allocated in the current memory context. After an error the server releases what it
+  // holds.
   TableView(Oid table, const Options& options);
   void close();
 
@@ -27,7 +29,8 @@ class TableView final : private CatalogListener {
   // snapshot is the transaction's.
   std::optional<XLogRecPtr> lsn() const { return lsn_; }
 
-  // A token that covers no table yet. No crash can undo what it says.
+  // A token for the snapshot, to which the caller adds the tables. It flushes the WAL first, so
+  // that no crash can undo a commit that the snapshot saw.
   SnapshotToken make_token() const;
 
  private:
@@ -42,7 +45,7 @@ class TableView final : private CatalogListener {
   bool saw_concurrent_ddl_ = false;
   std::optional<XLogRecPtr> lsn_;
   Snapshot snapshot_ = nullptr;
-  TableTree tree_;  // settling it sets those above
+  TableTree tree_;  // its initialiser sets the members above, so it must follow them
   std::span<Relation> relations_;
 };
 

@@ -81,7 +81,8 @@ class Search {
     });
   }
 
-  // A user who was told that such an entry matches nothing would take it out, and free the column.
+  // A user who was told that such an entry matches nothing would take it out, and expose the
+  // column.
   void visit(const GivenPin& pin) {
     CHECK_FOR_INTERRUPTS();
     const TableName name{pin.schema, pin.table};

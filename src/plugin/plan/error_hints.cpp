@@ -9,8 +9,8 @@ std::optional<Failure> current_failure() {
                                   ERRCODE_CONNECTION_EXCEPTION,   ERRCODE_TRANSACTION_ROLLBACK,
                                   ERRCODE_INSUFFICIENT_RESOURCES, ERRCODE_OPERATOR_INTERVENTION};
   if (std::ranges::count(kUnrelated, ERRCODE_TO_CATEGORY(geterrcode())) > 0) return std::nullopt;
-  // Only a copy shows the rest. The server makes none in the error's own memory, and FreeErrorData
-  // would leave a part of it behind.
+  // The level and the hint can be read only from a copy of the error. CopyErrorData must not run in
+  // ErrorContext, and FreeErrorData would leak a part of the copy, hence the temporary context.
   std::optional<Failure> failure;
   in_temporary_context([&] {
     const ErrorData* report = CopyErrorData();

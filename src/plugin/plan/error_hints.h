@@ -1,7 +1,8 @@
 #pragma once
 
-// For error context callbacks: an error that a table or a row causes comes again on each attempt,
-// so its hint names the option that gets past it. None of this reads the catalog.
+// Hints for error context callbacks. An error that a table or a row causes comes again on each
+// attempt and blocks the slot, so its hint names the option that skips the cause. None of this
+// reads the catalog.
 
 #include "plugin/server/server.h"
 
@@ -13,13 +14,15 @@ struct Failure {
   bool has_hint;
 };
 
-// The report that is being made, unless it is no error or says nothing about the work in hand.
+// The error that is being reported. It is empty for a lower level, such as a warning, and for an
+// error that no table or row causes, such as a cancel or a lost connection.
 std::optional<Failure> current_failure();
 
-// As it is written in a list of tables.
+// The table's name, quoted as an entry of filter-tables.
 const char* list_entry(const TableName& name);
 
-// `gentler` is empty, or options that leave out less, each followed by " or ".
+// A hint to leave the table out with filter-tables. `narrower` is empty, or options that leave out
+// less, each followed by " or ".
 const char* skip_hint(const TableName& sent_name, const char* narrower = "");
 
 }  // namespace wal2json

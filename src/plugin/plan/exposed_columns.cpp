@@ -25,7 +25,8 @@ void ExposedColumns::look_at(Oid table, Snapshot snapshot) {
   });
 }
 
-// Columns that are yet to be added would be sent, even if none is freed now.
+// Whether `add-columns` matches the table only by a former name. Columns that are added later would
+// then be sent, even if none is exposed now.
 bool ExposedColumns::has_lost_allow_list(const LineageMember& table) const {
   const auto has_one = [&](const TableName& name) {
     return filters_.tables_with_added_columns.matches(std::array{name.schema, name.table},

@@ -1,7 +1,8 @@
 #pragma once
 
-// Finds the columns that the lists would withhold or hash only by their pins, and refuses to go on
-// with the entries that would cover them. All of them are in one hint, so that one retry is enough.
+// Finds the columns that a rename would expose: those that the lists of columns matched only by a
+// former name. It raises one error whose hint has all the entries to add, so that one retry is
+// enough.
 
 #include "plugin/server/server.h"
 
@@ -9,7 +10,7 @@
 
 namespace wal2json {
 
-// All of it is in the current memory context.
+// It is allocated in the current memory context.
 class ExposedColumns {
  public:
   ExposedColumns(const Filters& filters, const Pins& pins) : filters_(filters), pins_(pins) {}
@@ -18,7 +19,7 @@ class ExposedColumns {
   void refuse_if_any() const;
 
  private:
-  // One that the consumer has to add.
+  // An entry that the consumer has to add to a list.
   struct Entry {
     Oid table;
     FullName name;

@@ -125,7 +125,7 @@ std::span<const ConcealedName> ListedColumns::by_sources(std::string_view column
   return found.items();
 }
 
-// A child under INHERITS can have columns of its own, on which its parents have no bearing.
+// A child under INHERITS can have columns of its own, which its parents do not affect.
 std::span<const TableName> ListedColumns::tables_with(std::string_view column,
                                                       const Pins* pins) const {
   Vector<TableName> names;

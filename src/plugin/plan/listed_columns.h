@@ -1,6 +1,6 @@
 #pragma once
 
-// What the lists of columns make of one table's columns, at one moment.
+// Applies filter-columns, add-columns and hash-columns to one table's columns, under one snapshot.
 //
 // A column goes by several names, and the strictest entry for any of them counts: its own, those
 // of the same column in the table's ancestors, those that are pinned to any of these, and those of
@@ -15,7 +15,7 @@
 
 namespace wal2json {
 
-// What the lists alone make of a column of the table that has these names.
+// The treatment of a column by the lists alone, with no pins. `names` are all its table's names.
 Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
                            std::string_view column);
 
@@ -25,7 +25,7 @@ struct ConcealedName {
   Treatment treatment;
 };
 
-// All of it is in the current memory context.
+// It is allocated in the current memory context.
 class ListedColumns {
  public:
   // `pins` may be null, and so may `snapshot`, for the one in force.

@@ -72,7 +72,7 @@ void NameGuard::pin_names(Oid table, Snapshot snapshot) {
 void NameGuard::pin_table_names(std::span<const LineageMember> lineage) {
   const LineageMember& own = lineage.front();
   pin_matches(own.oid, own, filters_.tables_with_added_columns);
-  if (!consumer_keeps_pins()) return;  // a rename that frees a whole table is no error
+  if (!consumer_keeps_pins()) return;  // a rename that exposes a whole table is no error
   pin_matches(own.oid, own, filters_.filtered_tables);
   if (sends_as_root_ && lineage.back().is_partitioned) {
     pin_matches(own.oid, lineage.back(), filters_.filtered_tables);

@@ -1,10 +1,11 @@
 #pragma once
 
-// Sees to it that no change of names lets out what the lists withhold or hash.
+// Keeps a rename from exposing what the lists of tables and columns withhold or hash.
 //
-// It pins the names by which they do so. A consumer that gave `withheld-names` keeps pins from one
-// run to the next, so it is told of each, and they count. Any other consumer would lose them. For
-// it they last one transaction, and only show what that would let out, which is an error.
+// The lists match names, so the guard pins each matching name to its table or column, where it goes
+// on matching after a rename. A consumer that gave `withheld-names` stores pins between runs, so
+// each is reported to it and stays in force. Any other consumer would lose them at a restart. Its
+// pins last for one transaction, and serve only to raise an error if that exposes a column.
 
 #include "plugin/server/server.h"
 

@@ -51,7 +51,7 @@ void OldestPartitions::on_relation(Oid relation) {
   }
 }
 
-// More reports can come while this runs.
+// More invalidations can come while this runs.
 bool OldestPartitions::apply_invalidations() {
   bool outdated = false;
   for (size_t index = 0; index < invalidated_count_ && index < invalidated_.size(); ++index) {

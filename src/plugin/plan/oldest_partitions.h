@@ -1,7 +1,8 @@
 #pragma once
 
-// Finds the partition whose missing values stand for a whole tree. A partitioned table stores none,
-// and of its partitions the oldest is the likeliest to have been there when a column was added.
+// Finds the partition whose missing values stand for a whole tree. A missing value (attmissingval)
+// is what a column holds in the rows from before it was added. A partitioned table stores none, and
+// its oldest partition is the likeliest to have been there at the time.
 //
 // Every partition's plan asks, and a search takes time in proportion to them all, so answers are
 // kept. A plan watches the partition that it was given. All else that can change an answer is an
@@ -23,7 +24,7 @@ class OldestPartitions final : private CatalogListener {
 
   bool has_invalidations() const { return invalidated_count_ > 0; }
 
-  // Forgets the answers that the reported tables have outdated, and says whether there were any.
+  // Forgets the answers that the invalidated tables have outdated, and says whether there were any.
   bool apply_invalidations();
 
  private:

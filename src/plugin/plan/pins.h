@@ -1,7 +1,7 @@
 #pragma once
 
-// Keeps the pins of one consumer: the names that tables and columns go by besides those in the
-// catalog.
+// Keeps the pins of one consumer. A pin ties a name to a table or a column, so that the lists go on
+// matching it by that name after a rename. See name_guard.h.
 
 #include "plugin/server/server.h"
 

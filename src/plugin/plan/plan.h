@@ -17,7 +17,7 @@ namespace wal2json {
 class RowFilter;
 struct SchemaState;
 
-// What becomes of a column. All that could show its name or a value of it goes by this.
+// What is done with a column. All code that could show its name or its values obeys this.
 enum class Treatment : uint8_t {
   kAbsent,  // it is dropped or virtual, so there is nothing to send
   kSend,

@@ -88,8 +88,8 @@ class PlanBuilder {
     }
   }
 
-  // Names that differ only in damaged bytes are one to the consumer, who then needs an R in
-  // between.
+  // Digests a name as the consumer receives it. Two names that differ only in invalid bytes arrive
+  // as the same one, so a new R record must come between the rows of the two tables.
   uint64 digest_as_read(const TableName& name) const {
     Digest digest;
     for (const std::string_view part : {name.schema, name.table}) {
@@ -167,8 +167,8 @@ class PlanBuilder {
     }
   }
 
-  // A partitioned table stores none, so it shows those of its oldest partition. That partition's
-  // columns can have another treatment than this one's, which then counts too.
+  // A partitioned table stores no missing values, so it shows those of its oldest partition. A
+  // column that is withheld or hashed in that partition must not show its value here either.
   void add_missing_values(std::span<Column> columns, Relation described,
                           ColumnDescriber& describer) {
     const Oid oldest = is_partitioned(described)

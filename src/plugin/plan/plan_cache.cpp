@@ -29,7 +29,8 @@ const Plan& PlanCache::find_or_build(Oid table) {
 }
 
 void PlanCache::drop_marked() {
-  // Plans watch all that these two hold, so no change to it can get past here.
+  // Whatever these two caches hold is also a dependency of some plan. So any change to it outdates
+  // a plan and leads here.
   tools_.writers.enum_labels.clear();
   tools_.printed_texts.forget();
   if (unfinished_ != nullptr) drop(*std::exchange(unfinished_, nullptr));

@@ -63,7 +63,7 @@ class PlanCache {
   PlanTools tools_;
   Watches watches_;
   HashTable<Entry> plans_;
-  std::array<const Plan*, 251> recent_{};  // spares most rows the hash table
+  std::array<const Plan*, 251> recent_{};  // a cache in front of the hash table
 
   // Set while a plan is being built. Decoding goes on after a concurrent abort cuts that short.
   CachedPlan* unfinished_ = nullptr;

@@ -18,8 +18,8 @@ class PrintedTexts {
  public:
   explicit PrintedTexts(MemoryContext parent);
 
-  // `subject` is all that `print` goes by, apart from the catalog. The text lasts until the next
-  // plan.
+  // Returns the cached text, or else that of `print`. `subject` is the cache's key, and holds all
+  // that `print` depends on apart from the catalog. The text lasts until the next start_plan().
   template <typename Print>
   std::string_view of(std::string_view subject, Dependencies& dependencies, Print print) {
     if (const Entry* known = find(subject, dependencies)) return known->text;

@@ -137,14 +137,16 @@ Published Publications::resolve(Relation relation, std::span<const Oid> ancestry
   if (count == 0) return published;
 
   published.as = ancestry[top];
-  // The root's name would say too much, and the partition's is one that the consumer does not know.
+  // A partition's truncation cannot be sent under a root. The root's name would claim that all its
+  // rows are gone, and the consumer does not know the partition's.
   if (top > 0) published.actions.remove(Action::kTruncate);
   withhold_as_any_does(highest.first(count), published);
   for (const Action action : {Action::kInsert, Action::kUpdate, Action::kDelete}) {
     published.conditions[static_cast<size_t>(action)] =
         condition_for(action, highest.first(count), published.as);
   }
-  // A snapshot sends rows as inserts even so, and must keep to the filters of the other actions.
+  // A snapshot sends its rows as inserts even if inserts are not published. It then obeys the row
+  // filters of the other actions.
   if (!published.actions.contains(Action::kInsert)) {
     published.conditions[static_cast<size_t>(Action::kInsert)] =
         condition_for(std::nullopt, highest.first(count), published.as);

@@ -58,7 +58,8 @@ SchemaState SchemaState::copy_to(Arena& arena) const {
   return copy;
 }
 
-// Labels and fields that only one of the two has are new, and so in no row of the other.
+// An enum label or a field that only one of the states has is in no row of the other, so only those
+// that were renamed change the text of values.
 SchemaDiff diff_between(const SchemaState& before, const SchemaState& now) {
   SchemaDiff diff{.filter_changed = before.row_filter != now.row_filter};
   for (const ColumnState& column : now.columns) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// All about a table that decides whether a consumer's copy of it is still right. Schema changes are
-// found by holding one standing against a later one.
+// Everything about a table that decides whether a consumer's copy of it is still right: whether and
+// under which name it is sent, its file, its columns and its row filter. Schema changes are found
+// by comparing two of these. "R" is format 3's record that describes a table.
 
 #include "plugin/server/server.h"
 
@@ -11,15 +12,15 @@
 namespace wal2json {
 
 struct ColumnState {
-  int16 position;      // as the consumer is told
-  int16 own_position;  // which differs under a root's name
+  int16 position;      // the attribute number that the consumer is told
+  int16 own_position;  // in the table itself; a partition's can differ from its root's
   Treatment treatment;
-  bool has_missing_value;          // its older rows are not NULL
-  bool has_unshown_missing_value;  // they hold another value than the root's R gives
+  bool has_missing_value;          // rows older than the column are not NULL in it
+  bool has_unshown_missing_value;  // and differ from what the root's R says
   bool takes_new_fields;           // the consumer can add a composite's new field to its values
   uint64 name;                     // a digest
   uint64 shape;                    // a digest of how many fields its composites have
-  Oid output_type;                 // if it and `shape` stay, the same bytes give the same text
+  Oid output_type;                 // with `shape`, decides how stored bytes are written
 };
 
 struct SchemaState {
@@ -29,7 +30,7 @@ struct SchemaState {
 
   // These are set for a logged table.
   char kind = '\0';
-  Oid file = InvalidOid;          // none if it is partitioned
+  Oid file = InvalidOid;          // the relfilenode; none if it is partitioned
   std::span<const Oid> ancestry;  // as in Selection
 
   // These are set for a selected one.
@@ -37,11 +38,11 @@ struct SchemaState {
   Oid described_by = InvalidOid;  // the table whose plan has the R record of `sent_as`
   TableName sent_name;
   TableName own_name;
-  std::optional<std::string_view> bound;         // under a root's name
+  std::optional<std::string_view> bound;         // set for a partition that is sent under a root
   uint64 definition = 0;                         // a digest of that R record
   uint64 row_filter = 0;                         // a digest of what publications let through
-  std::span<const ColumnState> columns;          // by position
-  std::span<const EmbeddedName> embedded_names;  // by subject
+  std::span<const ColumnState> columns;          // sorted by position
+  std::span<const EmbeddedName> embedded_names;  // sorted by subject
 
   uint64 digest = 0;  // of all but the bound
 
@@ -52,14 +53,14 @@ struct SchemaState {
   SchemaState copy_to(Arena& arena) const;
 };
 
-// How the rows of a table that has kept its place in the stream differ from the consumer's copy.
+// The difference between two states of a table whose rows are sent under the same table in both.
 struct SchemaDiff {
   bool filter_changed = false;            // other rows or columns are let through
   bool text_changed = false;              // the same values are written differently
-  bool type_changed = false;              // likewise, unless the rows are being rewritten
-  bool columns_changed = false;           // an R record would tell how to bring the rows up to date
+  bool type_changed = false;              // likewise, but a rewrite would send them anew
+  bool columns_changed = false;           // the consumer can follow this from an R record
   std::optional<int16> first_new_column;  // the least `own_position` of those that are sent
-  bool has_unshown_values = false;        // in the new columns
+  bool has_unshown_values = false;        // a new column has an unshown missing value
 };
 
 SchemaDiff diff_between(const SchemaState& before, const SchemaState& now);

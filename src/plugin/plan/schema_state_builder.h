@@ -14,7 +14,8 @@ class SchemaStateBuilder {
   SchemaStateBuilder(Relation relation, const Selection& selection, const FormatTraits& traits,
                      Dependencies& dependencies);
 
-  // Takes each column in the consumer's order. Gives what the consumer is to be told of its type.
+  // Call it for each column, in the order in which they are sent. `source` is the column's place in
+  // a tuple. Returns what the consumer is to be told of its type.
   const TypeInfo* add_column(const FormData_pg_attribute* attribute, size_t source,
                              Treatment treatment);
   void note_unshown_missing_value(int position);

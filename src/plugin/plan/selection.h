@@ -18,7 +18,7 @@ enum class Exclusion : uint8_t {
   kWorkTable,      // it belongs to pg_repack or pg_squeeze
 };
 
-// All of it is in the current memory context.
+// It is allocated in the current memory context.
 struct Selection {
   ActionSet actions;  // as they are in the WAL; empty if nothing of the table is sent
   Exclusion exclusion = Exclusion::kNone;

@@ -71,7 +71,7 @@ TypeDescriber::Description TypeDescriber::of_enum(Oid type) {
           .depth = 1};
 }
 
-// A field that was dropped has another name, and so another spelling.
+// The server renames a field when it is dropped, so a drop shows as a changed name too.
 TypeDescriber::Description TypeDescriber::of_composite(Oid relation) {
   dependencies_.on_relation(relation);
   composites_.push_back(relation);

@@ -13,8 +13,8 @@ namespace wal2json {
 
 // A name that is a part of the text of values: an enum's label, or a composite's field.
 struct EmbeddedName {
-  uint64 subject;
-  uint64 digest;
+  uint64 subject;  // which label or field it is
+  uint64 digest;   // of its name
 };
 
 class TypeDescriber {
@@ -30,7 +30,8 @@ class TypeDescriber {
     uint64 shape = 0;             // a digest of how many fields each composite has; 0 with none
     bool may_be_literal = false;  // format 3 may send a value, or a composite in it, as one string
 
-    // Null too if it would swamp the record, or be too deep for a JSON parser.
+    // Returns `info`, or null if that would be too large for a record or too deep for a JSON
+    // parser.
     const TypeInfo* info_to_send() const;
   };
 

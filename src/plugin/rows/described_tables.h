@@ -55,7 +55,7 @@ class DescribedTables {
   uint64 version_ = 1;  // goes up whenever something that the consumer had stops being true
   uint64 remembered_since_ = 1;
   size_t next_cleanup_size_ = 0;
-  std::array<Known, 1024> recent_{};  // spares most rows the hash table
+  std::array<Known, 1024> recent_{};  // a cache in front of the hash table
 };
 
 }  // namespace wal2json

@@ -1,7 +1,7 @@
 #pragma once
 
-// The way of a row from a tuple to a record: find its table's plan, select its cells, describe the
-// table if the consumer lacks that, and hand the cells to the format.
+// Turns a tuple into a record: finds its table's plan, selects its cells, describes the table if
+// the consumer lacks that, and hands the cells to the format.
 //
 // It knows neither where tuples come from nor which format it feeds, so the same row gives the same
 // bytes from any source. It needs no destructor: all of it goes with its memory context.
@@ -96,7 +96,7 @@ class RowPipeline {
   // What send() would let through of this table. It makes no plan, and needs no step.
   Selection selection_of(Relation relation) const;
 
-  // It lasts until the next call, or the next truncation.
+  // An up-to-date plan. It is valid until the next call, or the next truncation.
   const Plan& current_plan(Oid table) {
     drop_outdated_plans();
     return plans_.plan_for(table);
@@ -104,7 +104,8 @@ class RowPipeline {
 
   void drop_outdated_plans() { plans_.drop_outdated(); }
 
-  // It lasts, whatever the catalog does, until outdated plans are dropped.
+  // Drops no plan first, so that several can be held at once. The result may be outdated, and is
+  // valid until outdated plans are dropped.
   const Plan& lasting_plan(Oid table) { return plans_.plan_for(table); }
 
   void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {

@@ -10,8 +10,8 @@ bool converts_for_client(const Options& options) {
          pg_get_client_encoding() != GetDatabaseEncoding();
 }
 
-// A conversion that fails would stick the slot. A client that chose a narrower encoding than UTF-8
-// gets that error all the same, since it can choose one that loses nothing.
+// A conversion that fails would block the slot for good. A client that chose a narrower encoding
+// than UTF-8 gets that error all the same, since it can choose one that loses nothing.
 SendableText sendable_text(const Options& options) {
   return SendableText(options.utf8_only ||
                       (converts_for_client(options) && pg_get_client_encoding() == PG_UTF8));
@@ -22,7 +22,7 @@ ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors, Sendab
   resume();
 }
 
-// An error would stick the slot, since nothing can mend what is already in the WAL.
+// An error would block the slot for good, since nothing can mend what is already in the WAL.
 void ServerBuffer::report_invalid_text() const {
   ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
           errmsg("text is not valid in encoding \"%s\"", text_.encoding_name()),

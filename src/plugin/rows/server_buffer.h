@@ -16,7 +16,7 @@ namespace wal2json {
 // Whether the plugin itself puts messages into the client's encoding. Ask when a run starts.
 bool converts_for_client(const Options& options);
 
-// What the buffers of a consumer with these options take for text. Ask when a run starts.
+// Which bytes count as valid text under these options. Ask when a run starts.
 SendableText sendable_text(const Options& options);
 
 class ServerBuffer final : public Buffer {

@@ -15,8 +15,8 @@ namespace wal2json {
 // Close it with RelationClose.
 Relation open_without_lock(Oid relation);
 
-// Gives what `read` makes of a relation. The server has loaded that of each row already, so this is
-// far cheaper than a first look into its system caches.
+// Opens a relation, and returns the result of `read` on it. The server has already loaded the
+// relation of each decoded row, so this is far cheaper than a miss in the system caches.
 template <typename Read>
 auto with_relation(Oid relation, Read read) {
   Relation opened = open_without_lock(relation);
@@ -54,7 +54,8 @@ std::span<const Oid> read_ancestry(Relation table);
 // The table, then its partitions at every level, each after its parent.
 std::span<const Oid> read_tree(Oid table, Snapshot snapshot = nullptr);
 
-// Only a partition that is being detached can lack one: its ancestors are altered without it.
+// Whether `table` has every column of `ancestor`. Only a partition that is being detached can lack
+// one, since its ancestors are altered without it.
 bool has_columns_of(Oid table, Oid ancestor);
 
 // The number that `attribute` has in `relation`, which is in the same partition tree.

@@ -1,8 +1,9 @@
 #pragma once
 
-// Hears the server's reports that a part of the catalog has changed.
+// Receives the server's cache invalidations, each of which says that a part of the catalog may have
+// changed.
 //
-// A report can arrive at any moment, even in the middle of a catalog look-up or of an error's
+// One can arrive at any moment, even in the middle of a catalog look-up or of an error's
 // clean-up. So a listener only notes it: in constant time, and without allocating or failing.
 
 #include "plugin/server/server.h"

@@ -19,8 +19,8 @@ class Currency {
   // and its answer holds from then on.
   std::optional<int> unusual_scale();
 
-  // Whether the C locale's text of this type can show a wrong amount. It spares the look-up for the
-  // built-in types that hold no money.
+  // Whether the C locale's text of this type can show a wrong amount. A built-in type that holds no
+  // money is answered without reading the catalog.
   bool affects(Oid type) {
     const bool may_hold_money =
         type == CASHOID || type == MONEYARRAYOID || type >= FirstNormalObjectId;

@@ -97,7 +97,7 @@ Dependent* Watches::next_outdated() {
   return nullptr;
 }
 
-// The watch has been cleared by now, so that a report which comes meanwhile is not lost.
+// The watch has been cleared by now, so that an invalidation which comes meanwhile is not lost.
 void Watches::compare_fingerprint(Watch& watch) {
   is_comparing_ = true;
   if (watch.fingerprint.read(watch.fingerprint.object) != watch.known_fingerprint) {

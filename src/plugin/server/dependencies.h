@@ -3,8 +3,8 @@
 // Knows which plans each change to the catalog outdates, so that churn elsewhere costs the rest
 // nothing.
 //
-// The server reports a change at any time, even while a plan is being built or used. So a report
-// only marks, in constant time, and the mark stays until the plan is dropped, between two rows.
+// An invalidation can arrive at any time, even while a plan is being built or used. So it only sets
+// a mark, in constant time, and the mark stays until the plan is dropped, between two rows.
 
 #include "plugin/server/server.h"
 
@@ -40,9 +40,9 @@ struct CatalogKey {
   uint32 row;  // an OID for a relation, and otherwise the cache's hash value
 };
 
-// The server also reports changes that have no bearing on a plan: a grant on its schema, say, or a
-// new sibling partition. Where many plans share such a part, it is cheaper to look whether what
-// they took from it is still the same.
+// Many invalidations do not affect a plan: a grant on its schema, say, or a new sibling partition.
+// Where many plans share a part of the catalog, it is cheaper to compare a digest of what they took
+// from it than to rebuild them.
 struct Fingerprint {
   uint64 (*read)(Oid object) = nullptr;
   Oid object = InvalidOid;
@@ -57,7 +57,7 @@ struct Source {
 // One part of the catalog, and all that was made from it.
 struct Watch {
   CatalogKey key;
-  Fingerprint fingerprint;  // without one, every report counts
+  Fingerprint fingerprint;  // without one, every invalidation counts
   uint64 known_fingerprint;
   dlist_head dependents;
   bool fired;

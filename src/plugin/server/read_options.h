@@ -13,7 +13,8 @@ inline constexpr const char* kOptionsSetting = "wal2json.options";
 
 void define_setting();
 
-// What becomes of warnings and short entries. Any other mistake is always an error.
+// Whether warnings, and list entries with too few names, are raised or left in the Options for
+// wal2json_check. Any other mistake is always an error.
 enum class Mistakes : bool { kReport, kCollect };
 
 // Parses the client's options, a list of DefElem, over the setting's. The result lasts as long as

@@ -1,6 +1,7 @@
 #pragma once
 
-// Where this database is in its history, and whether a moment that a token names is part of that.
+// Finds the database's present point in the WAL, and checks that a snapshot's token comes from this
+// database's past: the same cluster, on this timeline or an ancestor of it.
 
 #include "plugin/server/server.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Leads from a Datum of a simple type to the core's writer for it. Each gives the same bytes as the
+// Passes a Datum of a simple type to the core's writer for it. Each gives the same bytes as the
 // type's output function.
 
 #include "plugin/server/server.h"

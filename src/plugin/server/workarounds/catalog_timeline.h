@@ -47,8 +47,8 @@ class CatalogTimeline final : private CatalogListener {
   // Call it whenever a historic snapshot is newly put in force, with the position that it shows.
   void start_at(XLogRecPtr position);
 
-  // Does the work for a change after that, which may read the catalog. A relation that is open may
-  // be left outdated, until it is opened again.
+  // Moves the caches forward to `position`, and runs `work`, which may read the catalog. A relation
+  // that is open may be left outdated, until it is opened again.
   template <typename Work>
   void at(XLogRecPtr position, Work work) {
     if (position > good_until_) [[unlikely]] {
@@ -74,8 +74,8 @@ class CatalogTimeline final : private CatalogListener {
     Commit* later;
   };
 
-  // Nothing enters a cache unless a page of the catalog is read, so while this stands still, what
-  // an invalidation removed stays removed. That makes churn in temporary tables free.
+  // Nothing enters a cache unless a page of the catalog is read. So while this count is unchanged,
+  // a commit's invalidations need not be repeated, which makes churn in temporary tables free.
   static int64 pages_read() {
     return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
   }

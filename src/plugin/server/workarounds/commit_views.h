@@ -20,8 +20,8 @@ extern "C" {
 
 namespace wal2json {
 
-// Make it at a commit record: in the begin callback, or in the origin filter. It lies in the
-// current memory context, and lasts until the commit.
+// Make it at a commit record: in the begin callback, or in the origin filter. It is allocated in
+// the current memory context, and lasts until the commit.
 class CommitViews {
  public:
   explicit CommitViews(const LogicalDecodingContext* context);
@@ -29,7 +29,7 @@ class CommitViews {
   std::span<const SharedInvalidationMessage> invalidations() const { return invalidations_; }
   bool is_own(TransactionId xid) const { return std::ranges::binary_search(own_xids_, xid); }
 
-  // For catalog scans that are given a snapshot.
+  // Snapshots of the catalog just before and just after the commit, to pass to catalog scans.
   Snapshot before() { return &before_; }
   Snapshot after() const { return after_; }
 
@@ -49,7 +49,8 @@ class CommitViews {
     timeline.start_at(txn->base_snapshot_lsn);
   }
 
-  // The same for a look at the commit record, which the caches have yet to hear of.
+  // The same, for use while the commit record is being read. The caches have not yet had its
+  // invalidations, so they need no moving.
   template <typename Work>
   void look_before(Work work) {
     Snapshot servers = put_in_force(&before_);

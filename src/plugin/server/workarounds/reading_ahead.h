@@ -16,8 +16,8 @@
 
 namespace wal2json {
 
-// Equal for two records only if their catalogs are. Nothing while the server has no catalog yet,
-// or if parts of it may be gone.
+// Identifies the catalog that the record being read would be replayed under. It is empty while the
+// server has no snapshot yet, or if VACUUM may have removed rows of that catalog.
 std::optional<SnapshotId> catalog_of_record(const LogicalDecodingContext* context);
 
 // Whether the record's transaction, or any subtransaction of it, may have changed the catalog.

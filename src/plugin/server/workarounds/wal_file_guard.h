@@ -16,12 +16,12 @@ namespace wal2json {
 
 class WalFileGuard {
  public:
-  // `memory` is a child of the context that holds the reader, and so goes before it.
+  // `memory` is a child of the context that holds the WAL reader, and so goes before it.
   WalFileGuard(XLogReaderState* reader, MemoryContext memory) : reader_(reader) {
     at_reset_of(memory, close_file, this);
   }
 
-  // After an orderly shutdown the server closes the file itself, and frees the reader.
+  // After an orderly shutdown the server closes the file itself, and frees the WAL reader.
   void dismiss() { reader_ = nullptr; }
 
  private:
