@@ -163,7 +163,7 @@ def test_any_name_comes_back_unharmed(new_db, encoding):
                END $$""")
     lists = {"filter_columns": 'public.t.*"b"*'}
     pins = as_option(todays_pins(db, **lists))
-    assert re.fullmatch(r"[\w\\.:]+", pins, re.ASCII)
+    assert re.fullmatch(r"\d+:public.t,[\w\\.:]+", pins, re.ASCII)
     db.run(f"DO $$ BEGIN EXECUTE format('ALTER TABLE t RENAME %I TO plain', {name}); END $$")
     assert listed_tables(db, withheld_names=pins, **lists) == {"t": ["id"]}
     assert as_option(take_pins(db.session)) == pins
@@ -277,7 +277,7 @@ def test_one_hint_has_every_entry_and_none_for_a_partition(db, slot):
     lists = {"filter_columns": "app.*.pw, app.*.Pass*", "hash_columns": "app.*.email"}
     error = error_of(slot.messages, **lists)
     assert error.message_hint == (
-        'Add shop.root.pw,shop.staff."Pass Word",shop.staff.pw to "filter-columns". '
+        'Add shop.root.pw,shop.staff.Pass*,shop.staff.pw to "filter-columns". '
         'Add shop.users.email to "hash-columns". Keep the old entries, for the changes before it.'
     )
     assert slot.messages(**with_hint_followed(error, lists))
@@ -292,15 +292,74 @@ def test_one_hint_has_every_entry_and_none_for_a_partition(db, slot):
         ("ALTER TABLE app.users RENAME email TO x; ALTER TABLE app.users RENAME x TO email", {}),
         ("BEGIN; ALTER TABLE app.users RENAME TO people; ROLLBACK", {}),
         ("BEGIN; SAVEPOINT s; ALTER SCHEMA app RENAME TO shop; ROLLBACK TO s; COMMIT", {}),
-        ("ALTER TABLE app.users RENAME TO old", {"filter_tables": "*.old"}),
-        ("ALTER TABLE app.users SET SCHEMA other", {"add_tables": "app.*"}),
+        ("ALTER TABLE app.users RENAME TO old", {"filter_columns": "*.*.email"}),
+        ("CREATE TABLE app.t (); ALTER TABLE app.t SET SCHEMA other", {"hash_columns": "app.*.p*"}),
         ("VACUUM FULL", {}),
     ],
 )
 def test_a_change_that_frees_nothing_stops_nothing(db, slot, change, more):
     db.run(change)
     db.run("CREATE TABLE app.log AS SELECT 'visible' AS note")
-    assert "visible" in output(slot, **FILTERED, **more)
+    assert "visible" in output(slot, **FILTERED | more)
+
+
+@pytest.mark.parametrize("option", ["filter_columns", "hash_columns"])
+@pytest.mark.parametrize("entry", ["app.users.e*", "app.users.ext*"])
+@pytest.mark.parametrize(("rename", "table"), list(RENAMES.values())[1:], ids=list(RENAMES)[1:])
+def test_a_wildcard_covers_a_column_that_is_added_after_a_rename(
+    db, slot, option, entry, rename, table
+):
+    lists = {option: entry}
+    pinned = lists | {"withheld_names": as_option(todays_pins(db, **lists))}
+    db.run(rename)
+    followed = with_hint_followed(error_of(slot.messages, **lists), lists)
+    slot.messages(consume=True, **followed)
+    db.run(f"ALTER TABLE {table} ADD extra text; INSERT INTO {table} VALUES (1, NULL, 'hush')")
+    assert SECRET in output(slot, **lists)
+    for options in (followed, pinned):
+        assert '"insert"' in output(slot, **options)
+        assert SECRET not in output(slot, **options)
+
+
+def test_a_pinned_table_withholds_a_column_that_is_added_again(db, slot):
+    db.run("ALTER TABLE app.users RENAME TO people")
+    db.run("ALTER TABLE app.people DROP email, ADD email text")
+    db.run("INSERT INTO app.people VALUES (1, 'hush')")
+    assert slot.peek(format_version=3, withheld_names="", **FILTERED)[-2]["new"] == {"id": 1}
+
+
+@pytest.mark.parametrize("tables", [{"add_tables": "app.users"}, {"filter_tables": "*.away"}])
+@pytest.mark.parametrize(("entry", "stops"), [("app.users.email", 3), ("*.*.email", 2)])
+def test_a_rename_counts_while_its_table_is_left_out(db, slot, tables, entry, stops):
+    db.run("ALTER TABLE app.users RENAME TO away")
+    db.run("ALTER TABLE app.away RENAME email TO mail")
+    db.run("ALTER TABLE app.away RENAME TO users")
+    db.run("INSERT INTO app.users VALUES (1, 'hush')")
+    lists = tables | {"filter_columns": entry}
+    for _ in range(stops):
+        lists = with_hint_followed(error_of(slot.messages, **lists), lists)
+    assert slot.peek(format_version=3, **lists)[-2]["new"] == {"id": 1}
+
+
+def test_without_pins_a_table_that_is_renamed_out_of_the_filter_is_sent(db, slot):
+    db.run("ALTER TABLE app.users RENAME TO people; INSERT INTO app.people VALUES (1, 'visible')")
+    assert "visible" in output(slot, filter_tables="app.users", filter_columns="app.*.pw")
+
+
+def test_a_withheld_table_stays_withheld_once_it_is_attached(db, slot):
+    db.run("""CREATE TABLE root (LIKE app.users) PARTITION BY LIST (id);
+              CREATE TABLE app.born PARTITION OF root FOR VALUES IN (2)""")
+    options = {"filter_tables": "app.*", "filter_columns": "app.*.pw", "partition_root": True}
+    pins = as_option(todays_pins(db, **options))
+    db.run("ALTER TABLE root ATTACH PARTITION app.users DEFAULT")
+    db.run("INSERT INTO root VALUES (1, 'hush'), (2, 'visible')")
+    for sent in (
+        output(slot, withheld_names="", **options),
+        output(slot, withheld_names=pins, **options),
+        "".join(snapshot_messages(db, "root", withheld_names=pins, **options)),
+    ):
+        assert SECRET not in sent
+        assert "visible" in sent
 
 
 def test_a_partition_of_a_root_that_is_left_out_has_no_allow_list_to_lose(db, slot):

@@ -7,7 +7,9 @@ import pytest
 
 from support.command import records_in, wal2json
 from support.comparison import REPLICATION, Request, read
-from support.snapshots import with_extension
+from support.pins import options_in_hint
+from support.session import error_of
+from support.snapshots import snapshot_messages, with_extension
 
 # An encoding, bytes that are valid in it, and what a reader of UTF-8 gets for them.
 TEXTS = {
@@ -80,6 +82,48 @@ def test_the_option_serves_the_sql_functions(new_db, version):
     run_raw(db, "CREATE TABLE t AS SELECT '@' AS a", b"\xe9")
     db.session.connection.set_client_encoding("UTF8")
     assert r'"\ufffd"' in "".join(slot.messages(format_version=version, utf8_only=True))
+
+
+@every_encoding
+def test_format_3_is_mended_in_the_sql_functions_that_return_text(new_db, encoding):
+    db, (stored, mended) = with_extension(new_db(f"ENCODING {encoding}")), TEXTS[encoding]
+    slot = db.create_slot()
+    run_raw(db, "CREATE TABLE t AS SELECT '@' AS a", stored)
+    db.session.connection.set_client_encoding("UTF8")
+    assert any(stored in row.data for row in slot.rows(binary=True, format_version=3))
+    for messages in (
+        snapshot_messages(db, "t", format_version=3),
+        slot.messages(consume=True, format_version=3),
+    ):
+        records = [json.loads(line) for message in messages for line in message.splitlines()]
+        assert [each["new"] for each in records if "new" in each] == [{"a": mended}]
+
+
+@every_encoding
+def test_a_damaged_name_in_a_warning_stops_nothing(new_db, encoding):
+    db, (stored, mended) = new_db(f"ENCODING {encoding}"), TEXTS[encoding]
+    slot = db.create_slot()
+    run_raw(db, """CREATE TABLE "@" AS SELECT '@' AS "v@"; DELETE FROM "@" """, stored)
+    outcome = streamed(slot, "UTF8", 3, ("missing-identity", "warn"))
+    assert [each["new"] for each in records_of(outcome, "I")] == [{f"v{mended}": mended}]
+    shown = mended.replace("\ufffd", "??" if encoding == "EUC_JP" else "?")
+    assert outcome.warnings[-1].message_primary == (
+        f'no tuple identifier for DELETE in table "public"."{shown}"'
+    )
+
+
+@every_encoding
+def test_the_stop_at_a_rename_has_a_hint_that_covers_damaged_names(new_db, encoding):
+    db, (stored, _) = new_db(f"ENCODING {encoding}"), TEXTS[encoding]
+    run_raw(db, 'CREATE TABLE "@" (id int, secret text)', stored)
+    slot = db.create_slot()
+    run_raw(
+        db, """ALTER TABLE "@" RENAME secret TO "@"; INSERT INTO "@" SELECT 7, 'hush'""", stored
+    )
+    db.session.connection.set_client_encoding("UTF8")
+    error = error_of(slot.messages, format_version=3, filter_columns="*.*.secret")
+    [(_, entry)] = options_in_hint(error)
+    assert slot.peek(format_version=3, filter_columns=f"*.*.secret,{entry}")[-2]["new"] == {"id": 7}
 
 
 def test_tables_whose_names_read_alike_are_described_in_turn(new_db):

@@ -53,8 +53,14 @@ void filtered_tables(Options& options, const Argument& argument, const ServerSyn
 }
 
 template <PatternSet Filters::*kField>
-void columns(Options& options, const Argument& argument, const ServerSyntax& syntax) {
-  add_columns(options.filters.*kField, options, argument, syntax);
+void concealed_columns(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  PatternSet& list = options.filters.*kField;
+  const size_t earlier = list.entries().size();
+  add_columns(list, options, argument, syntax);
+  for (const auto& [text, pattern] : list.entries().subspan(earlier)) {
+    if (pattern[0].is_any() && pattern[1].is_any()) continue;  // no rename takes a table out
+    options.filters.tables_with_concealed_columns.add({text, {pattern[0], pattern[1]}});
+  }
 }
 
 void added_columns(Options& options, const Argument& argument, const ServerSyntax& syntax) {
@@ -161,9 +167,9 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"add-tables", added_tables, kAllFormats},
     {"filter-tables", filtered_tables, kAllFormats},
     {"early-filter", flag<&Options::early_filter>, kAllFormats},
-    {"filter-columns", columns<&Filters::filtered_columns>, kAllFormats},
+    {"filter-columns", concealed_columns<&Filters::filtered_columns>, kAllFormats},
     {"add-columns", added_columns, kAllFormats},
-    {"hash-columns", columns<&Filters::hashed_columns>, kAllFormats},
+    {"hash-columns", concealed_columns<&Filters::hashed_columns>, kAllFormats},
     {"withheld-names", pins, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},

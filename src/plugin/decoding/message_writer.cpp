@@ -7,8 +7,8 @@ MessageWriter::MessageWriter(LogicalDecodingContext* context, const Options& opt
     : context_(context),
       batch_size_(std::min(options.batch_size, kMaxRecordSize)),
       converts_(converts_for_client(options)),
-      message_(context->out, errors, sendable_text(options)),
-      batch_(makeStringInfo(), errors, sendable_text(options)) {}
+      message_(context->out, errors, TextRule(options, context)),
+      batch_(makeStringInfo(), errors, TextRule(options, context)) {}
 
 Buffer& MessageWriter::open() {
   if (batch_size_ == 0) {

@@ -2,6 +2,7 @@
 
 #include "plugin/plan/column_entries.h"
 #include "plugin/plan/publications.h"
+#include "plugin/server/sendable_text.h"
 #include "plugin/server/versions.h"
 #include "wal2json/format/formats.h"
 
@@ -39,6 +40,7 @@ void warn_of_entry(const char* option, const char* entry, const EntryMatch& reac
     ereport(WARNING, errmsg("entry \"%s\" of parameter \"%s\" matches no column", entry, option),
             errhint("Names are case-sensitive, and are matched as they were at each change."));
   } else if (const char* relative = get_rel_name(reach.uncovered_relative)) {
+    relative = name_for_notice(relative);
     ereport(WARNING,
             errmsg("entry \"%s\" of parameter \"%s\" does not cover table \"%s\"", entry, option,
                    relative),

@@ -11,7 +11,7 @@ Preview& Preview::make(const Options& options, std::string_view hash_key) {
 Preview::Preview(const Options& options, std::string_view hash_key, MemoryContext memory)
     : options_(options),
       results_(options, errors_),
-      pipeline_(options, results_, errors_, memory, hash_key) {}
+      pipeline_(options, results_, errors_, memory, hash_key, TextRule(options)) {}
 
 Objection Preview::why_unselected(Relation relation) {
   const Oid table = RelationGetRelid(relation);

@@ -14,8 +14,7 @@ class ResultQueue final : public Sink {
  public:
   // Records are joined as in the stream: up to the batch size, unless one alone is larger.
   ResultQueue(const Options& options, const ErrorDetails& errors)
-      : batch_size_(options.batch_size),
-        buffer_(makeStringInfo(), errors, sendable_text(options)) {}
+      : batch_size_(options.batch_size), buffer_(makeStringInfo(), errors, TextRule(options)) {}
 
   Buffer& open() override;
   void close() override;

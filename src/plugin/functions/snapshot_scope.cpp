@@ -3,6 +3,7 @@
 #include "plugin/functions/privileges.h"
 #include "plugin/plan/partition_bound.h"
 #include "plugin/server/catalog.h"
+#include "plugin/server/sendable_text.h"
 #include "plugin/server/workarounds/fixed_settings.h"
 #include "plugin/values/expressions.h"
 
@@ -22,7 +23,8 @@ namespace {
 
 bool is_decoded_partition(Oid partition) {
   if (is_decoded_table(partition)) return true;
-  ereport(WARNING, errmsg("leaving partition %s out of the snapshot", quoted_name(partition)),
+  const char* name = name_for_notice(quoted_name(partition));
+  ereport(WARNING, errmsg("leaving partition %s out of the snapshot", name),
           errdetail("%s", why_not_decoded(partition).reason));
   return false;
 }

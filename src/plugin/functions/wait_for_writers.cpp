@@ -1,6 +1,7 @@
 #include "plugin/functions/wait_for_writers.h"
 
 #include "plugin/server/memory.h"
+#include "plugin/server/sendable_text.h"
 #include "plugin/server/versions.h"
 
 extern "C" {
@@ -31,7 +32,7 @@ void wait_for(TransactionId xid, int pid, Oid table) {
   char* description = psprintf("waiting for %s, which has written to table \"%s\"",
                                pid == 0 ? psprintf("prepared transaction %u", xid)
                                         : psprintf("transaction %u of process %d", xid, pid),
-                               name != nullptr ? name : "?");
+                               name != nullptr ? name_for_notice(name) : "?");
   ereport(NOTICE, errmsg("%s", description));
 
   ErrorContextCallback naming{error_context_stack, add_writer_to_error, description};

@@ -1,6 +1,7 @@
 #include "plugin/plan/error_hints.h"
 
 #include "plugin/server/memory.h"
+#include "plugin/server/sendable_text.h"
 
 namespace wal2json {
 
@@ -17,6 +18,10 @@ std::optional<Failure> current_failure() {
     if (report->elevel == ERROR) failure = Failure{report->hint != nullptr};
   });
   return failure;
+}
+
+TableName table_for_notice(const TableName& name) {
+  return {name_for_notice(name.schema), name_for_notice(name.table)};
 }
 
 const char* list_entry(const TableName& name) {

@@ -18,6 +18,9 @@ struct Failure {
 // error that no table or row causes, such as a cancel or a lost connection.
 std::optional<Failure> current_failure();
 
+// Calls name_for_notice(), so it is not for use while an error is reported.
+TableName table_for_notice(const TableName& name);
+
 // The table's name, quoted as an entry of filter-tables.
 const char* list_entry(const TableName& name);
 

@@ -3,6 +3,9 @@
 // Finds the columns that a rename would expose: those that the lists of columns matched only by a
 // former name. It raises one error whose hint has all the entries to add, so that one retry is
 // enough.
+//
+// A table that is not selected counts too. A later rename may bring it back, and by then nothing
+// would tell what its columns were called.
 
 #include "plugin/server/server.h"
 
@@ -23,10 +26,13 @@ class ExposedColumns {
   struct Entry {
     Oid table;
     FullName name;
-    Treatment treatment;  // says to which list, with kSend for `add-columns`
+    Treatment treatment;                    // says to which list, with kSend for `add-columns`
+    const NamePattern* wildcard = nullptr;  // stands in the hint for the column's name
   };
 
-  bool may_be_sent(std::span<const LineageMember> lineage) const;
+  const PatternSet& list_for(Treatment treatment) const;
+  const NamePattern* wildcard_for(const ListedColumns& pinned, const Entry& entry) const;
+  void add_lost_wildcards(std::span<const LineageMember> lineage, Treatment treatment);
   bool has_lost_allow_list(const LineageMember& table) const;
   void add(Entry entry, std::span<const LineageMember> lineage);
   bool is_covered(const Entry& entry, std::span<const LineageMember> lineage) const;

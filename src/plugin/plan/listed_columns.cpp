@@ -43,6 +43,11 @@ Treatment listed_treatment(const Filters& filters, std::span<const TableName> na
   return is_in(filters.hashed_columns, 3) ? Treatment::kHash : Treatment::kSend;
 }
 
+bool is_for_table(const Filters& filters, const PatternSet::Entry& entry, const TableName& table) {
+  return entry.pattern[0].matches(table.schema, filters.character_length) &&
+         entry.pattern[1].matches(table.table, filters.character_length);
+}
+
 ListedColumns::ListedColumns(const Filters& filters, const Pins* pins, Oid table, Snapshot snapshot)
     : filters_(filters), pins_(pins), lineage_(read_lineage(table, snapshot)) {
   if (!lineage_.empty()) derivations_ = read_derivations(lineage_.front(), snapshot);

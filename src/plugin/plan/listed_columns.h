@@ -19,6 +19,9 @@ namespace wal2json {
 Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
                            std::string_view column);
 
+// Whether the first two names of an entry match the table.
+bool is_for_table(const Filters& filters, const PatternSet::Entry& entry, const TableName& table);
+
 // A name by which the lists withhold or hash a column.
 struct ConcealedName {
   FullName name;

@@ -68,22 +68,32 @@ void NameGuard::pin_names(Oid table, Snapshot snapshot) {
   });
 }
 
-// An allow-list also withholds the columns that are yet to be added, so it pins the table.
+// The lists of columns also cover those that are yet to be added, so they pin the table.
 void NameGuard::pin_table_names(std::span<const LineageMember> lineage) {
   const LineageMember& own = lineage.front();
-  pin_matches(own.oid, own, filters_.tables_with_added_columns);
+  const bool goes_as_root = sends_as_root_ && lineage.size() > 1 && lineage.back().is_partitioned;
+  auto names = names_of_table(own.oid, own.name, &pins_);
+  // filter-tables does not apply to such a partition's own name, but it would to a pin of it.
+  if (goes_as_root && consumer_keeps_pins() && matches(filters_.filtered_tables, own.name)) {
+    names = names.subspan(1);
+  }
+  pin_matches(own.oid, names, filters_.tables_with_added_columns);
+  pin_matches(own.oid, names, filters_.tables_with_concealed_columns);
   if (!consumer_keeps_pins()) return;  // a rename that exposes a whole table is no error
-  pin_matches(own.oid, own, filters_.filtered_tables);
-  if (sends_as_root_ && lineage.back().is_partitioned) {
-    pin_matches(own.oid, lineage.back(), filters_.filtered_tables);
+  pin_matches(own.oid, names, filters_.filtered_tables);
+  if (goes_as_root) {
+    const LineageMember& root = lineage.back();
+    pin_matches(own.oid, names_of_table(root.oid, root.name, &pins_), filters_.filtered_tables);
   }
 }
 
-void NameGuard::pin_matches(Oid table, const LineageMember& named, const PatternSet& list) {
-  for (const TableName& name : names_of_table(named.oid, named.name, &pins_)) {
-    if (list.matches(std::array{name.schema, name.table}, filters_.character_length)) {
-      pin(table, InvalidAttrNumber, {{name}, Treatment::kWithhold});
-    }
+bool NameGuard::matches(const PatternSet& list, const TableName& name) const {
+  return list.matches(std::array{name.schema, name.table}, filters_.character_length);
+}
+
+void NameGuard::pin_matches(Oid table, std::span<const TableName> names, const PatternSet& list) {
+  for (const TableName& name : names) {
+    if (matches(list, name)) pin(table, InvalidAttrNumber, {{name}, Treatment::kWithhold});
   }
 }
 

@@ -38,7 +38,8 @@ class NameGuard {
 
  private:
   void pin_table_names(std::span<const LineageMember> lineage);
-  void pin_matches(Oid table, const LineageMember& named, const PatternSet& list);
+  bool matches(const PatternSet& list, const TableName& name) const;
+  void pin_matches(Oid table, std::span<const TableName> names, const PatternSet& list);
   void pin(Oid table, AttrNumber column, const ConcealedName& concealed);
 
   const Filters& filters_;

@@ -53,6 +53,12 @@ struct Plan {
   TableName own_name;
   TableName sent_name;
 
+  // The same, as name_for_notice() gives them. The columns go by their place in the tuple, and are
+  // empty unless notices_may_fail().
+  TableName shown_own_name{};
+  TableName shown_sent_name{};
+  std::span<const std::string_view> shown_columns{};
+
   std::span<const Storage> storage;       // for each place in a tuple
   std::span<const Treatment> treatments;  // likewise
   std::span<const uint16_t> sources;      // for each column that is sent, its place in a tuple

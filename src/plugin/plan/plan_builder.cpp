@@ -8,6 +8,7 @@
 #include "plugin/plan/selection.h"
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
+#include "plugin/server/sendable_text.h"
 
 extern "C" {
 #include "utils/datum.h"
@@ -17,7 +18,7 @@ namespace wal2json {
 namespace {
 
 void warn_of_column_lists(Oid table) {
-  const TableName name = read_table_name(table);
+  const TableName name = table_for_notice(read_table_name(table));
   ereport(WARNING,
           errmsg("publications give different columns for table \"%s\".\"%s\"", name.schema.data(),
                  name.table.data()),
@@ -34,9 +35,9 @@ void add_plan_to_error(void* argument) {
   const auto& plan = *static_cast<const Plan*>(argument);
   const std::optional<Failure> failure = current_failure();
   if (!failure) return;
-  errcontext("describing table \"%s\".\"%s\"", plan.own_name.schema.data(),
-             plan.own_name.table.data());
-  if (!failure->has_hint) errhint("%s", skip_hint(plan.sent_name));
+  errcontext("describing table \"%s\".\"%s\"", plan.shown_own_name.schema.data(),
+             plan.shown_own_name.table.data());
+  if (!failure->has_hint) errhint("%s", skip_hint(plan.shown_sent_name));
 }
 
 // Up to three tables of one partition tree have a part in a plan: the one whose rows these are,
@@ -68,9 +69,27 @@ class PlanBuilder {
     if (tools_.guard != nullptr && relative != plan_.relation) tools_.guard->before_plan(relative);
   }
 
+  // They are made ahead, since that cannot be done while an error is reported.
+  void choose_shown_names() {
+    plan_.shown_own_name = plan_.own_name;
+    plan_.shown_sent_name = plan_.sent_name;
+    if (!notices_may_fail()) return;
+    const auto shown = [this](std::string_view name) { return arena_.copy(name_for_notice(name)); };
+    for (TableName* name : {&plan_.shown_own_name, &plan_.shown_sent_name}) {
+      *name = {shown(name->schema), shown(name->table)};
+    }
+    TupleDesc descriptor = RelationGetDescr(relation_);
+    const auto columns = arena_.make_array<std::string_view>(descriptor->natts);
+    for (int place = 0; place < descriptor->natts; ++place) {
+      columns[place] = shown(NameStr(TupleDescAttr(descriptor, place)->attname));
+    }
+    plan_.shown_columns = columns;
+  }
+
   void plan_rows() {
     if (selection_.published.column_lists_disagree) warn_of_column_lists(selection_.published.as);
     choose_names();
+    choose_shown_names();
     ErrorContextCallback naming{error_context_stack, add_plan_to_error, &plan_};
     error_context_stack = &naming;
     tools_.writers.settings.apply_to([this] {

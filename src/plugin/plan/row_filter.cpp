@@ -43,7 +43,7 @@ auto naming_in_errors(TableName table, Work work) {
 RowFilter::RowFilter(const RowConditions& conditions, Relation published, const Plan& plan,
                      ContextArena& arena)
     : context_(in_context(arena.context(), [&] { return make_context(published); })),
-      sent_name_(plan.sent_name) {
+      sent_name_(plan.shown_sent_name) {
   const Bitmapset* used =
       naming_in_errors(sent_name_, [&] { return compile(conditions, published, arena.context()); });
   inputs_ = arena.make_array<Input>(static_cast<size_t>(bms_num_members(used)));

@@ -24,14 +24,18 @@ ActionSet wanted_actions(const Options& options, const Published& published) {
   return wanted;
 }
 
-Exclusion exclusion_of(Oid table, const TableName& name, const PlanTools& tools) {
+// `pinned` are the tables whose pins count. Those of a consumer that keeps none are not for this.
+Exclusion exclusion_of(std::span<const Oid> pinned, const TableName& name, const PlanTools& tools) {
   const Filters& filters = tools.options.filters;
   const auto is_filtered = [&](const TableName& each) {
     return filters.filtered_tables.matches(std::array{each.schema, each.table},
                                            filters.character_length);
   };
+  const auto has_filtered_pin = [&](Oid table) {
+    return std::ranges::any_of(names_of_table(table, name, tools.pins()).subspan(1), is_filtered);
+  };
   if (is_filtered(name)) return Exclusion::kFiltered;
-  if (std::ranges::any_of(names_of_table(table, name, tools.pins()).subspan(1), is_filtered)) {
+  if (filters.pins && std::ranges::any_of(pinned, has_filtered_pin)) {
     return Exclusion::kFilteredByPin;
   }
   if (!filters.selects_table(name.schema, name.table)) return Exclusion::kNotAdded;
@@ -53,7 +57,8 @@ Selection select_table(Relation relation, const PlanTools& tools, Dependencies& 
                                   : Published{.actions = ActionSet::all(), .as = table};
   const Oid sent_as = tools.options.partition_root ? fitting.back() : published.as;
   const TableName name = with_relation(sent_as, name_of_table);
-  const Exclusion exclusion = exclusion_of(sent_as, name, tools);
+  const auto pinned = tools.options.partition_root ? fitting : std::span(&sent_as, 1);
+  const Exclusion exclusion = exclusion_of(pinned, name, tools);
   return {.actions = exclusion == Exclusion::kNone ? wanted_actions(tools.options, published)
                                                    : ActionSet(),
           .exclusion = exclusion,

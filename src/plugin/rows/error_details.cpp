@@ -6,10 +6,22 @@
 #include "plugin/server/sendable_text.h"
 
 namespace wal2json {
+namespace {
+
+// While an error is reported, there is no telling which other characters would reach the client.
+const char* in_ascii(const char* text) {
+  char* shown = pstrdup(text);
+  std::replace_if(
+      shown, shown + strlen(shown), [](char byte) { return IS_HIGHBIT_SET(byte); }, '?');
+  return shown;
+}
+
+}  // namespace
 
 const char* ErrorDetails::column_being_written() const {
   if (change == nullptr || change->being_written == nullptr) return nullptr;
   const int source = plan->sources[change->being_written->column];
+  if (!plan->shown_columns.empty()) return plan->shown_columns[source].data();
   return NameStr(TupleDescAttr(descriptor, source)->attname);
 }
 
@@ -21,20 +33,21 @@ const char* ErrorDetails::key_text() const {
   is_printing_key = true;
   const char* text = plan->shown_key.text_in(tuple, descriptor);
   is_printing_key = false;
-  return text;
+  return text != nullptr && notices_may_fail() ? in_ascii(text) : text;
 }
 
 const char* ErrorDetails::skip_hint_for_row() const {
   constexpr size_t kMegabytes = 64;
   const char* column = column_being_written();
-  if (column == nullptr) return skip_hint(plan->sent_name);
+  if (column == nullptr) return skip_hint(plan->shown_sent_name);
   const Cell& cell = *change->being_written;
   const bool is_large = plan->storage[plan->sources[cell.column]].kind == Storage::Kind::kVarlena &&
                         size_of_value(cell.value) > kMegabytes << 20;
   const char* by_size =
       can_omit_values && is_large ? psprintf("max-value-size=%zuMB or ", kMegabytes) : "";
-  return skip_hint(plan->sent_name, psprintf("%sfilter-columns=%s.%s or ", by_size,
-                                             list_entry(plan->own_name), quote_identifier(column)));
+  return skip_hint(plan->shown_sent_name,
+                   psprintf("%sfilter-columns=%s.%s or ", by_size, list_entry(plan->shown_own_name),
+                            quote_identifier(column)));
 }
 
 void ErrorDetails::refuse_too_large() const {
@@ -49,7 +62,7 @@ void ErrorDetails::refuse_too_large() const {
   if (const char* column = column_being_written()) {
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("value of column \"%s\" in table \"%s\".\"%s\" is too large for a message",
-                   column, plan->own_name.schema.data(), plan->own_name.table.data()),
+                   column, plan->shown_own_name.schema.data(), plan->shown_own_name.table.data()),
             errdetail("%s", kLimit), errhint("%s", skip_hint_for_row()));
   }
   ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -61,9 +74,8 @@ void ErrorDetails::refuse_too_large() const {
 void ErrorDetails::add_context(void* details) {
   const auto& self = *static_cast<const ErrorDetails*>(details);
   if (const char* column = self.column_being_written()) {
-    errcontext("writing column \"%s\" of table \"%s\".\"%s\"", name_for_notice(column),
-               name_for_notice(self.plan->own_name.schema),
-               name_for_notice(self.plan->own_name.table));
+    errcontext("writing column \"%s\" of table \"%s\".\"%s\"", column,
+               self.plan->shown_own_name.schema.data(), self.plan->shown_own_name.table.data());
   }
   const std::optional<Failure> failure = current_failure();
   if (!failure) return;
@@ -73,8 +85,8 @@ void ErrorDetails::add_context(void* details) {
 
 void ErrorDetails::add_position() const {
   if (const char* key = key_text()) {
-    errcontext("row %s of table \"%s\".\"%s\"", key, plan->own_name.schema.data(),
-               plan->own_name.table.data());
+    errcontext("row %s of table \"%s\".\"%s\"", key, plan->shown_own_name.schema.data(),
+               plan->shown_own_name.table.data());
   }
   if (transaction == nullptr || transaction->xid == InvalidTransactionId) return;
   if (transaction->in_progress) {

@@ -26,13 +26,13 @@ TruncatedTable truncated_table(const Plan* plan, uint32_t ordinal) {
 }  // namespace
 
 RowPipeline::RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors,
-                         MemoryContext memory, std::string_view hash_key)
+                         MemoryContext memory, std::string_view hash_key, TextRule text)
     : errors_(errors),
       traits_(traits_of(options)),
       arena_(memory),
       step_memory_(AllocSetContextCreate(memory, "wal2json step", ALLOCSET_DEFAULT_SIZES)),
-      format_scratch_(makeStringInfo(), errors, sendable_text(options)),
-      value_scratch_(makeStringInfo(), errors, sendable_text(options)),
+      format_scratch_(makeStringInfo(), errors, text),
+      value_scratch_(makeStringInfo(), errors, text),
       emitter_(make_emitter(options, sink, format_scratch_, arena_)),
       relations_(emitter_.relations()),
       settings_(traits_.fixes_settings),

@@ -45,7 +45,7 @@ class RowPipeline {
  public:
   // The sink's buffers report to `errors` too. `memory` is the current memory context.
   RowPipeline(const Options& options, Sink& sink, ErrorDetails& errors, MemoryContext memory,
-              std::string_view hash_key = {});
+              std::string_view hash_key = {}, TextRule text = TextRule());
 
   // All use of the pipeline and its emitter happens inside a step. What `work` allocates is freed
   // afterwards, and an error in it says where the trouble is.

@@ -36,7 +36,7 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
   if (change.has_new_row() && new_tuple == nullptr) [[unlikely]] {
     ereport(WARNING, errmsg("no tuple data for %s in table \"%s\"",
                             change.action == Action::kInsert ? "INSERT" : "UPDATE",
-                            plan.own_name.table.data()));
+                            plan.shown_own_name.table.data()));
     is_incomplete_ = true;
     return false;
   }
@@ -99,12 +99,12 @@ bool RowSelector::admits_without_identity(const Plan& plan, Action action) const
   if (options_.missing_identity == MissingIdentity::kEmit) return true;
   if (options_.missing_identity == MissingIdentity::kError) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            missing_identity_message(traits_, action, plan.own_name),
+            missing_identity_message(traits_, action, plan.shown_own_name),
             missing_identity_detail(plan.identity),
             errhint("A primary key or REPLICA IDENTITY helps only later changes. To get past this "
                     "one, set \"missing-identity\" to warn or emit."));
   }
-  ereport(WARNING, missing_identity_message(traits_, action, plan.own_name),
+  ereport(WARNING, missing_identity_message(traits_, action, plan.shown_own_name),
           missing_identity_detail(plan.identity));
   return false;
 }

@@ -1,5 +1,6 @@
 #include "plugin/rows/server_buffer.h"
 
+#include "plugin/server/workarounds/binary_results.h"
 #include "wal2json/format/formats.h"
 
 namespace wal2json {
@@ -12,12 +13,18 @@ bool converts_for_client(const Options& options) {
 
 // A conversion that fails would block the slot for good. A client that chose a narrower encoding
 // than UTF-8 gets that error all the same, since it can choose one that loses nothing.
-SendableText sendable_text(const Options& options) {
-  return SendableText(options.utf8_only ||
-                      (converts_for_client(options) && pg_get_client_encoding() == PG_UTF8));
+// An SQL function's result is converted only after the slot has advanced, so there it loses rows.
+TextRule::TextRule(const Options& options, const LogicalDecodingContext* context)
+    : for_text_(options.utf8_only || (traits_of(options).follows_client_encoding &&
+                                      pg_get_client_encoding() == PG_UTF8)),
+      for_bytea_(options.utf8_only),
+      context_(context) {}
+
+const SendableText& TextRule::in_force() const {
+  return context_ != nullptr && returns_bytea(context_) ? for_bytea_ : for_text_;
 }
 
-ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors, SendableText text)
+ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors, TextRule text)
     : string_(string), errors_(errors), text_(text) {
   resume();
 }
@@ -25,7 +32,7 @@ ServerBuffer::ServerBuffer(StringInfo string, const ErrorDetails& errors, Sendab
 // An error would block the slot for good, since nothing can mend what is already in the WAL.
 void ServerBuffer::report_invalid_text() const {
   ereport(WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
-          errmsg("text is not valid in encoding \"%s\"", text_.encoding_name()),
+          errmsg("text is not valid in encoding \"%s\"", text_.in_force().encoding_name()),
           errdetail("Each invalid byte was sent as U+FFFD."));
 }
 

@@ -16,12 +16,25 @@ namespace wal2json {
 // Whether the plugin itself puts messages into the client's encoding. Ask when a run starts.
 bool converts_for_client(const Options& options);
 
-// Which bytes count as valid text under these options. Ask when a run starts.
-SendableText sendable_text(const Options& options);
+// Which bytes count as valid text under a consumer's options. Make it when a run starts.
+class TextRule {
+ public:
+  TextRule() = default;
+
+  // `context` is null outside decoding.
+  explicit TextRule(const Options& options, const LogicalDecodingContext* context = nullptr);
+
+  const SendableText& in_force() const;
+
+ private:
+  SendableText for_text_;
+  SendableText for_bytea_;
+  const LogicalDecodingContext* context_ = nullptr;
+};
 
 class ServerBuffer final : public Buffer {
  public:
-  ServerBuffer(StringInfo string, const ErrorDetails& errors, SendableText text = SendableText());
+  ServerBuffer(StringInfo string, const ErrorDetails& errors, TextRule text = TextRule());
 
   // Takes over after the server has written to the string.
   void resume() { start_record_at(static_cast<size_t>(string_->len)); }
@@ -45,9 +58,11 @@ class ServerBuffer final : public Buffer {
     }
   }
 
-  size_t valid_length(std::string_view bytes) const override { return text_.length_in(bytes); }
+  size_t valid_length(std::string_view bytes) const override {
+    return text_.in_force().length_in(bytes);
+  }
   size_t damaged_length(std::string_view bytes) const override {
-    return text_.damaged_length_in(bytes);
+    return text_.in_force().damaged_length_in(bytes);
   }
   void report_invalid_text() const override;
 
@@ -63,7 +78,7 @@ class ServerBuffer final : public Buffer {
 
   StringInfo string_;
   const ErrorDetails& errors_;
-  SendableText text_;
+  TextRule text_;
   size_t record_start_ = 0;
 };
 

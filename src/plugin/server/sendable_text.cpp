@@ -83,11 +83,19 @@ const char* SendableText::encoding_name() const {
   return test_ == Test::kOwnEncoding ? GetDatabaseEncodingName() : "UTF8";
 }
 
-const char* name_for_notice(std::string_view name) {
+bool notices_may_fail() {
+  const int own = GetDatabaseEncoding();
+  return pg_get_client_encoding() == PG_UTF8 && own != PG_UTF8 && own != PG_LATIN1;
+}
+
+const char* name_for_notice(std::string_view name, char mark) {
   char* shown = pnstrdup(name.data(), name.size());
-  if (GetDatabaseEncoding() != PG_SQL_ASCII || pg_get_client_encoding() != PG_UTF8) return shown;
-  for (size_t done = 0; (done += valid_utf8_length(name.substr(done))) < name.size();) {
-    shown[done++] = '?';
+  if (!notices_may_fail()) return shown;
+  const SendableText text(true);
+  for (size_t done = 0; (done += text.length_in(name.substr(done))) < name.size();) {
+    const size_t damaged = text.damaged_length_in(name.substr(done));
+    std::fill_n(shown + done, damaged, mark);
+    done += damaged;
   }
   return shown;
 }

@@ -29,8 +29,12 @@ class SendableText {
   Test test_;
 };
 
+// Whether a name can hold bytes that the server fails to convert for a client of UTF-8.
+bool notices_may_fail();
+
 // A name for the text of a notice. The server raises an error in place of a notice that it cannot
-// convert, so where a name may be any bytes, those that are not UTF-8 become question marks.
-const char* name_for_notice(std::string_view name);
+// convert, so each byte that would fail becomes `mark`. Finding them catches errors, which would
+// wipe out a report under way: never call it inside ereport() or an error context callback.
+const char* name_for_notice(std::string_view name, char mark = '?');
 
 }  // namespace wal2json
