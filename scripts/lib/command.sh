@@ -5,6 +5,8 @@ require_command_libraries() {
   require_packages pkg-config libcli11-dev=/usr/include/CLI/CLI.hpp \
     libpq-dev=/usr/include/postgresql/libpq-fe.h librdkafka-dev=/usr/include/librdkafka/rdkafka.h \
     libsimdjson-dev=/usr/include/simdjson.h libzstd-dev=/usr/include/zstd.h \
+    libfmt-dev=/usr/include/fmt/format.h nlohmann-json3-dev=/usr/include/nlohmann/json.hpp \
+    libtomlplusplus-dev=/usr/include/toml++/toml.h \
     libxxhash-dev=/usr/include/xxhash.h prometheus-cpp-dev=/usr/include/prometheus/exposer.h
 }
 

@@ -16,6 +16,8 @@ from support.stream import flush_wal
 
 pytestmark = pytest.mark.usefixtures("command")
 
+SUBCOMMANDS = "stream", "check", "status", "recopy", "drop"
+
 
 @pytest.fixture
 def stream(db):
@@ -36,7 +38,7 @@ def ids(process):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ("", "must be stream, check or status"),
+        ("", "must be stream, check, status, recopy or drop"),
         ("stream", "--slot is required"),
         ("stream -S Big", "lower-case letters"),
         ("stream -S s --frmat=2", "unknown option --frmat"),
@@ -69,10 +71,10 @@ def test_a_wrong_command_line(arguments, complaint):
 
 
 def test_each_flag_is_in_the_manual_page_and_the_docs():
-    helps = "".join(wal2json(name, "--help").stdout for name in ("stream", "check", "status"))
+    helps = "".join(wal2json(name, "--help").stdout for name in SUBCOMMANDS)
     flags = set(re.findall(r"--[a-z-]+", helps))
     assert "--until" in flags
-    for page in "src/reader/wal2json.1", "docs/command.md":
+    for page in "src/command/wal2json.1", "docs/command.md":
         text = (ROOT / page).read_text().replace("\\-", "-")
         assert flags - set(re.findall(r"--[a-z-]+", text)) == set(), page
 

@@ -64,7 +64,7 @@ def test_others_get_no_access(pipe, made, folders, files):
     pipe.run("--snapshot")
     assert stat.S_IMODE(pipe.path.stat().st_mode) == (made or 0o700)
     inside = {path: path.stat() for path in pipe.path.rglob("*")}
-    assert len(inside) == 4
+    assert len(inside) == 5
     for path, status in inside.items():
         assert stat.S_IMODE(status.st_mode) == (folders if path.is_dir() else files), path
         assert status.st_gid == pipe.path.stat().st_gid
@@ -259,7 +259,7 @@ def test_state_that_cannot_be_trusted_is_an_error(pipe):
     for text, complaint in [
         (json.dumps(state), "has version 3"),
         ('{"file"', "is damaged"),
-        (pipe.state.read_text().replace('"held"', '"stale"'), "is damaged"),
+        (pipe.state.read_text().replace('"live"', '"waiting"'), "is damaged"),
     ]:
         pipe.state.write_text(text)
         assert complaint in pipe.run(status=LASTING)

@@ -149,7 +149,7 @@ def test_it_goes_on_after_pg_upgrade_if_nothing_is_missing(
         with pipe.start("--snapshot") as run:
             run.wait_for_message("streaming slot")
             after = db.value("INSERT INTO t VALUES (2) RETURNING txid_current() + 1")
-            run.wait_until("a quiet moment", lambda: f'"next_xid":{after}' in pipe.state.read_text())
+            run.wait_until("a quiet moment", lambda: f'"next_xid": {after}' in pipe.state.read_text())
             db.cluster.stop()
             assert run.stop() == 0
     else:

@@ -1,0 +1,268 @@
+#include "command/app/arguments.h"
+
+#include <pwd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "command/base/process.h"
+#include "command/destinations/log/files.h"
+#include "wal2json/options/quantities.h"
+
+namespace wal2json::command {
+namespace {
+
+using Pair = std::pair<std::string, std::string>;
+
+[[noreturn]] void refuse(const std::string& message, std::string_view hint = "") {
+  throw Error(Error::kUsage, message, std::string(hint));
+}
+
+bool has_only(std::string_view text, std::string_view also) {
+  return !text.empty() && std::ranges::all_of(text, [&](char byte) {
+    return is_digit(byte) || (to_lower(byte) >= 'a' && to_lower(byte) <= 'z') ||
+           also.find(byte) != std::string_view::npos;
+  });
+}
+
+std::optional<Pair> split_at_equals_sign(std::string_view text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string_view::npos) return std::nullopt;
+  return Pair(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
+}
+
+// Whether the part before any slash is like HOST:PORT, or a list of those.
+bool looks_like_address(std::string_view text) {
+  const std::string_view head = text.substr(0, text.find('/'));
+  const size_t colon = head.rfind(':');
+  return colon != std::string_view::npos && parse_number(head.substr(colon + 1)) &&
+         has_only(head, ".-_:,[] ");
+}
+
+std::string slot_name(std::string_view typed) {
+  constexpr size_t kLongestName = 63;
+  const std::string_view name = trim(typed);
+  if (has_only(name, "_") && name == lower_case(name) && name.size() <= kLongestName) {
+    return std::string(name);
+  }
+  refuse(fmt::format("{} cannot be the name of a slot", in_quotes(typed)),
+         "Use up to 63 lower-case letters, digits and underscores.");
+}
+
+const Format& format_named(std::string_view name) {
+  std::string names;
+  for (const Format& format : formats()) {
+    if (equal_ignoring_case(trim(name), format.name)) return format;
+    add_item(names, format.name, ", ");
+  }
+  refuse(fmt::format("there is no format {}", in_quotes(name)),
+         fmt::format("Use one of: {}.", names));
+}
+
+// As in pg_recvlogical, a name with no value turns the option on. A value keeps its white space,
+// since a list may end in a space that a backslash has made plain.
+Pair option_from(std::string_view text) {
+  const size_t sign = text.find('=');
+  const std::string name = lower_case(trim(text.substr(0, sign)));
+  if (name.empty()) refuse("an option has no name", "Write -o NAME=VALUE.");
+  if (sign != std::string_view::npos) return {name, std::string(text.substr(sign + 1))};
+  return {name, name == "format-version" ? "2" : "on"};
+}
+
+// The plugin, like the original wal2json, would keep only the last add-tables.
+PluginOptions with_added_tables_joined(const PluginOptions& options) {
+  std::string tables;
+  for (const auto& [name, value] : options.pairs) {
+    if (name == "add-tables" && !trim(value).empty()) add_item(tables, value);
+  }
+  return options.has("add-tables") ? options.with("add-tables", tables) : options;
+}
+
+// Presets are passed even where they are the plugin's defaults, as wal2json.options may set others.
+PluginOptions with_presets(PluginOptions options, const Format& format) {
+  for (const Preset& preset : format.presets) {
+    if (!options.has(preset.name)) {
+      options.pairs.emplace_back(preset.name, preset.value);
+    } else if (!preset.why_fixed.empty() &&
+               options.is_on(preset.name) != parse_boolean(preset.value)) {
+      refuse(fmt::format("option {} must be {}", in_quotes(preset.name), preset.value),
+             preset.why_fixed);
+    }
+  }
+  return options;
+}
+
+void read_options(const Arguments& arguments, Settings& settings) {
+  std::optional<std::string> version;
+  for (const std::string& text : arguments.options) {
+    Pair option = option_from(text);
+    if (option.first == "withheld-names") refuse("the command sets withheld-names by itself");
+    if (option.first == "format-version") {
+      version = trim(option.second);
+    } else {
+      settings.typed_options.pairs.push_back(std::move(option));
+    }
+  }
+  const std::string fallback = version.value_or(std::string(formats().front().name));
+  const Format& format = format_named(arguments.format.value_or(fallback));
+  if (version && *version != fmt::to_string(format.version)) {
+    refuse(fmt::format("-o format-version={} contradicts --format {}", *version, format.name));
+  }
+  settings.format = &format;
+  if (settings.sends_truncates && format.is_verbatim) {
+    refuse("--truncates is for the formats debezium and debezium-plain");
+  }
+  settings.typed_options.pairs.emplace_back("format-version", fmt::to_string(format.version));
+  settings.options = with_presets(with_added_tables_joined(settings.typed_options), format);
+}
+
+std::string folder_from(const std::string& typed) {
+  const bool is_in_use = path_exists(typed + "/.wal2json");
+  if (looks_like_address(typed) && !is_in_use) {
+    refuse("--to looks like an address, but has no scheme",
+           "For Kafka put kafka:// before it, and for a folder of that name ./");
+  }
+  if (typed.starts_with('~') && is_in_use) {
+    refuse(fmt::format("--to could mean a home folder, or the destination in {}",
+                       in_quotes("./" + typed)),
+           "Write ./ before it to go on there, or move that folder to where you meant it to be.");
+  }
+  std::string path = with_home_folder(typed);
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+DirectorySettings directory_from(const Arguments& arguments) {
+  constexpr Milliseconds kForEver = std::chrono::years(30);
+  DirectorySettings directory{.path = folder_from(arguments.to), .compress = arguments.compress};
+  if (arguments.file_size) directory.file_size = parse_bytes(*arguments.file_size).value_or(0);
+  if (directory.file_size == 0) {
+    refuse(
+        fmt::format("could not read --file-size {}", in_quotes(arguments.file_size.value_or(""))),
+        "Give bytes, or a number with kB, MB or GB.");
+  }
+  if (arguments.file_age) {
+    directory.file_age = std::min(parse_duration(*arguments.file_age).value_or(0ms), kForEver);
+  }
+  if (directory.file_age == 0ms) {
+    refuse(fmt::format("could not read --file-age {}", in_quotes(arguments.file_age.value_or(""))),
+           "Give seconds, or a number with ms, s, min, h or d.");
+  }
+  return directory;
+}
+
+std::vector<Pair> read_properties(const std::string& path) {
+  std::ifstream file(path);
+  std::vector<Pair> properties;
+  std::string line;
+  for (int number = 1; std::getline(file, line); ++number) {
+    if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    const std::optional<Pair> property = split_at_equals_sign(line);
+    if (!property) refuse(fmt::format("line {} of {} is not NAME=VALUE", number, in_quotes(path)));
+    properties.push_back(*property);
+  }
+  if (!file.eof())
+    refuse(fmt::format("could not read {}: {}", in_quotes(path), std::strerror(errno)));
+  return properties;
+}
+
+KafkaSettings kafka_from(const Arguments& arguments, std::string_view location) {
+  constexpr size_t kLongestPrefix = 200;
+  while (location.ends_with('/')) location.remove_suffix(1);
+  const size_t slash = std::min(location.find('/'), location.size());
+  KafkaSettings kafka{std::string(location.substr(0, slash)),
+                      std::string(location.substr(std::min(slash + 1, location.size())))};
+  if (!has_only(kafka.brokers, ".-_:,[] ") || !has_only(kafka.prefix, ".-_") ||
+      kafka.prefix.size() > kLongestPrefix) {
+    refuse("could not read the Kafka address",
+           "Write kafka://HOST:PORT[,HOST:PORT]/PREFIX, where the prefix has up to 200 letters, "
+           "digits, dots, hyphens and underscores. Credentials go in -X or --kafka-config.");
+  }
+  if (arguments.kafka_file) {
+    kafka.properties = read_properties(with_home_folder(*arguments.kafka_file));
+  }
+  for (const std::string& text : arguments.kafka_properties) {
+    const std::optional<Pair> property = split_at_equals_sign(text);
+    if (!property) refuse("a value of -X is not NAME=VALUE");
+    kafka.properties.push_back(*property);
+  }
+  return kafka;
+}
+
+void read_destination(const Arguments& arguments, Settings& settings) {
+  const std::string_view to = trim(arguments.to);
+  const std::string scheme = lower_case(to.substr(0, to.find(':')));
+  const std::string_view rest = to.substr(scheme.size());
+  const bool is_url = rest.starts_with("://") || (scheme == "kafka" && !rest.empty());
+  if (to.empty() || (is_url && (scheme != "kafka" || !rest.starts_with("://")))) {
+    refuse("--to is not a destination", "Give -, a directory or kafka://BROKERS/PREFIX.");
+  }
+  if (is_url) {
+    KafkaSettings kafka = kafka_from(arguments, rest.substr(3));
+    kafka.allows_compaction = !settings.format->is_verbatim;
+    settings.destination = std::move(kafka);
+    if (!settings.format->suits_topics) {
+      refuse(fmt::format("format {} cannot be written to Kafka", settings.format->name),
+             "It does not describe tables and their keys. Use format 3.");
+    }
+  } else if (to != "-") {
+    settings.destination = directory_from(arguments);
+  }
+  if ((is_url || to == "-") && (arguments.compress || arguments.file_size || arguments.file_age)) {
+    refuse("--compress, --file-size and --file-age are for a directory",
+           is_url ? "For Kafka there is -X compression.type=zstd." : "Add --to DIRECTORY.");
+  }
+  if (!is_url && (arguments.kafka_file || !arguments.kafka_properties.empty())) {
+    refuse("-X and --kafka-config are for Kafka", "Add --to kafka://BROKERS/PREFIX.");
+  }
+}
+
+// The metrics name tables, so a port alone is not opened to other machines.
+std::string metrics_address(std::string_view typed) {
+  const std::string_view text = trim(typed);
+  const size_t port_start = text.rfind(':') + 1;
+  const auto port = parse_number(text.substr(port_start));
+  const std::string host = lower_case(text.substr(0, port_start));
+  if (!port || *port == 0 || *port > UINT16_MAX || (!host.empty() && !has_only(host, ".-:[]"))) {
+    refuse(fmt::format("could not read --metrics {}", in_quotes(typed)), "Give PORT or HOST:PORT.");
+  }
+  if (host.empty() || host == "localhost:") return fmt::format("127.0.0.1:{}", *port);
+  return fmt::format("{}{}", host == ":" ? "0.0.0.0:" : host, *port);
+}
+
+}  // namespace
+
+// A shell leaves the tilde alone in --to=~/out, and so does systemd.
+std::string with_home_folder(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::string name = path.substr(1, path.find('/') - 1);
+  const passwd* user = name.empty() ? getpwuid(getuid()) : getpwnam(name.c_str());
+  const char* home = name.empty() ? std::getenv("HOME") : nullptr;
+  if (home == nullptr && user != nullptr) home = user->pw_dir;
+  if (home == nullptr) {
+    refuse(fmt::format("there is no home folder ~{}", name),
+           "For a folder of that name, put ./ before it.");
+  }
+  return home + path.substr(1 + name.size());
+}
+
+Settings settings_from(const Arguments& arguments) {
+  Settings settings = arguments.settings;
+  if (arguments.slot) settings.slot = slot_name(*arguments.slot);
+  read_options(arguments, settings);
+  read_destination(arguments, settings);
+  if (arguments.metrics) settings.metrics_address = metrics_address(*arguments.metrics);
+  if (arguments.until) {
+    settings.engine.until_now = equal_ignoring_case(trim(*arguments.until), "now");
+    settings.engine.until = parse_lsn(trim(*arguments.until));
+    if (!settings.engine.until_now && !settings.engine.until) {
+      refuse(fmt::format("could not read --until {}", in_quotes(*arguments.until)),
+             "Give now, or a WAL position such as 0/16B3748.");
+    }
+  }
+  return settings;
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,37 @@
+#pragma once
+
+// The command line's values as they were typed, and the checks that make settings of them. No
+// message here repeats a value that may be a password.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command/app/settings.h"
+
+namespace wal2json::command {
+
+struct Arguments {
+  Settings settings;  // those that need no check
+
+  std::optional<std::string> slot;
+  std::optional<std::string> format;
+  std::vector<std::string> options;
+  std::optional<std::string> until;
+  std::optional<std::string> metrics;
+
+  std::string to = "-";
+  bool compress = false;
+  std::optional<std::string> file_size;
+  std::optional<std::string> file_age;
+  std::vector<std::string> kafka_properties;
+  std::optional<std::string> kafka_file;
+};
+
+// A leading ~ or ~USER is that home folder.
+std::string with_home_folder(const std::string& path);
+
+// Throws an Error of the kind kUsage.
+Settings settings_from(const Arguments& arguments);
+
+}  // namespace wal2json::command

@@ -1,0 +1,56 @@
+#include "command/app/assembly.h"
+
+#include "command/destinations/log/log.h"
+#include "command/sources/wal2json/source.h"
+
+namespace wal2json::command {
+namespace {
+
+std::unique_ptr<Destination> open_log(const Settings& settings, const std::string& database,
+                                      Access access) {
+  Context context{settings.slot, database, settings.sends_truncates};
+  std::unique_ptr<Sink> sink;
+  if (const auto* directory = std::get_if<DirectorySettings>(&settings.destination)) {
+    sink = open_directory(*directory, access);
+  } else if (const auto* kafka = std::get_if<KafkaSettings>(&settings.destination)) {
+    sink = open_kafka(*kafka);
+    context.name = kafka->prefix;
+  } else {
+    sink = open_standard_output();
+  }
+  return make_log(std::move(sink), *settings.format, std::move(context));
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const Settings& settings) {
+  return open_wal2json_source({.address = settings.address,
+                               .slot = settings.slot,
+                               .format = std::string(settings.format->name),
+                               .typed_options = settings.typed_options,
+                               .options = settings.options,
+                               .creates_slot = settings.creates_slot,
+                               .takes_snapshots = settings.engine.takes_snapshots,
+                               .is_checkpoint_kept = settings.names_destination(),
+                               .counts_rows = !settings.metrics_address.empty()});
+}
+
+std::unique_ptr<Destination> open_destination(const Settings& settings,
+                                              const std::string& database) {
+  return open_log(settings, database, Access::kWrite);
+}
+
+Visit visit_destination(const Settings& settings) {
+  Visit visit{open_log(settings, "", Access::kVisit)};
+  visit.checkpoint = Checkpoint::read(visit.destination->peek());
+  const std::string& stored = visit.checkpoint.origin.slot;
+  if (!settings.slot.empty() && !stored.empty() && stored != settings.slot) {
+    throw Error(Error::kPermanent,
+                fmt::format("the destination was filled from slot {}, not from slot {}",
+                            in_quotes(stored), in_quotes(settings.slot)));
+  }
+  visit.slot = stored.empty() ? settings.slot : stored;
+  return visit;
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,26 @@
+#pragma once
+
+// Makes the source and the destination that the settings name. Nothing else knows them all.
+
+#include "command/app/settings.h"
+#include "command/model/source.h"
+
+namespace wal2json::command {
+
+std::unique_ptr<Source> open_source(const Settings& settings);
+
+// For the one process that writes it.
+std::unique_ptr<Destination> open_destination(const Settings& settings,
+                                              const std::string& database);
+
+// For a look at its checkpoint, or a request, beside the process that writes it.
+struct Visit {
+  std::unique_ptr<Destination> destination;
+  Checkpoint checkpoint;
+  std::string slot;  // that of the settings, or else the checkpoint's
+};
+
+// Throws if the settings name another slot than the one that it was filled from.
+Visit visit_destination(const Settings& settings);
+
+}  // namespace wal2json::command

@@ -1,0 +1,222 @@
+// This is the only source that includes CLI11, which is slow to compile.
+
+#include "command/app/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "command/app/arguments.h"
+#include "command/app/config.h"
+
+namespace wal2json::command {
+namespace {
+
+constexpr const char* kFooter =
+    "Exit status: 0 done or stopped, 1 an error that will last, 2 a wrong command line,\n"
+    "3 an error that may pass. See also: man wal2json";
+
+// Takes a std::string or a std::optional of one.
+template <typename Text>
+CLI::Option* add_text(CLI::App& command, const char* flags, const char* placeholder, Text& text,
+                      const std::string& help) {
+  const std::function<void(const std::string&)> keep = [&](const auto& value) { text = value; };
+  return command.add_option_function(flags, keep, help)->type_name(placeholder)->take_last();
+}
+
+CLI::Option* add_list(CLI::App& command, const char* flags, std::vector<std::string>& list,
+                      const char* help) {
+  return command.add_option(flags, list, help)->type_name("NAME=VALUE")->allow_extra_args(false);
+}
+
+std::string format_names() {
+  std::string names;
+  for (const Format& format : formats()) add_item(names, format.name, "|");
+  return names;
+}
+
+// Its long name, or for -X its short one.
+std::string key_of_flag(const CLI::Option& flag) {
+  return flag.get_lnames().empty() ? flag.get_snames().front() : flag.get_lnames().front();
+}
+
+// The part of a list's item before its equals sign.
+std::string name_in_item(std::string_view item) {
+  return lower_case(trim(item.substr(0, item.find('='))));
+}
+
+class CommandLine {
+ public:
+  CommandLine()
+      : program_("Streams a PostgreSQL database's rows and changes as JSON.", "wal2json") {
+    program_.set_help_flag("-?,-h,--help", "Show this help");
+    program_.set_version_flag("-V,--version", "wal2json " WAL2JSON_VERSION, "Show the version");
+    program_.footer(kFooter)->allow_extras()->require_subcommand(0, 1);
+    add_stream_flags(
+        add_subcommand("stream", "Write rows and changes to standard output, files or Kafka"));
+    add_subcommand("check", "Find mistakes in the options and the server's setup");
+    add_subcommand("status", "Show each slot's lag and state, and with --to each table's")
+        .add_flag("--json", arguments_.settings.as_json, "Write JSON");
+    add_subcommand("recopy", "Have tables copied again")
+        .add_option("TABLE", arguments_.settings.tables, "A table of the destination's")
+        ->type_name("");
+    add_subcommand("drop", "Drop the slot of a pipeline that is no longer wanted");
+  }
+
+  // Gives false if it has shown the help or the version.
+  bool parse(std::vector<std::string> words) try {
+    std::ranges::reverse(words);
+    program_.parse(words);
+    refuse_stray_words();
+    return true;
+  } catch (const CLI::Success& request) {
+    program_.exit(request);
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw Error(Error::kUsage, error.what(), "Try \"wal2json --help\".");
+  }
+
+  // As words of a command line. Those that the user has also typed, and those of other subcommands,
+  // are left out.
+  std::vector<std::string> configured_words() const {
+    std::vector<std::string> words;
+    if (!config_) return words;
+    for (const ConfiguredFlag& flag : read_config(with_home_folder(*config_), flag_kinds())) {
+      const std::string spelled = (flag.name.size() == 1 ? "-" : "--") + flag.name;
+      const CLI::Option* option = subcommand().get_option_no_throw(spelled);
+      if (option == nullptr || is_overridden(*option, flag.value)) continue;
+      if (kind_of_flag(*option) != FlagKind::kSwitch) {
+        words.insert(words.end(), {spelled, flag.value});
+      } else if (flag.value == "true") {
+        words.push_back(spelled);
+      }
+    }
+    return words;
+  }
+
+  Invocation invocation() {
+    arguments_.settings.engine.reconnects = !is_no_loop_;
+    return {subcommand().get_name(), config_.has_value(), settings_from(arguments_)};
+  }
+
+ private:
+  const CLI::App& subcommand() const { return *program_.get_subcommands().front(); }
+
+  // Each has the flags that name a pipeline. In PostgreSQL's programs -h is the host, and -? is
+  // help.
+  CLI::App& add_subcommand(const char* name, const char* help) {
+    CLI::App& command = *program_.add_subcommand(name, help);
+    Address& address = arguments_.settings.address;
+    command.set_help_flag("-?,--help", "Show this help");
+    add_text(command, "-c,--config", "FILE", config_, "A TOML file whose keys are the long flags");
+    add_text(command, "-d,--dbname", "CONNINFO", address.dbname,
+             "A database's name, a connection string or a URI");
+    add_text(command, "-h,--host", "HOST", address.host, "The server's host or socket directory");
+    add_text(command, "-p,--port", "PORT", address.port, "The server's port");
+    add_text(command, "-U,--username", "NAME", address.user, "The role to connect as");
+    add_text(command, "-S,--slot", "NAME", arguments_.slot, "The replication slot");
+    add_text(command, "--to", "DESTINATION", arguments_.to,
+             "- for standard output (default), a directory, or kafka://BROKERS/PREFIX");
+    add_text(command, "--format", format_names().c_str(), arguments_.format,
+             fmt::format("The format (default: {})", formats().front().name));
+    add_list(command, "-o,--option", arguments_.options,
+             "An option of the plugin; may be repeated");
+    add_list(command, "-X", arguments_.kafka_properties, "A setting of librdkafka; may be repeated")
+        ->group("Kafka");
+    add_text(command, "--kafka-config", "FILE", arguments_.kafka_file,
+             "A file of such settings, one on each line")
+        ->group("Kafka");
+    return command;
+  }
+
+  void add_stream_flags(CLI::App& command) {
+    Settings& settings = arguments_.settings;
+    command.add_flag("--create", settings.creates_slot,
+                     "Create the slot if it is missing and the destination is new");
+    command.add_flag("--snapshot", settings.engine.takes_snapshots,
+                     "Copy each selected table that the destination lacks");
+    command
+        .add_option("-j,--jobs", settings.engine.jobs, "Copy so many tables at once (default: 1)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 64).description(""))
+        ->take_last();
+    command.add_flag("--truncates", settings.sends_truncates,
+                     "Send truncates in Debezium's formats");
+    add_text(command, "--until", "now|LSN", arguments_.until,
+             "Exit once all that was committed by then is stored");
+    command.add_flag("-n,--no-loop", is_no_loop_, "Exit at an error that may pass");
+    add_text(command, "--metrics", "[HOST:]PORT", arguments_.metrics, "Serve Prometheus metrics");
+
+    command.add_flag("--compress", arguments_.compress, "Write *.jsonl.zst")->group("Directory");
+    add_text(command, "--file-size", "SIZE", arguments_.file_size,
+             "Finish a file at this size (default: 128MB)")
+        ->group("Directory");
+    add_text(command, "--file-age", "TIME", arguments_.file_age,
+             "Finish a file at this age (default: 10s)")
+        ->group("Directory");
+  }
+
+  static FlagKind kind_of_flag(const CLI::Option& flag) {
+    if (flag.get_expected_min() == 0) return FlagKind::kSwitch;
+    return flag.get_expected_max() > 1 ? FlagKind::kList : FlagKind::kValue;
+  }
+
+  // Of all subcommands, since one file serves them all.
+  FlagKinds flag_kinds() const {
+    FlagKinds kinds;
+    for (const CLI::App* command : program_.get_subcommands({})) {
+      for (const CLI::Option* flag : command->get_options()) {
+        if (flag->nonpositional()) kinds[key_of_flag(*flag)] = kind_of_flag(*flag);
+      }
+    }
+    kinds.erase("help");
+    kinds.erase("config");
+    return kinds;
+  }
+
+  // In a list, a typed item overrides only those of the same name.
+  static bool is_overridden(const CLI::Option& flag, std::string_view value) {
+    if (kind_of_flag(flag) != FlagKind::kList) return flag.count() > 0;
+    return std::ranges::count(flag.results(), name_in_item(value), name_in_item) > 0;
+  }
+
+  // A stray word is often the rest of a connection string that lacks its quotes, so it is not
+  // shown.
+  void refuse_stray_words() const {
+    if (program_.get_subcommands().empty()) {
+      throw Error(Error::kUsage, "the first argument must be stream, check, status, recopy or drop",
+                  "Try \"wal2json --help\".");
+    }
+    std::vector<std::string> words = program_.remaining(true);
+    std::erase(words, "--");
+    if (words.empty()) return;
+    const std::string& word = words.front();
+    if (word.starts_with("-")) {
+      throw Error(Error::kUsage, "unknown option " + word.substr(0, word.find('=')),
+                  fmt::format("Try \"wal2json {} --help\".", subcommand().get_name()));
+    }
+    throw Error(Error::kUsage, "an argument belongs to no option",
+                "Put -d before the database, and quotes around a value that has spaces.");
+  }
+
+  CLI::App program_;
+  Arguments arguments_;
+  std::optional<std::string> config_;
+  bool is_no_loop_ = false;
+};
+
+}  // namespace
+
+// The file's flags go right after the subcommand, and the whole line is then read once more.
+std::optional<Invocation> read_command_line(std::span<char* const> words) {
+  std::vector<std::string> all(words.begin(), words.end());
+  CommandLine typed;
+  if (!typed.parse(all)) return std::nullopt;
+  const std::vector<std::string> configured = typed.configured_words();
+  all.insert(all.begin() + 1, configured.begin(), configured.end());
+  CommandLine whole;
+  whole.parse(all);
+  return whole.invocation();
+}
+
+}  // namespace wal2json::command

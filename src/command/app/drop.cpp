@@ -1,0 +1,33 @@
+// wal2json drop
+
+#include "command/app/assembly.h"
+#include "command/app/subcommands.h"
+#include "command/pg/slots.h"
+
+namespace wal2json::command {
+
+// The slot is all that --create makes on the server.
+int run_drop(const Settings& settings) {
+  const std::string name =
+      settings.names_destination() ? visit_destination(settings).slot : settings.slot;
+  if (name.empty())
+    throw Error(Error::kUsage, "--slot is required", "Try \"wal2json drop --help\".");
+  Connection sql = connect_to_slot(settings.address, name);
+  const Slot slot = our_slot(sql, name);
+  if (!slot.is_in_this_database) {
+    throw Error(
+        Error::kPermanent,
+        fmt::format("slot {} belongs to database {}", in_quotes(name), in_quotes(slot.database)),
+        "If it is the one that you mean, connect to that database.");
+  }
+  try {
+    wait_for_free_slot(sql, name, true, 2s);
+  } catch (const Error& error) {
+    throw Error(Error::kPermanent, error.what(), "Stop its reader first.");
+  }
+  drop_slot(sql, name);
+  inform(fmt::format("dropped slot {}; the destination's data is untouched", in_quotes(name)));
+  return 0;
+}
+
+}  // namespace wal2json::command

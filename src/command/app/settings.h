@@ -1,0 +1,36 @@
+#pragma once
+
+// What the command line and the configuration file ask for, once it has been checked.
+
+#include <string>
+#include <variant>
+
+#include "command/destinations/log/sinks.h"
+#include "command/encodings/formats.h"
+#include "command/engine/settings.h"
+#include "command/pg/connection.h"
+
+namespace wal2json::command {
+
+struct Settings {
+  // Without this, the destination is standard output, which keeps no checkpoint to look at.
+  bool names_destination() const { return destination.index() != 0; }
+
+  Address address;
+  std::string slot;
+  bool creates_slot = false;
+  PluginOptions typed_options;  // the user's, and format-version
+  PluginOptions options;        // those as the plugin is to get them, and the format's presets
+
+  const Format* format = nullptr;
+  bool sends_truncates = false;
+  std::variant<std::monostate, DirectorySettings, KafkaSettings> destination;
+
+  EngineSettings engine;
+  std::string metrics_address;
+
+  bool as_json = false;             // for status
+  std::vector<std::string> tables;  // for recopy, as they were typed
+};
+
+}  // namespace wal2json::command

@@ -1,0 +1,85 @@
+#include "command/destinations/log/log.h"
+
+#include "command/base/process.h"
+
+namespace wal2json::command {
+namespace {
+
+Abilities abilities_of(const Sink::Traits& sink, const Format& format, const Context& context) {
+  return {.keeps_history = true,
+          .can_truncate = format.is_verbatim || context.sends_truncates,
+          .commits_checkpoint = sink.outlives_process,
+          .commits_in_parts = sink.has_topics,
+          .marks_copies = format.is_verbatim && format.version >= 3,
+          .takes_partitions = format.is_verbatim,
+          .truncates_together = format.is_verbatim && !sink.has_topics,
+          .places_by_name_and_key = sink.has_topics};
+}
+
+class Log final : public Destination {
+ public:
+  Log(std::unique_ptr<Sink> sink, const Format& format, Context context)
+      : Destination(abilities_of(sink->traits, format, context)),
+        sink_(std::move(sink)),
+        format_(format),
+        context_(std::move(context)) {}
+
+  Entries peek() override { return sink_->peek(); }
+
+  Entries recover() override {
+    context_.stored = sink_->recover();
+    context_.changes.clear();
+    encoding_ = format_.make_encoding(*sink_, context_);
+    return std::exchange(context_.stored, {});
+  }
+
+  Written write(const Change& change) override { return encoding_->encode(change); }
+
+  void commit(const Entries& changes, bool is_last) override {
+    Entries all = std::exchange(context_.changes, {});
+    all.insert(changes.begin(), changes.end());
+    sink_->commit(all, is_last);
+  }
+
+  std::set<Oid> take_lost_tables(const Checkpoint& checkpoint) override {
+    const std::vector<std::string> names = sink_->lost_topics();
+    const std::set<std::string> topics(names.begin(), names.end());
+    std::set<Oid> lost;
+    if (topics.empty()) return lost;
+    for (const auto& [oid, tracked] : checkpoint.tables) {
+      if (tracked.sent_name.empty()) continue;
+      Table table = Table::named(tracked.sent_name);
+      if (!topics.contains(sink_->name_of_topic(encoding_->topic_of(table)))) continue;
+      encoding_->forget_rows(table);
+      lost.insert(oid);
+    }
+    if (lost.size() < topics.size()) {
+      warn(fmt::format("{} of the deleted topics had logical messages, or a table that is gone",
+                       topics.size() - lost.size()));
+    }
+    return lost;
+  }
+
+  std::string how_to_empty() const override { return sink_->how_to_empty(); }
+  void request_copies(const std::set<Oid>& tables) override { sink_->request_copies(tables); }
+  std::set<Oid> take_requests() override { return sink_->take_requests(); }
+  void flush() override { sink_->flush(); }
+  bool wants_commit() const override { return sink_->wants_commit(); }
+  bool is_overdue() const override { return sink_->is_overdue(); }
+  Lsn acknowledgeable(Lsn committed) override { return sink_->acknowledgeable(committed); }
+
+ private:
+  std::unique_ptr<Sink> sink_;
+  const Format& format_;
+  Context context_;
+  std::unique_ptr<Encoding> encoding_;
+};
+
+}  // namespace
+
+std::unique_ptr<Destination> make_log(std::unique_ptr<Sink> sink, const Format& format,
+                                      Context context) {
+  return std::make_unique<Log>(std::move(sink), format, std::move(context));
+}
+
+}  // namespace wal2json::command

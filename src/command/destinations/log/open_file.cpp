@@ -1,0 +1,120 @@
+#include "command/destinations/log/open_file.h"
+
+#include <fcntl.h>
+
+#include "command/base/process.h"
+
+namespace wal2json::command {
+namespace {
+
+constexpr size_t kBlockSize = size_t{256} << 10;
+constexpr uint64_t kWriteBackStep = uint64_t{2} << 20;
+
+Owned<XXH3_state_t, XXH3_freeState> new_checksum() {
+  Owned<XXH3_state_t, XXH3_freeState> checksum(XXH3_createState());
+  XXH3_64bits_reset(checksum.get());
+  return checksum;
+}
+
+// Hands over the file's first bytes in blocks, and gives how many there were.
+uint64_t read_blocks(const File& file, uint64_t length, auto take) {
+  uint64_t done = 0;
+  while (done < length) {
+    const std::string block = file.read(done, std::min(kBlockSize, length - done));
+    if (block.empty()) break;
+    take(block);
+    done += block.size();
+  }
+  return done;
+}
+
+File create_in(const File& folder, const std::string& path) {
+  File file(path, O_RDWR | O_CREAT | O_TRUNC);
+  file.share_like(folder);
+  return file;
+}
+
+}  // namespace
+
+Extent read_extent(const File& file, uint64_t length) {
+  const auto checksum = new_checksum();
+  const uint64_t found = read_blocks(file, length, [&](std::string_view block) {
+    XXH3_64bits_update(checksum.get(), block.data(), block.size());
+  });
+  return {found, XXH3_64bits_digest(checksum.get())};
+}
+
+OpenFile::OpenFile(const std::string& path, const File& folder, bool compress)
+    : folder_(folder), file_(create_in(folder, path)), checksum_(new_checksum()) {
+  if (!compress) return;
+  compressor_.reset(ZSTD_createCCtx());
+  // The fastest level keeps up with the server, and JSON gains little from the others.
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
+  compressed_.resize(ZSTD_CStreamOutSize());
+}
+
+void OpenFile::add_line(std::string_view line) {
+  text_size_ += line.size() + 1;
+  buffer_.append(line).push_back('\n');
+  if (buffer_.size() >= kBlockSize) drain(ZSTD_e_continue);
+}
+
+Extent OpenFile::sync() {
+  if (synced_text_size_ != text_size_) {
+    drain(ZSTD_e_end);
+    file_.sync();
+    synced_text_size_ = text_size_;
+  }
+  return extent();
+}
+
+bool OpenFile::is_intact() const {
+  return file_.size() == length_ && read_extent(file_, length_) == extent();
+}
+
+bool OpenFile::restore_if_deleted() {
+  if (file_.is_in_place()) return false;
+  File copy = create_in(folder_, file_.path());
+  read_blocks(file_, length_, [&](std::string_view block) { copy.write(block); });
+  copy.sync();
+  file_ = std::move(copy);
+  warn(fmt::format("{} was deleted, and has been written again", in_quotes(file_.path())),
+       "Leave the folder .wal2json alone.");
+  return true;
+}
+
+void OpenFile::drain(ZSTD_EndDirective directive) {
+  if (compressor_ == nullptr) {
+    put(buffer_);
+  } else {
+    compress(directive);
+  }
+  buffer_.clear();
+}
+
+void OpenFile::compress(ZSTD_EndDirective directive) {
+  ZSTD_inBuffer input{buffer_.data(), buffer_.size(), 0};
+  size_t left = 0;
+  do {
+    ZSTD_outBuffer output{compressed_.data(), compressed_.size(), 0};
+    left = ZSTD_compressStream2(compressor_.get(), &output, &input, directive);
+    if (ZSTD_isError(left) != 0) {
+      throw Error(Error::kPermanent,
+                  fmt::format("could not compress: {}", ZSTD_getErrorName(left)));
+    }
+    put({compressed_.data(), output.pos});
+  } while (directive == ZSTD_e_end ? left > 0 : input.pos < input.size);
+}
+
+// The disk is set to work early, so that a sync has little left to wait for.
+void OpenFile::put(std::string_view bytes) {
+  file_.write(bytes);
+  XXH3_64bits_update(checksum_.get(), bytes.data(), bytes.size());
+  length_ += bytes.size();
+  if (length_ - written_back_ < kWriteBackStep) return;
+  sync_file_range(file_.descriptor(), static_cast<off_t>(written_back_), 0, SYNC_FILE_RANGE_WRITE);
+  written_back_ = length_;
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,67 @@
+#pragma once
+
+// The file that a directory's lines are being added to. The slot forgets changes long before the
+// file is finished, so it has the only copy of them, and is guarded by a checksum.
+
+#include <xxhash.h>
+#include <zstd.h>
+
+#include <string>
+#include <string_view>
+
+#include "command/base/text.h"
+#include "command/destinations/log/files.h"
+
+namespace wal2json::command {
+
+// The start of a file, up to a point at which it is complete.
+struct Extent {
+  uint64_t length = 0;
+  uint64_t checksum = 0;  // XXH3 of so many bytes
+
+  bool operator==(const Extent&) const = default;
+};
+
+// Reads the file's first bytes. The result is shorter than `length` if the file is.
+Extent read_extent(const File& file, uint64_t length);
+
+class OpenFile {
+ public:
+  // It takes its group's access from `folder`, which must outlive it.
+  OpenFile(const std::string& path, const File& folder, bool compress);
+
+  uint64_t text_size() const { return text_size_; }
+  Clock::duration age() const { return Clock::now() - start_; }
+
+  void add_line(std::string_view line);
+
+  // Makes all its lines durable. Compressed, it ends a frame there.
+  Extent sync();
+
+  // Whether it still holds what was written to it.
+  bool is_intact() const;
+
+  // A file that was deleted can still be read through its descriptor. This writes it anew if so,
+  // and gives whether it did.
+  bool restore_if_deleted();
+
+ private:
+  void drain(ZSTD_EndDirective directive);
+  void compress(ZSTD_EndDirective directive);
+  void put(std::string_view bytes);
+  Extent extent() const { return {length_, XXH3_64bits_digest(checksum_.get())}; }
+
+  const File& folder_;
+  File file_;
+  Owned<XXH3_state_t, XXH3_freeState> checksum_;
+  Owned<ZSTD_CCtx, ZSTD_freeCCtx> compressor_;
+  std::string buffer_;
+  std::string compressed_;
+  Clock::time_point start_ = Clock::now();
+  uint64_t text_size_ = 0;
+  uint64_t synced_text_size_ = 0;
+  uint64_t length_ = 0;
+  uint64_t written_back_ = 0;
+};
+
+}  // namespace wal2json::command

@@ -1,0 +1,38 @@
+#pragma once
+
+// The places that a log can be written to.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "command/encodings/sink.h"
+
+namespace wal2json::command {
+
+struct DirectorySettings {
+  std::string path;
+  bool compress = false;
+  uint64_t file_size = uint64_t{128} << 20;
+  Milliseconds file_age = 10s;
+
+  bool operator==(const DirectorySettings&) const = default;
+};
+
+struct KafkaSettings {
+  std::string brokers;
+  std::string prefix;
+  std::vector<std::pair<std::string, std::string>> properties;
+  bool allows_compaction = false;  // each key's latest event is all that the format needs
+
+  bool operator==(const KafkaSettings&) const = default;
+};
+
+// One that is only visited can be peeked at and given requests, beside the process that writes it.
+enum class Access : uint8_t { kWrite, kVisit };
+
+std::unique_ptr<Sink> open_standard_output();
+std::unique_ptr<Sink> open_directory(const DirectorySettings& settings, Access access);
+std::unique_ptr<Sink> open_kafka(const KafkaSettings& settings);
+
+}  // namespace wal2json::command

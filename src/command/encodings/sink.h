@@ -1,0 +1,69 @@
+#pragma once
+
+// What an encoding writes to: the bytes of a log, such as a pipe, files or Kafka. Its functions do
+// for events what those of model/destination.h do for changes.
+
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "command/model/destination.h"
+
+namespace wal2json::command {
+
+struct Header {
+  std::string_view name;
+  std::string_view value;
+};
+
+// A sink with no topics takes only the value, as a line, and skips an event that has none.
+struct Event {
+  enum class Partition : uint8_t { kByKey, kFirst, kEvery };
+
+  std::optional<std::string_view> value;
+  std::string_view topic;  // what follows the prefix and its dot, in characters that Kafka allows
+  std::optional<std::string_view> key;
+  Partition partition = Partition::kByKey;
+  std::span<const Header> headers;
+};
+
+class Sink {
+ public:
+  struct Traits {
+    bool outlives_process = true;  // its state does, and what was not committed can be taken back
+    bool has_topics = false;       // so it also may commit in the middle of a source transaction
+  };
+
+  explicit Sink(Traits traits) : traits(traits) {}
+  virtual ~Sink() = default;
+
+  virtual Entries peek() = 0;
+  virtual Entries recover() = 0;
+  virtual void write(const Event& event) = 0;
+  virtual void commit(const Entries& changes, bool is_last) = 0;
+  virtual std::string how_to_empty() const = 0;
+  virtual void request_copies(const std::set<Oid>& tables) = 0;
+  virtual std::set<Oid> take_requests() = 0;
+
+  virtual void flush() {}
+  virtual bool wants_commit() const { return false; }
+  virtual bool is_overdue() const { return false; }
+  virtual Lsn acknowledgeable(Lsn committed) { return committed; }
+
+  // The topics that had been written to, and that recover() found deleted, or deleted and made
+  // again. They have their full names. The next commit forgets that they were lost.
+  virtual std::vector<std::string> lost_topics() const { return {}; }
+
+  // The full name for an Event::topic. It may be shortened, so there is no way back from it.
+  virtual std::string name_of_topic(std::string_view topic) const { return std::string(topic); }
+
+  // Changes when a file starts, which must be readable without the earlier ones.
+  virtual uint64_t file_number() const { return 0; }
+
+  const Traits traits;
+};
+
+}  // namespace wal2json::command

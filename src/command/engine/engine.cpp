@@ -1,0 +1,115 @@
+#include "command/engine/engine.h"
+
+#include "command/engine/backfill.h"
+
+namespace wal2json::command {
+namespace {
+
+constexpr Milliseconds kFirstPause = 100ms;
+constexpr Milliseconds kLongestPause = 10s;
+
+void fail_if_set_aside(const Tracker& tracker) {
+  const std::vector<std::string> labels = tracker.labels_set_aside();
+  if (labels.empty()) return;
+  throw Error(Error::kPermanent,
+              fmt::format("all is stored but {} set aside: {}", count_of(labels.size(), "table"),
+                          fmt::join(labels, ", ")),
+              "The warnings above, and wal2json status with --to, give the cause and the remedy.");
+}
+
+}  // namespace
+
+void Engine::check(Source& source) try {
+  const Entries stored = destination_.peek();
+  has_checkpoint_ = !stored.empty();
+  source.check(stored);
+} catch (const Gap& gap) {
+  throw with_remedy(gap);
+}
+
+Engine::Ending Engine::run(Source& source, const EngineSettings& settings) {
+  if (!settings.until_now) until_ = settings.until;
+  bool is_start = true;
+  for (Milliseconds pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+    const Clock::time_point start = Clock::now();
+    try {
+      const Follower::Outcome outcome = attempt(source, settings, std::exchange(is_start, false));
+      return outcome == Follower::Outcome::kReload ? Ending::kReload : Ending::kDone;
+    } catch (const Error& error) {
+      metrics_.streaming = 0;
+      if (!has_started_) source.undo_creation();
+      if (!is_worth_retrying(error, settings)) throw;
+      if (Clock::now() - start > kLongestPause) pause = kFirstPause;
+      warn(error.what(), error.remedy);
+      inform(fmt::format("trying again in {:.1f} s", std::chrono::duration<double>(pause).count()));
+    }
+    pause_for(pause);
+    ++metrics_.reconnects;
+    if (reload_requested()) return Ending::kReload;
+  }
+}
+
+// An error before the first commit is most likely a mistake in the command. A run with an end does
+// not wait for a disk that has been full since it began, as its scheduler will start another.
+bool Engine::is_worth_retrying(const Error& error, const EngineSettings& settings) const {
+  if (error.kind != Error::kTransient || !has_started_ || !settings.reconnects) return false;
+  const bool has_end = settings.until_now || settings.until;
+  return !has_end || metrics_.has_stored_changes ||
+         dynamic_cast<const DiskFull*>(&error) == nullptr;
+}
+
+Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings,
+                                  bool is_start) try {
+  const Entries stored = destination_.recover();
+  has_checkpoint_ = !stored.empty();
+  Checkpoint checkpoint = Checkpoint::read(stored);
+  const std::unique_ptr<Session> session = source.connect(checkpoint, stored);
+  Tracker tracker(settings, checkpoint, *session, destination_);
+  const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
+  Writer writer(pipeline);
+  tracker.resume(session->resume(), is_start);
+  // What the last attempt wrote of a copy may not have been taken back.
+  checkpoint.origin.has_stray_rows |= !is_start && !destination_.abilities.commits_checkpoint;
+  writer.commit();
+  has_started_ = has_checkpoint_ = true;
+
+  const Follower::Outcome outcome = copy_and_follow(pipeline, writer);
+  // A stop in the middle of a large transaction leaves that uncommitted, and what came before it
+  // committed but not yet shown to users. Recovery discards the one and shows the other.
+  destination_.recover();
+  if (outcome == Follower::Outcome::kReachedEnd && settings.takes_snapshots)
+    fail_if_set_aside(tracker);
+  return outcome;
+} catch (const Gap& gap) {
+  throw with_remedy(gap);
+}
+
+Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writer) {
+  Checkpoint& checkpoint = pipeline.checkpoint;
+  Follower::Outcome outcome{};
+  do {
+    pipeline.tracker.expect_next_copy(wall_time());
+    if (pipeline.settings.takes_snapshots && checkpoint.partly_held.empty())
+      backfill(pipeline, writer);
+    // This is after the first copies, so that all tables end at the same moment.
+    if (pipeline.settings.until_now && !until_) until_ = pipeline.session.now();
+    checkpoint.origin.has_stray_rows |= !checkpoint.origin.knows_all_tables;
+    const std::unique_ptr<ChangeStream> stream = pipeline.session.follow();
+    metrics_.streaming = 1;
+    outcome = Follower(pipeline, writer, *stream, until_).run();
+    metrics_.streaming = 0;
+  } while (outcome == Follower::Outcome::kNeedsCopies);
+  return outcome;
+}
+
+// A gap's own remedy is only the first step of starting over.
+Error Engine::with_remedy(const Gap& gap) const {
+  const bool must_be_emptied = has_checkpoint_ && destination_.abilities.commits_checkpoint;
+  const bool is_of_one_table = dynamic_cast<const LostTable*>(&gap) != nullptr;
+  return {gap.kind, gap.what(),
+          fmt::format("{}To start over, {}{}run with --create --snapshot.",
+                      is_of_one_table ? "Add --snapshot to copy the table again. " : "", gap.remedy,
+                      must_be_emptied ? destination_.how_to_empty() + ", and " : "")};
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,166 @@
+#include "command/engine/follower.h"
+
+namespace wal2json::command {
+namespace {
+
+constexpr size_t kLargestHeld = size_t{4} << 20;
+
+// Opening a topic takes long enough for a transaction of many tables to outlast Kafka's timeout.
+// One below this size has too few tables for that, and is spared the counting of its changes.
+constexpr size_t kLargestUncounted = size_t{8} << 10;
+
+constexpr Milliseconds kBetweenLooksAtTheClock = 25ms;
+constexpr Milliseconds kBetweenLooksForRequests = 1s;
+
+}  // namespace
+
+Follower::Follower(const Pipeline& pipeline, Writer& writer, ChangeStream& stream,
+                   std::optional<Lsn> until)
+    : checkpoint_(pipeline.checkpoint),
+      destination_(pipeline.destination),
+      tracker_(pipeline.tracker),
+      metrics_(pipeline.metrics),
+      writer_(writer),
+      stream_(stream),
+      write_([&writer](const Change& change) { writer.write(change); }),
+      until_(until) {}
+
+Follower::Outcome Follower::run() {
+  while (!must_leave()) {
+    acknowledge();
+    for (Batch& batch : stream_.receive(writer_.has_news() ? kBetweenLooksAtTheClock : kTick)) {
+      take(batch);
+      if (must_leave()) break;
+    }
+    destination_.flush();
+    commit_if_due();
+    look_for_requests();
+  }
+  const Outcome result = outcome();
+  if (may_commit()) commit(result != Outcome::kNeedsCopies);
+  return result;
+}
+
+bool Follower::has_reached_end() const {
+  return is_past_end_ || (until_ && checkpoint_.position >= *until_);
+}
+
+// What cannot be taken back is written to the end of its transaction. A copy waits for the rest of
+// a transaction that is partly held, since a new token would change what that has. It also waits
+// for some progress, or copies that are tried again and again could keep the stream from starting.
+bool Follower::must_leave() const {
+  if (is_large_) return stop_requested() && destination_.abilities.commits_checkpoint;
+  if (stop_requested() || has_reached_end()) return true;
+  if (!checkpoint_.partly_held.empty()) return false;
+  return reload_requested() || (has_made_progress_ && tracker_.is_copy_due());
+}
+
+Follower::Outcome Follower::outcome() {
+  if (stop_requested()) return Outcome::kStopped;
+  if (!until_ || !has_reached_end())
+    return reload_requested() ? Outcome::kReload : Outcome::kNeedsCopies;
+  tracker_.write_departures(*until_);
+  tracker_.hurry();
+  const bool can_copy = checkpoint_.partly_held.empty();
+  return can_copy && tracker_.is_copy_due() ? Outcome::kNeedsCopies : Outcome::kReachedEnd;
+}
+
+void Follower::take(Batch& batch) {
+  if (batch.has_changes()) return take_changes(batch);
+  if (batch.kind == Batch::Kind::kFailure) {
+    if (may_commit()) commit(true);
+    std::rethrow_exception(batch.failure);
+  }
+  if (!is_between_transactions()) return;
+  has_made_progress_ |= batch.position >= checkpoint_.position;
+  writer_.advance(batch.position);
+  is_caught_up_ = true;
+  is_urgent_ |= batch.kind == Batch::Kind::kUrgent && batch.position > writer_.committed_position();
+}
+
+void Follower::take_changes(Batch& batch) {
+  const Batch::Kind kind = batch.kind;
+  const Lsn position = batch.position;
+  const bool is_end = kind != Batch::Kind::kUnfinished;
+  if (is_between_transactions() && metrics_.are_served()) note_lag(batch);
+  is_caught_up_ = false;
+  held_bytes_ += batch.bytes.size();
+  held_.push_back(std::move(batch));
+
+  if (!is_large_) {
+    const bool is_resumed = !checkpoint_.partly_held.empty();
+    if (is_resumed || (!is_end && held_bytes_ > kLargestHeld)) {
+      start_large_transaction();
+    } else if (is_end) {
+      is_past_end_ = until_ && position > *until_;
+      if (!is_past_end_ && held_bytes_ > kLargestUncounted) allow_parts();
+    } else {
+      return;
+    }
+    if (is_past_end_) return;
+  }
+  write_held();
+  if (is_end) {
+    is_large_ = false;
+    has_made_progress_ = true;
+    writer_.advance(position);
+    if (kind == Batch::Kind::kCommitted) checkpoint_.evidence.last_commit = position;
+  }
+  commit_if_due();
+}
+
+// Where a begin has no time, that of its arrival stands in.
+void Follower::note_lag(const Batch& first) {
+  const std::optional<Change> begin = stream_.begin_of(first);
+  latest_commit_time_ = begin ? begin->commit_time() : Metrics::Time();
+  if (latest_commit_time_ == Metrics::Time()) latest_commit_time_ = Metrics::Time::clock::now();
+  if (metrics_.behind_since.load() == Metrics::Time()) metrics_.behind_since = latest_commit_time_;
+}
+
+std::optional<Lsn> Follower::commit_lsn() const {
+  const std::optional<Change> begin = stream_.begin_of(held_.front());
+  return begin ? begin->lsn() : std::nullopt;
+}
+
+void Follower::start_large_transaction() {
+  is_past_end_ = until_ && commit_lsn() >= until_;
+  if (is_past_end_) return;
+  commit(false);
+  is_large_ = true;
+  allow_parts();
+}
+
+void Follower::allow_parts() {
+  if (!destination_.abilities.commits_in_parts) return;
+  if (const auto lsn = commit_lsn()) writer_.start_in_parts(*lsn);
+}
+
+void Follower::write_held() {
+  for (const Batch& batch : held_) stream_.read(batch, write_);
+  held_.clear();
+  held_bytes_ = 0;
+}
+
+void Follower::look_for_requests() {
+  if (is_large_ || stop_requested() || Clock::now() - last_look_ < kBetweenLooksForRequests) return;
+  tracker_.take_requests();
+  last_look_ = Clock::now();
+}
+
+void Follower::commit_if_due() {
+  if (may_commit() && (is_urgent_ || writer_.is_commit_due(is_caught_up_))) commit(false);
+}
+
+void Follower::commit(bool is_last) {
+  writer_.commit(is_last);
+  acknowledge();
+  is_urgent_ = false;
+  // In a backlog, the next transaction is no older than the last one.
+  metrics_.behind_since = is_caught_up_ ? Metrics::Time() : latest_commit_time_;
+}
+
+void Follower::acknowledge() {
+  stream_.acknowledge(destination_.acknowledgeable(writer_.committed_position()));
+}
+
+}  // namespace wal2json::command

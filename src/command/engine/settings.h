@@ -1,0 +1,19 @@
+#pragma once
+
+// What the user asks of the engine, whatever the source and the destination are.
+
+#include <optional>
+
+#include "command/base/text.h"
+
+namespace wal2json::command {
+
+struct EngineSettings {
+  bool takes_snapshots = false;
+  size_t jobs = 1;
+  bool until_now = false;
+  std::optional<Lsn> until;
+  bool reconnects = true;
+};
+
+}  // namespace wal2json::command

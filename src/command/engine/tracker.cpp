@@ -1,0 +1,228 @@
+#include "command/engine/tracker.h"
+
+#include "command/base/process.h"
+
+namespace wal2json::command {
+namespace {
+
+// A message that the server has sent has its detail and its context on further lines.
+std::string on_one_line(std::string_view message) {
+  std::string line;
+  while (!message.empty()) {
+    const std::string_view part = message.substr(0, message.find('\n'));
+    add_item(line, trim(part), "; ");
+    message.remove_prefix(std::min(message.size(), part.size() + 1));
+  }
+  return line;
+}
+
+std::string remedy_for_repeats(const Table& table, std::string_view reason) {
+  if (reason != "unknown" && reason != "key") return "";
+  return fmt::format(
+      "Its updates and deletes must say which row they change. Give it a primary key, "
+      "or: ALTER TABLE {} REPLICA IDENTITY FULL;",
+      mended(table.label()));
+}
+
+}  // namespace
+
+std::string key_of(const TableSchema& schema) {
+  std::string key;
+  for (const size_t index : schema.key) {
+    const std::string& name = schema.columns[index].json_name;
+    key += fmt::format(R"({}:"{}")", name.size() + 2, name);
+  }
+  return key;
+}
+
+Tracker::Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session& session,
+                 Destination& destination)
+    : settings_(settings), checkpoint_(checkpoint), session_(session), destination_(destination) {}
+
+void Tracker::resume(const Survey& survey, bool is_start) {
+  for (const auto& [oid, tracked] : checkpoint_.tables) {
+    if (tracked.state.phase == Phase::kLive) continue;
+    apply(oid, event::Interrupted{});
+    if (is_start) apply(oid, event::PauseEnded{});
+  }
+  for (const Oid table : survey.streamed) apply(table, event::Streamed{});
+  outdate(survey.outdated);
+  outdate_lost_tables();
+  take_requests();
+  write_departures(checkpoint_.position);
+}
+
+void Tracker::apply(Oid table, const TableEvent& event) {
+  const auto found = checkpoint_.tables.find(table);
+  if (found == checkpoint_.tables.end()) return;
+  TableState& state = found->second.state;
+  const Phase before = state.phase;
+  state = after(std::move(state), event, wall_time());
+  has_news_ |= state.phase != before;
+  if (needs_copy(state)) next_copy_ = std::min(next_copy_, state.due);
+}
+
+void Tracker::outdate(const std::map<Oid, std::string>& causes) {
+  std::map<std::string, size_t> counts;  // of the tables that were live, by cause
+  for (const auto& [oid, cause] : causes) {
+    const auto found = checkpoint_.tables.find(oid);
+    if (found == checkpoint_.tables.end()) continue;
+    if (found->second.state.phase == Phase::kLive && !found->second.gone_at) ++counts[cause];
+    apply(oid, event::Outdated{cause});
+  }
+  for (const auto& [cause, count] : counts) {
+    const std::string news =
+        fmt::format("{} must be copied again: {}", count_of(count, "table"), cause);
+    settings_.takes_snapshots ? inform(news) : warn(news, "That takes --snapshot.");
+  }
+}
+
+void Tracker::outdate_lost_tables() {
+  for (const Oid oid : destination_.take_lost_tables(checkpoint_)) {
+    const std::string loss =
+        fmt::format("the topic of table {} was deleted", checkpoint_.tables.at(oid).name.label());
+    if (!settings_.takes_snapshots) throw LostTable(loss + ", so its rows are lost");
+    inform(loss + ", so the table will be copied again");
+    apply(oid, event::Outdated{"its topic was deleted"});
+  }
+}
+
+void Tracker::take_requests() {
+  std::map<Oid, std::string> causes;
+  for (const Oid table : destination_.take_requests()) causes[table] = "that was asked for";
+  outdate(causes);
+  has_news_ |= !causes.empty();
+}
+
+void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
+  const TrackedTable& tracked = checkpoint_.tables.at(table);
+  apply(table, event::CopyFailed{on_one_line(error.what()), error.remedy});
+  warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause,
+                   error.remedy));
+  if ((was_begun || tracked.state.failures == 1) && session_.traits().tells_of_tables) {
+    write_notice(Change::Kind::kStale, table, "set_aside");
+  }
+}
+
+std::vector<std::string> Tracker::labels_set_aside() const {
+  std::vector<std::string> labels;
+  for (const auto& [oid, tracked] : checkpoint_.tables) {
+    if (tracked.state.failures > 0) labels.push_back(tracked.name.label());
+  }
+  return labels;
+}
+
+// A table that the stream is the first to tell of was created there, unless a stale follows.
+TrackedTable& Tracker::track(const Change& change) {
+  const auto [entry, is_new] = checkpoint_.tables.try_emplace(change.oid);
+  if (is_new && change.from == Change::From::kStream && checkpoint_.origin.knows_all_tables) {
+    apply(change.oid, event::Streamed{});
+  }
+  // Formats 1 and 2 have the database's encoding, and the next list of tables brings the name.
+  if (is_utf8(change.table->json_name) || is_new) entry->second.name = change.table->name;
+  return entry->second;
+}
+
+// Where a new name or key would send a table's changes to where its rows are not, the old place is
+// told that the table is gone, and the new one that it needs a copy.
+void Tracker::write_schema(const Change& schema) {
+  const Table& table = *schema.table;
+  TrackedTable& tracked = track(schema);
+  const std::string key = key_of(table.schema);
+  const bool may_move = destination_.abilities.places_by_name_and_key && !tracked.sent_name.empty();
+  const bool is_renamed = may_move && tracked.sent_name != table.json_name;
+  const bool has_moved = is_renamed || (may_move && tracked.sent_key != key);
+  if (is_renamed) write_notice(Change::Kind::kGone, schema.oid, "renamed");
+  tracked.sent_name = table.json_name;
+  tracked.sent_key = key;
+  if (!schema.is_nested) destination_.write(schema);
+  if (schema.from != Change::From::kStream) return;
+  if (tracked.state.phase == Phase::kSetAside) {
+    // A consumer that has not had the table before would otherwise take it for a new one.
+    if (session_.traits().tells_of_tables)
+      write_notice(Change::Kind::kStale, schema.oid, "set_aside");
+  } else if (has_moved) {
+    const std::string reason = is_renamed ? "renamed" : "key";
+    write_notice(Change::Kind::kStale, schema.oid, reason);
+    note_stale(table, schema.oid, reason);
+  }
+}
+
+void Tracker::note(const Change& change) {
+  if (change.kind == Change::Kind::kStale) {
+    track(change);
+    note_stale(*change.table, change.oid, change.reason());
+  } else if (change.kind == Change::Kind::kGone) {
+    checkpoint_.tables.erase(change.oid);
+    reported_stale_.erase(change.oid);
+  } else if (change.kind == Change::Kind::kCopyStart) {
+    reported_stale_.erase(change.oid);
+    if (change.is_nested) track(change).sent_name = change.table->json_name;
+  }
+}
+
+void Tracker::note_stale(const Table& table, Oid oid, const std::string& reason) {
+  apply(oid, event::WentStale{fmt::format("it has gone stale ({})", reason),
+                              remedy_for_repeats(table, reason)});
+  // A table with no identity has a stale before each update.
+  if (!reported_stale_.insert(oid).second) return;
+  const std::string news = fmt::format("table {} is stale ({})", table.label(), reason);
+  if (settings_.takes_snapshots) {
+    inform(news + ", and will be copied again");
+  } else {
+    warn(news + ": its rows have changed in a way that the stream does not show",
+         "With --snapshot it is copied again.");
+  }
+}
+
+// A consumer that goes by names would discard the rows of a later table that has taken this one's.
+void Tracker::write_departures(Lsn position) {
+  if (position < next_departure_) return;
+  next_departure_ = UINT64_MAX;
+  std::vector<Oid> departed;
+  std::set<std::string_view> names_in_use;
+  for (const auto& [oid, tracked] : checkpoint_.tables) {
+    if (!tracked.gone_at) {
+      names_in_use.insert(tracked.sent_name);
+    } else if (*tracked.gone_at <= position) {
+      departed.push_back(oid);
+    } else {
+      next_departure_ = std::min(next_departure_, *tracked.gone_at);
+    }
+  }
+  for (const Oid oid : departed) {
+    const std::string& name = checkpoint_.tables.at(oid).sent_name;
+    const bool is_clear = destination_.abilities.marks_copies || !names_in_use.contains(name);
+    if (!name.empty() && is_clear && session_.traits().tells_of_tables) {
+      write_notice(Change::Kind::kGone, oid, "unselected");
+    }
+    checkpoint_.tables.erase(oid);
+  }
+}
+
+void Tracker::expect_next_copy(WallTime time, Lsn position) {
+  next_copy_ = time;
+  position_of_next_copy_ = position;
+}
+
+bool Tracker::is_copy_due() const {
+  if (!settings_.takes_snapshots) return false;
+  return checkpoint_.position >= position_of_next_copy_ ||
+         (next_copy_ != WallTime::max() && next_copy_ <= wall_time());
+}
+
+void Tracker::hurry() {
+  const WallTime now = wall_time();
+  for (const auto& [oid, tracked] : checkpoint_.tables) {
+    if (tracked.state.phase == Phase::kWaiting && tracked.state.due > now)
+      apply(oid, event::PauseEnded{});
+  }
+}
+
+void Tracker::write_notice(Change::Kind kind, Oid table, std::string_view reason) {
+  session_.make_notice(kind, table, reason,
+                       [&](const Change& notice) { destination_.write(notice); });
+  has_news_ = true;
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,109 @@
+#include "command/engine/writer.h"
+
+namespace wal2json::command {
+namespace {
+
+// A commit costs a few syncs or round trips, which a backlog should seldom pay.
+constexpr Milliseconds kBetweenCommits = 1s;
+constexpr Milliseconds kBetweenCommitsWhenCaughtUp = 100ms;
+
+uint64_t& counter_for(std::map<std::string, uint64_t, std::less<>>& counts,
+                      std::string_view table) {
+  const auto found = counts.find(table);
+  return found != counts.end() ? found->second : counts[std::string(table)];
+}
+
+}  // namespace
+
+Writer::Writer(const Pipeline& pipeline)
+    : checkpoint_(pipeline.checkpoint),
+      session_(pipeline.session),
+      destination_(pipeline.destination),
+      tracker_(pipeline.tracker),
+      metrics_(pipeline.metrics),
+      committed_(pipeline.checkpoint) {}
+
+// NOLINTNEXTLINE(misc-no-recursion): a part has no parts
+void Writer::write(const Change& change) {
+  if (!change.parts.empty() && !destination_.abilities.truncates_together) {
+    for (const Change& part : change.parts) write(part);
+    return;
+  }
+  if (is_in_parts_) {
+    if (destination_.is_overdue()) commit();
+    if (is_already_held(change)) return;
+  }
+  has_changes_ = true;
+  if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
+  if (!change.is_row()) {
+    tracker_.note(change);
+  } else if (is_of_no_use(change)) {
+    return;
+  }
+  if (!change.is_nested && destination_.write(change) == Destination::Written::kTableIsStale) {
+    tracker_.note_stale(*change.table, change.table->schema.oid, "key");
+  }
+  if (change.is_row() && metrics_.are_served())
+    metrics_.count_row(*change.table, change.line.size());
+}
+
+// The table's next copy will have the outcome of this change, and a destination that keeps only
+// current rows may have no row to apply it to.
+bool Writer::is_of_no_use(const Change& change) const {
+  if (destination_.abilities.keeps_history || change.from != Change::From::kStream) return false;
+  const auto found = checkpoint_.tables.find(change.table->schema.oid);
+  return found != checkpoint_.tables.end() && found->second.state.phase == Phase::kSetAside;
+}
+
+// Changes are counted by table, so the count still holds if the list of tables has been changed,
+// as it may have been to get past an error. Schemas are not counted, since each run has its own.
+bool Writer::is_already_held(const Change& change) {
+  if (change.kind == Change::Kind::kBegin || change.kind == Change::Kind::kCommit) return false;
+  const std::string_view table =
+      change.table != nullptr ? change.table->json_name : std::string_view();
+  uint64_t& seen = counter_for(seen_, table);
+  uint64_t& held = counter_for(checkpoint_.partly_held, table);
+  if (change.kind == Change::Kind::kSchema) return seen < held;
+  if (++seen <= held) return true;
+  held = seen;
+  return false;
+}
+
+void Writer::advance(Lsn position) {
+  if (position <= checkpoint_.position) return;
+  tracker_.write_departures(position);
+  checkpoint_.position = position;
+  checkpoint_.partly_held.clear();
+  is_in_parts_ = false;
+}
+
+// The server sends a transaction whose commit is at the very position that it starts from.
+void Writer::start_in_parts(Lsn commit_lsn) {
+  advance(commit_lsn);
+  seen_.clear();
+  is_in_parts_ = true;
+}
+
+bool Writer::is_commit_due(bool is_caught_up) const {
+  if (destination_.wants_commit()) return true;
+  const bool has_moved = checkpoint_.position != committed_.position ||
+                         checkpoint_.evidence.next_xid != committed_.evidence.next_xid;
+  if (!has_news() && !has_moved) return false;
+  const bool is_awaited = is_caught_up && has_news();
+  return Clock::now() - last_commit_ >=
+         (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
+}
+
+// After an error here the session ends, so it does no harm that `committed_` has run ahead.
+void Writer::commit(bool is_last) {
+  session_.before_commit();
+
+  destination_.commit(committed_.update_to(checkpoint_), is_last);
+  metrics_.has_stored_changes |= has_changes_;
+  if (metrics_.are_served()) metrics_.tables_set_aside = tracker_.labels_set_aside().size();
+  has_changes_ = false;
+  tracker_.clear_news();
+  last_commit_ = Clock::now();
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,127 @@
+#pragma once
+
+// What a destination holds, and where that came from. It is committed with the data, so it is true
+// of the data after any crash. Users keep it across releases: a new meaning needs a new version.
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "command/model/plugin_options.h"
+#include "command/model/table.h"
+#include "command/model/table_state.h"
+
+namespace wal2json::command {
+
+// A checkpoint as it is stored: JSON values by name. A destination may add entries of its own. In a
+// list of changes, an empty value removes the entry.
+using Entries = std::map<std::string, std::string>;
+
+void apply_changes(Entries& entries, const Entries& changes);
+
+struct Origin {
+  std::string system;     // the cluster's identifier
+  uint64_t timeline = 0;  // 0 on a standby, where it can change while the stream runs
+  std::string slot;
+  std::string format;
+
+  // None in a new destination, and none in version 1, which has only their digest.
+  std::optional<PluginOptions> options;
+
+  // A digest of the options that decide which of a table's changes are sent.
+  uint64_t choice_of_changes = 0;
+
+  // Each table that the options select is among the tracked ones, or is yet to appear in the
+  // stream.
+  bool knows_all_tables = false;
+
+  // The destination may hold streamed rows of any table that has not been copied.
+  bool has_stray_rows = false;
+
+  bool operator==(const Origin&) const = default;
+};
+
+// A table as it is sent, so a whole tree of partitions that go under their root's name is one.
+struct TrackedTable {
+  TableState state;
+  TableName name;  // for people
+
+  // What consumers have been told. The name is as Table::json_name, and empty until then.
+  std::string sent_name;
+  std::string sent_key;
+  uint64_t copied_schema = 0;  // a digest of its schema in the latest copy
+
+  // The options no longer select it. When the stream gets here, consumers are told that it is gone.
+  std::optional<Lsn> gone_at;
+
+  bool operator==(const TrackedTable&) const = default;
+};
+
+// A copy is ahead of the stream. Until the stream has caught up, its token has the source leave out
+// the changes that the copy has already.
+struct Token {
+  Oid table = 0;
+  Lsn until = 0;
+
+  bool operator==(const Token&) const = default;
+};
+
+// A name by which a table or a column is withheld or hashed. It goes on counting after a rename.
+struct Pin {
+  Oid table = 0;
+  std::string hash_key;      // the key's fingerprint, if the column is hashed
+  Lsn from = 0;              // a stream that starts before this finds it by itself, in its place
+  std::optional<Lsn> until;  // it matches nothing today, but may in the WAL up to here
+
+  bool operator==(const Pin&) const = default;
+};
+
+// By their entries in the option withheld-names.
+using Pins = std::map<std::string, Pin>;
+
+// A stretch of the WAL. Each record has a checksum and each commit a time, so a server with another
+// past has other bytes there.
+struct WalSample {
+  Lsn start = 0;
+  Lsn end = 0;
+  uint64_t digest = 0;
+
+  bool operator==(const WalSample&) const = default;
+};
+
+// What a server can be held against, to see whether it is still the one that the data came from.
+// Each is 0 until it is known.
+struct Evidence {
+  Lsn last_commit = 0;     // the end of the latest transaction that is held
+  ServerTime seen_at = 0;  // no transaction before the position was committed later
+  uint64_t next_xid = 0;   // all that earlier transactions wrote is held
+
+  // The stream leaves out what copies have, so that is vouched for by samples taken after them.
+  WalSample after_copies;  // of the latest copies, while it is ahead of the position
+  WalSample passed;        // the latest such sample that the position has passed
+
+  bool operator==(const Evidence&) const = default;
+};
+
+struct Checkpoint {
+  static Checkpoint read(const Entries& entries);
+
+  // Makes this one equal to `now`, and gives the changes that do the same to its entries.
+  Entries update_to(const Checkpoint& now);
+
+  bool operator==(const Checkpoint&) const = default;
+
+  // It holds every transaction that was committed before this. It is 0 in a new destination.
+  Lsn position = 0;
+
+  // Of the transaction whose commit is at `position`, it holds so many changes of each table.
+  std::map<std::string, uint64_t, std::less<>> partly_held;
+
+  Evidence evidence;
+  Origin origin;
+  std::map<Oid, TrackedTable> tables;
+  std::map<std::string, Token> tokens;
+  Pins pins;
+};
+
+}  // namespace wal2json::command

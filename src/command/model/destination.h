@@ -1,0 +1,98 @@
+#pragma once
+
+// Where changes go. A destination commits the checkpoint with them, atomically: after a crash it
+// holds exactly the changes that were written before its last commit, and that commit's checkpoint.
+
+#include <set>
+#include <string>
+
+#include "command/base/error.h"
+#include "command/model/change.h"
+#include "command/model/checkpoint.h"
+
+namespace wal2json::command {
+
+// All that the engine knows of a destination.
+struct Abilities {
+  // It keeps every change, and not only current rows. So it must get a stale table's changes too.
+  bool keeps_history = true;
+
+  // It can discard the rows that it holds of a table, which a second copy needs.
+  bool can_truncate = true;
+
+  // The checkpoint outlives the process, and what was written but not committed can be taken back.
+  bool commits_checkpoint = true;
+
+  // It may be committed in the middle of a source's transaction or of a copy.
+  bool commits_in_parts = false;
+
+  // Its consumers go by a table's OID, and discard a copy that was cut short when the next starts.
+  bool marks_copies = true;
+
+  // A first copy of a partitioned table can come one partition at a time.
+  bool takes_partitions = true;
+
+  // It can take one truncate of several tables.
+  bool truncates_together = true;
+
+  // Where a row is kept follows from its table's name and key, so a change of those needs a copy.
+  bool places_by_name_and_key = false;
+};
+
+struct DiskFull : Error {
+  explicit DiskFull(const std::string& message) : Error(kTransient, message) {}
+};
+
+class Destination {
+ public:
+  enum class Written : uint8_t {
+    kAll,
+    kTableIsStale,  // it has told its consumers that the change's table needs a copy
+  };
+
+  explicit Destination(Abilities abilities) : abilities(abilities) {}
+  virtual ~Destination() = default;
+
+  // The checkpoint of a recent commit. Unlike recover(), this disturbs no other writer.
+  virtual Entries peek() = 0;
+
+  // Discards what was written since the last commit, and gives that commit's checkpoint. It comes
+  // before the first write, and again after any error. Each table's schema is then sent anew.
+  virtual Entries recover() = 0;
+
+  // At the start of a copy, an error of the kind kTable refuses just that copy.
+  virtual Written write(const Change& change) = 0;
+
+  // With `is_last`, nothing may follow for long, so nothing is to be kept out of users' sight.
+  virtual void commit(const Entries& changes, bool is_last) = 0;
+
+  // What a user does to have it empty again, as a clause of a sentence.
+  virtual std::string how_to_empty() const = 0;
+
+  // Keeps a request to copy these tables again, for the process that writes here now or later.
+  virtual void request_copies(const std::set<Oid>& tables) = 0;
+
+  // The requests that are kept. The next commit forgets them.
+  virtual std::set<Oid> take_requests() = 0;
+
+  // A destination need not have the rest.
+
+  // The tables whose rows recover() has found deleted. The next commit forgets that.
+  virtual std::set<Oid> take_lost_tables(const Checkpoint&) { return {}; }
+
+  // The source has nothing more at hand for now.
+  virtual void flush() {}
+
+  // Whether it has a reason of its own to be committed at the next chance.
+  virtual bool wants_commit() const { return false; }
+
+  // Whether what was written is lost unless it is committed soon, even in part.
+  virtual bool is_overdue() const { return false; }
+
+  // How much of what was committed the server may forget.
+  virtual Lsn acknowledgeable(Lsn committed) { return committed; }
+
+  const Abilities abilities;
+};
+
+}  // namespace wal2json::command

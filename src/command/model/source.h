@@ -1,0 +1,181 @@
+#pragma once
+
+// Where changes come from: a slot that is followed, and copies of tables. Both are received as
+// bytes on other threads, and become changes only when the engine is about to write them.
+
+#include <exception>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "command/base/error.h"
+#include "command/model/change.h"
+#include "command/model/checkpoint.h"
+
+namespace wal2json::command {
+
+// The source cannot go on where the destination ends. The engine adds how to start over.
+struct Gap : Error {
+  explicit Gap(const std::string& message, std::string first_step = "")
+      : Error(kPermanent, message, std::move(first_step)) {}
+};
+
+// One message of a slot's.
+struct Batch {
+  enum class Kind : uint8_t {
+    kUnfinished,  // changes, of a transaction that has more to come
+    kCommitted,   // changes, up to the end of a transaction
+    kStandalone,  // a logical message that is in no transaction
+    kHeartbeat,   // all that was committed before `position` has been sent
+    kUrgent,      // likewise, and the server waits for that to be acknowledged
+    kFailure,
+  };
+
+  bool has_changes() const { return kind <= Kind::kStandalone; }
+
+  Kind kind = Kind::kUnfinished;
+  Lsn position = 0;
+  ServerTime sent_at = 0;
+  std::string_view bytes;
+  std::unique_ptr<char, void (*)(void*)> memory{nullptr, nullptr};  // which holds the bytes
+  std::exception_ptr failure;
+};
+
+class ChangeStream {
+ public:
+  virtual ~ChangeStream() = default;
+
+  // All that has come, or nothing after the timeout.
+  virtual std::vector<Batch> receive(Milliseconds timeout) = 0;
+
+  // The begin that a batch starts with, if it does.
+  virtual std::optional<Change> begin_of(const Batch& batch) const = 0;
+
+  virtual void read(const Batch& batch, const TakeChange& take) = 0;
+  virtual void acknowledge(Lsn position) = 0;
+};
+
+// A table that holds rows, or a partitioned table that stands for all its partitions.
+struct SelectedTable {
+  bool is_whole() const { return oid == sent_as; }
+
+  Oid oid = 0;
+  std::string label;  // as in SQL
+  uint64_t estimated_rows = 0;
+  std::vector<std::string> columns;
+  std::string row_filter;
+  bool is_empty_root =
+      false;  // it has no partition left, so the source cannot tell if it is selected
+
+  // Itself, or the ancestor under whose name its rows go.
+  Oid sent_as = 0;
+  std::string label_sent_as;
+  TableName name_sent_as;
+};
+
+struct CopyTask {
+  SelectedTable table;
+  bool replaces_rows = false;  // the destination may hold some of the table's
+};
+
+// What has come of one task. Pieces of different tasks can follow each other in any order.
+struct Piece {
+  enum class Kind : uint8_t { kTakenUp, kRows, kLastRows, kFailure };
+
+  Kind kind = Kind::kRows;
+  size_t task = 0;
+  std::string bytes;
+  std::exception_ptr failure;
+};
+
+// The moment that a copy shows.
+struct Snapshot {
+  std::string token;
+  Lsn until = 0;    // as in Token
+  Oid sent_as = 0;  // which differs from the task's if the table has been attached or detached
+};
+
+class CopyStream {
+ public:
+  virtual ~CopyStream() = default;
+
+  // A task that fails for a reason of its own table's gives an error of the kind kTable.
+  virtual std::vector<Piece> receive(Milliseconds timeout) = 0;
+
+  // For a task's first rows, before they are read.
+  virtual Snapshot open(const Piece& piece) = 0;
+
+  virtual void read(const Piece& piece, const TakeChange& take) = 0;
+
+  // Ends a task early. Some more of its pieces may come.
+  virtual void abandon(size_t task) = 0;
+};
+
+// What has happened to the tracked tables since the checkpoint was stored.
+struct Survey {
+  std::set<Oid> streamed;               // newly tracked, and the stream has had all their rows
+  std::map<Oid, std::string> outdated;  // with the cause
+};
+
+// What the slot still has that bears on copies, which are ahead of it.
+struct Outlook {
+  bool needs_new_list = false;  // of the tables
+
+  // These can be copied only once the stream has got to that position.
+  std::map<Oid, Lsn> postponed;
+};
+
+// One connection to the source, which lasts until the first error. It keeps its own parts of the
+// checkpoint up to date, which are all but the position and the tables' states.
+class Session {
+ public:
+  struct Traits {
+    bool tells_of_tables = true;  // the stream has schemas, and says when a table is stale or gone
+    bool leaves_new_tables_to_stream = false;  // one that was created since is not to be copied
+  };
+
+  virtual ~Session() = default;
+
+  // The first call. It throws a Gap unless the server can go on exactly at the checkpoint.
+  virtual Survey resume() = 0;
+  virtual Traits traits() const = 0;
+
+  // A position that is past all that has been committed, and that the stream gets to at once.
+  virtual Lsn now() = 0;
+
+  // These three are called only while the slot is not being followed.
+  virtual std::vector<SelectedTable> tables() = 0;
+
+  virtual Outlook look_ahead() = 0;
+  virtual std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) = 0;
+
+  // Starts at the checkpoint's position.
+  virtual std::unique_ptr<ChangeStream> follow() = 0;
+
+  // Makes a stale or a gone of the engine's own, for the name that consumers know the table by.
+  virtual void make_notice(Change::Kind kind, Oid table, std::string_view reason,
+                           const TakeChange& take) = 0;
+
+  virtual void before_commit() = 0;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual const std::string& database() const = 0;
+
+  // Throws if the options are wrong, the destination is another stream's, or the slot is in use.
+  // Recovering a destination can fence its writer, so this comes first.
+  virtual void check(const Entries& stored) = 0;
+
+  // `checkpoint` has been read from `stored`. Both must outlive the session.
+  virtual std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) = 0;
+
+  // Removes what this process has made on the server, after its first start was refused.
+  virtual void undo_creation() = 0;
+};
+
+}  // namespace wal2json::command

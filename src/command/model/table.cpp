@@ -1,0 +1,131 @@
+#include "command/model/table.h"
+
+#include <array>
+
+#include "command/base/error.h"
+#include "command/base/json.h"
+
+namespace wal2json::command {
+namespace {
+
+struct KindOfType {
+  std::string_view name;
+  DataType::Kind kind;
+  std::string_view part;  // the member of `typeinfo` that has the type it is made from
+};
+
+constexpr auto kKindsOfType = std::to_array<KindOfType>({
+    {R"("enum")", DataType::Kind::kEnum},
+    {R"("domain")", DataType::Kind::kDomain, "base"},
+    {R"("array")", DataType::Kind::kArray, "element"},
+    {R"("range")", DataType::Kind::kRange, "subtype"},
+    {R"("multirange")", DataType::Kind::kMultirange, "subtype"},
+    {R"("composite")", DataType::Kind::kComposite},
+});
+
+// The plugin describes a type to a depth of 25.
+constexpr int kDeepestType = 64;
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+DataType parse_type(std::string_view described, int depth = 0) {
+  if (depth > kDeepestType) throw Error(Error::kPermanent, "a type is nested too deeply");
+  DataType type{.oid = static_cast<Oid>(json::to_number(json::find(described, "typeoid"))),
+                .name = json::to_string(json::find(described, "type"))};
+  const std::string_view info = json::find(described, "typeinfo");
+  const auto* found = std::ranges::find(kKindsOfType, json::find(info, "kind"), &KindOfType::name);
+  if (found == kKindsOfType.end()) return type;
+  type.kind = found->kind;
+  if (!found->part.empty())
+    type.parts.push_back(parse_type(json::find(info, found->part), depth + 1));
+  for (const std::string_view label : json::elements(json::find(info, "labels"))) {
+    type.labels.push_back(json::to_string(label));
+  }
+  for (const std::string_view field : json::elements(json::find(info, "fields"))) {
+    type.labels.push_back(json::to_string(json::find(field, "name")));
+    type.parts.push_back(parse_type(field, depth + 1));
+  }
+  return type;
+}
+
+Column parse_column(std::string_view described) {
+  Column column{.type = parse_type(described)};
+  json::Members members(described);
+  for (json::Member member; members.next(member);) {
+    const auto& [name, value, text] = member;
+    if (name == "name") {
+      column.name = json::to_string(value);
+      column.json_name = value.substr(1, value.size() - 2);
+    }
+    if (name == "position") column.position = json::to_number(value);
+    if (name == "optional") column.is_optional = value == "true";
+    if (name == "generated") column.is_generated = value != "null";
+    if (name == "default" && value != "null") column.default_expression = json::to_string(value);
+    if (name == "scale") column.money_scale = static_cast<int>(json::to_number(value));
+  }
+  return column;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+bool may_be_json(const DataType& type) {
+  constexpr Oid kJson = 114;
+  constexpr Oid kJsonb = 3802;
+  if (type.kind == DataType::Kind::kDomain) return may_be_json(type.parts.front());
+  return type.oid == kJson || type.oid == kJsonb;
+}
+
+// A key that has a withheld column identifies nothing.
+std::vector<size_t> parse_key(std::string_view names, const std::vector<Column>& columns) {
+  std::vector<size_t> key;
+  for (const std::string_view name : json::elements(names)) {
+    const auto column = std::ranges::find(columns, json::to_string(name), &Column::name);
+    if (column == columns.end()) return {};
+    key.push_back(column - columns.begin());
+  }
+  return key;
+}
+
+}  // namespace
+
+TableSchema TableSchema::parse(std::string_view record) {
+  TableSchema schema{.oid = static_cast<Oid>(json::to_number(json::find(record, "oid")))};
+  for (const std::string_view column : json::elements(json::find(record, "columns"))) {
+    schema.has_json |= may_be_json(schema.columns.emplace_back(parse_column(column)).type);
+  }
+  const bool is_full = json::find(record, "identity") == R"("full")";
+  schema.key = parse_key(json::find(record, is_full ? "pk" : "key"), schema.columns);
+  schema.record =
+      fmt::format(R"({{"action":"R","schema":{})", json::Members(record).skip_to("schema"));
+  return schema;
+}
+
+size_t TableSchema::index_of(std::string_view json_name, size_t guess) const {
+  if (guess < columns.size() && columns[guess].json_name == json_name) return guess;
+  const auto found = std::ranges::find(columns, json_name, &Column::json_name);
+  if (found != columns.end()) return found - columns.begin();
+  throw Error(Error::kPermanent,
+              fmt::format("column {} has not been described", in_quotes(json_name)));
+}
+
+TableName TableName::parse(std::string_view object) {
+  TableName name;
+  json::Members members(object);
+  for (json::Member member; name.table.empty() && members.next(member);) {
+    if (member.name == "schema") name.schema = json::to_string(member.value);
+    if (member.name == "table") name.table = json::to_string(member.value);
+  }
+  return name;
+}
+
+std::string TableName::json() const {
+  return fmt::format(R"("schema":{},"table":{})", json::quote(schema), json::quote(table));
+}
+
+std::string TableName::label() const {
+  return fmt::format("{}.{}", in_quotes(schema), in_quotes(table));
+}
+
+Table Table::named(std::string_view json_name) {
+  return {TableName::parse(fmt::format("{{{}}}", json_name)), std::string(json_name)};
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,94 @@
+#pragma once
+
+// A table as a source describes it: its name, its columns with their types, and its key.
+
+#include <any>
+#include <atomic>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "command/base/text.h"
+
+namespace wal2json::command {
+
+struct DataType {
+  enum class Kind : uint8_t { kBase, kEnum, kDomain, kArray, kRange, kMultirange, kComposite };
+
+  Kind kind = Kind::kBase;
+  Oid oid = 0;
+  std::string name;                 // as in SQL, with its modifier: numeric(12,2)
+  std::vector<std::string> labels;  // an enum's values, or the names of a composite's fields
+  std::vector<DataType> parts;      // the types of those fields, or the one that this is made from
+};
+
+struct Column {
+  std::string name;
+  std::string json_name;  // as rows have it: escaped, but without its quotes
+  DataType type;
+  uint64_t position = 0;  // which survives a rename
+  bool is_optional = true;
+  bool is_generated = false;
+  std::optional<std::string> default_expression;
+  int money_scale = 2;  // the decimals of any money in it
+};
+
+struct TableSchema {
+  // Reads format 3's R record.
+  static TableSchema parse(std::string_view record);
+
+  // The place in `columns`. Rows mostly have their columns in order, so `guess` is tried first.
+  size_t index_of(std::string_view json_name, size_t guess = 0) const;
+
+  Oid oid = 0;
+  std::vector<Column> columns;
+  bool has_json = false;  // a column is of type json or jsonb, or of a domain over one
+
+  // The places of the columns by which every change names its row: those of the replica identity's
+  // index, or under REPLICA IDENTITY FULL those of the primary key.
+  std::vector<size_t> key;
+
+  // The R record without the fields of its transaction, so that it can be sent again.
+  std::string record;
+};
+
+struct TableName {
+  // Takes an object that has the members "schema" and "table". The first may be missing.
+  static TableName parse(std::string_view object);
+
+  // As records have it: "schema":"public","table":"t"
+  std::string json() const;
+
+  // For messages: "public"."t"
+  std::string label() const;
+
+  bool operator==(const TableName&) const = default;
+
+  std::string schema;
+  std::string table;
+};
+
+struct TableCounters {
+  std::atomic<uint64_t> rows;
+  std::atomic<uint64_t> bytes;
+};
+
+// What goes by one name in a stream. A source keeps it for as long as it reads.
+struct Table {
+  // Takes a `json_name`.
+  static Table named(std::string_view json_name);
+
+  std::string label() const { return name.label(); }
+
+  TableName name;
+  std::string json_name;  // as TableName::json(), in the source's own spelling
+
+  // The latest that came under this name. It is empty until then, and always in formats 1 and 2.
+  TableSchema schema;
+
+  std::any prepared;  // what the destination has made of the schema; a new schema empties it
+  TableCounters* counters = nullptr;
+};
+
+}  // namespace wal2json::command

@@ -1,0 +1,74 @@
+#include "command/pg/catalog.h"
+
+namespace wal2json::command {
+namespace {
+
+std::string oid_array(const std::set<Oid>& oids) {
+  std::string list;
+  for (const Oid oid : oids) add_item(list, fmt::to_string(oid));
+  return fmt::format("'{{{}}}'::pg_catalog.oid[]", list);
+}
+
+}  // namespace
+
+// Names come in hex, so that they are not converted to the connection's encoding.
+std::map<Oid, CatalogTable> look_up_tables(Connection& sql, const std::set<Oid>& tables,
+                                           int format_version) {
+  const std::string own = sql.parameter("server_encoding");
+  const auto name_from = [&](const std::string& digits) {
+    return sql.needs_utf8_checked() ? mended(from_hex(digits)) : from_hex(digits);
+  };
+  const std::string encoding = sql.literal(format_version < 3 || own == "SQL_ASCII" ? own : "UTF8");
+  const Result found = sql.query(
+      fmt::format("SELECT c.oid, relkind, relispartition, nspname, relname, "
+                  "encode(convert_to(nspname, {}), 'hex') AS schema, "
+                  "encode(convert_to(relname, {}), 'hex') AS name FROM pg_catalog.pg_class c JOIN "
+                  "pg_catalog.pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ({})",
+                  encoding, encoding, oid_array(tables)));
+  std::map<Oid, CatalogTable> result;
+  for (int row = 0; row < found.rows(); ++row) {
+    result[found.number(row, "oid")] = {
+        {found.text(row, "nspname"), found.text(row, "relname")},
+        {name_from(found.text(row, "schema")), name_from(found.text(row, "name"))},
+        found.text(row, "relkind") == "p",
+        found.flag(row, "relispartition")};
+  }
+  return result;
+}
+
+std::set<Oid> with_descendants(Connection& sql, const std::set<Oid>& tables) {
+  return oids_in(
+      sql.query(fmt::format("WITH RECURSIVE tree(oid) AS (SELECT unnest({}) UNION SELECT inhrelid "
+                            "FROM pg_catalog.pg_inherits, tree WHERE inhparent = oid)"
+                            " TABLE tree",
+                            oid_array(tables))));
+}
+
+std::set<Oid> leaves_of(Connection& sql, Oid table) {
+  return oids_in(sql.query(fmt::format(
+      "SELECT relid::oid AS oid FROM pg_catalog.pg_partition_tree({}) WHERE isleaf", table)));
+}
+
+std::vector<Oid> ancestors_of(Connection& sql, Oid table) {
+  const Result found = sql.query(fmt::format(
+      "SELECT relid::oid AS oid FROM pg_catalog.pg_partition_ancestors({0}) WHERE relid <> {0}",
+      table));
+  std::vector<Oid> ancestors(found.rows());
+  for (int row = 0; row < found.rows(); ++row) ancestors[row] = found.number(row, "oid");
+  return ancestors;
+}
+
+std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables) {
+  return oids_in(sql.query(
+      fmt::format("SELECT oid FROM pg_catalog.pg_class WHERE oid = ANY ({}) AND relkind = 'p' AND "
+                  "NOT EXISTS (SELECT FROM pg_partition_tree(oid) WHERE isleaf)",
+                  oid_array(tables))));
+}
+
+std::set<Oid> oids_in(const Result& result) {
+  std::set<Oid> oids;
+  for (int row = 0; row < result.rows(); ++row) oids.insert(result.number(row, "oid"));
+  return oids;
+}
+
+}  // namespace wal2json::command

@@ -1,0 +1,136 @@
+#pragma once
+
+// A connection to the server. A failure becomes an Error of the right kind, no message holds the
+// password, and every wait for a result ends when the user asks the program to stop.
+
+#include <libpq-fe.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "command/base/owned.h"
+#include "command/base/process.h"
+
+namespace wal2json::command {
+
+// As on psql's command line. libpq fills in the rest from the environment and its files.
+struct Address {
+  std::string dbname;
+  std::string host;
+  std::string port;
+  std::string user;
+  std::string client_encoding = "UTF8";  // unless `dbname` names one
+  std::string target_session_attrs;
+
+  bool operator==(const Address&) const = default;
+};
+
+// An error that the server has sent.
+struct ServerError : Error {
+  ServerError(Error error, std::string_view sqlstate)
+      : Error(std::move(error)), sqlstate(sqlstate) {}
+
+  std::string sqlstate;
+};
+
+class Result {
+ public:
+  explicit Result(PGresult* result, bool mends_text = false)
+      : result_(result), mends_text_(mends_text) {}
+
+  PGresult* get() const { return result_.get(); }
+  int rows() const { return PQntuples(get()); }
+
+  // NULL is empty text, zero and false.
+  std::string text(int row, const char* column) const;
+  uint64_t number(int row, const char* column) const;
+  Lsn lsn(int row, const char* column) const;
+  bool flag(int row, const char* column) const { return text(row, column) == "t"; }
+
+ private:
+  Owned<PGresult, PQclear> result_;
+  bool mends_text_;
+};
+
+// One message of a COPY or of the replication protocol.
+struct CopyData {
+  Owned<char, PQfreemem> memory;
+  std::string_view bytes;
+};
+
+class Connection {
+ public:
+  // Called at each tick of a wait. It may throw, to give up.
+  using Watch = std::function<void()>;
+
+  // By SQLSTATE, the functions that take a notice's detail in place of the user.
+  using Listeners = std::map<std::string, std::function<void(const std::string&)>>;
+
+  enum class Mode : uint8_t { kSql, kReplication };
+  enum class Copy : uint8_t { kMessage, kNothingYet, kEnded };
+
+  static Connection open(const Address& address);
+
+  // Connects to the very server that this one reached, whatever other hosts the address has. It
+  // starts with this one's listeners.
+  Connection another(Mode mode) const;
+
+  Listeners& listeners() { return *listeners_; }
+
+  // From now on, a query that takes longer than this is an error. Zero is no limit.
+  void limit_waits(Milliseconds longest) { longest_wait_ = longest; }
+
+  void close() { connection_.reset(); }
+
+  bool has_several_hosts() const;
+  int major() const { return PQserverVersion(get()) / 10000; }
+  int process() const { return PQbackendPID(get()); }
+  int socket() const { return PQsocket(get()); }
+  std::string parameter(const char* name) const;
+  std::string literal(std::string_view text) const;
+
+  // Whether UTF-8 was asked of a SQL_ASCII database. The session then takes any bytes, since the
+  // server would refuse a whole result or notice for one that is not UTF-8.
+  bool needs_utf8_checked() const { return needs_utf8_checked_; }
+
+  // A command that starts a COPY returns as soon as it has. A wait that is given up is cancelled.
+  Result query(const std::string& sql, const Watch& watch = {});
+  void cancel() const;
+
+  // For a replication connection.
+  Result identify_system();
+
+  // None of these waits. `receive` takes in what the socket has, and `next_copy_data` hands it on.
+  void receive();
+  Copy next_copy_data(CopyData& data);
+  void send_copy_data(std::string_view bytes);
+  void send_copy_end();
+
+  // Throws if the COPY has ended with an error.
+  void finish_copy(const Watch& watch = {});
+
+  // Returns when the socket or the descriptor `other` can be read, or after the timeout. Gives
+  // whether the socket can.
+  bool wait_for_input(Milliseconds timeout, int other = -1) const;
+
+ private:
+  using Keywords = std::vector<std::pair<std::string, std::string>>;
+
+  Connection(const Keywords& keywords, bool expand_dbname);
+
+  PGconn* get() const { return connection_.get(); }
+  Keywords keywords() const;
+  Result results(const Watch& watch);
+  [[noreturn]] void fail() const;
+
+  std::unique_ptr<Listeners> listeners_ = std::make_unique<Listeners>();
+  Milliseconds longest_wait_ = 0ms;
+  Owned<PGconn, PQfinish> connection_;
+  bool needs_utf8_checked_ = false;
+};
+
+}  // namespace wal2json::command

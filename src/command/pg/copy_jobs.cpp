@@ -1,0 +1,86 @@
+#include "command/pg/copy_jobs.h"
+
+namespace wal2json::command {
+namespace {
+
+constexpr size_t kPieceSize = size_t{64} << 10;
+
+// Each message of a binary COPY is a row: the number of fields, the field's length and its bytes.
+// The first also has the header, and the last is only a count of -1.
+std::string_view field_of(std::string_view message) {
+  constexpr size_t kHeaderSize = 19;
+  constexpr size_t kRowOverhead = 6;
+  if (message.starts_with("PGCOPY\n")) message.remove_prefix(kHeaderSize);
+  return message.substr(std::min(message.size(), kRowOverhead));
+}
+
+}  // namespace
+
+CopyJobs::CopyJobs(const Connection& model, size_t tasks, Command command, size_t jobs)
+    : command_(std::move(command)), is_abandoned_(tasks) {
+  while (connections_.size() < std::min(jobs, tasks)) {
+    connections_.push_back(model.another(Connection::Mode::kSql));
+    processes_.push_back(connections_.back().process());
+  }
+  for (Connection& connection : connections_) {
+    threads_.emplace_back([this, &connection] { work(connection); });
+  }
+}
+
+CopyJobs::~CopyJobs() {
+  is_ending_ = true;
+}
+
+void CopyJobs::work(Connection& connection) try {
+  for (size_t task = 0; (task = next_task_++) < is_abandoned_.size();) {
+    try {
+      if (is_abandoned_[task]) throw Error(Error::kTable, "the copy was given up");
+      hand_over({Piece::Kind::kTakenUp, task});
+      run(connection, task);
+    } catch (const std::exception&) {
+      hand_over({.kind = Piece::Kind::kFailure, .task = task, .failure = std::current_exception()});
+    }
+  }
+} catch (const Stopped&) {
+  connection.cancel();
+}
+
+// An abandoned task is cancelled and read to its end, which leaves the connection fit for the next.
+void CopyJobs::run(Connection& connection, size_t task) {
+  bool is_cancelled = false;
+  const Connection::Watch watch = [&] {
+    throw_if_ending();
+    if (is_abandoned_[task] && !std::exchange(is_cancelled, true)) connection.cancel();
+  };
+  connection.query(command_(connection, task), watch);
+  std::string lines;
+  CopyData row;
+  for (Connection::Copy state{}; state != Connection::Copy::kEnded;) {
+    state = connection.next_copy_data(row);
+    if (state == Connection::Copy::kNothingYet) {
+      watch();
+      connection.wait_for_input(kTick);
+      connection.receive();
+    } else if (state == Connection::Copy::kMessage && !field_of(row.bytes).empty()) {
+      if (lines.size() >= kPieceSize)
+        hand_over({Piece::Kind::kRows, task, std::exchange(lines, {})});
+      add_item(lines, field_of(row.bytes), "\n");
+    }
+  }
+  connection.finish_copy(watch);
+  hand_over({Piece::Kind::kLastRows, task, std::move(lines)});
+}
+
+void CopyJobs::hand_over(Piece piece) {
+  const size_t bytes = piece.bytes.capacity();
+  std::vector<Piece> pieces;
+  pieces.push_back(std::move(piece));
+  do throw_if_ending();
+  while (!channel_.put(pieces, bytes, kTick));
+}
+
+void CopyJobs::throw_if_ending() const {
+  if (is_ending_) throw Stopped();
+}
+
+}  // namespace wal2json::command

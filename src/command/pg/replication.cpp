@@ -1,0 +1,208 @@
+#include "command/pg/replication.h"
+
+#include <endian.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <cstring>
+
+namespace wal2json::command {
+namespace {
+
+constexpr size_t kDataHeaderSize = 25;
+constexpr size_t kKeepaliveSize = 18;
+constexpr size_t kMessageOverhead = 128;
+constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
+
+// Waking this thread costs the server more than a short transaction does. So after a small read it
+// lets some more gather.
+constexpr size_t kSmallRead = size_t{16} << 10;
+constexpr auto kTimeToGather = 200us;
+
+// How long a shutdown waits for a destination that makes no progress.
+constexpr Milliseconds kPatienceAtShutdown = 5s;
+
+uint64_t read_uint64(const char* bytes) {
+  uint64_t number = 0;
+  std::memcpy(&number, bytes, sizeof number);
+  return be64toh(number);
+}
+
+void append_uint64(std::string& bytes, uint64_t number) {
+  number = htobe64(number);
+  bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+std::string start_command(const Replication::Request& request) {
+  std::string list;
+  for (const auto& [name, value] : request.options) {
+    add_item(list, fmt::format("{} {}", in_quotes(name), in_quotes(value, '\'')));
+  }
+  return fmt::format("START_REPLICATION SLOT {} LOGICAL {} ({})", in_quotes(request.slot),
+                     lsn_text(request.start), list);
+}
+
+}  // namespace
+
+Replication::Replication(Connection connection, const Connection& sql, const Request& request,
+                         std::atomic<Lsn>& received)
+    : connection_(std::move(connection)),
+      sql_socket_(dup(sql.socket())),
+      alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+      received_(received) {
+  const Result timeout = connection_.query(
+      "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
+  if (const Milliseconds limit(timeout.number(0, "setting")); limit > 0ms) {
+    status_interval_ = std::clamp(limit / 4, 10ms, status_interval_);
+    longest_silence_ = std::clamp<Milliseconds>(limit, 5s, longest_silence_);
+  }
+  longest_silence_ *= request.patience;
+  connection_.query(start_command(request));
+  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+}
+
+Replication::~Replication() {
+  thread_.request_stop();
+  wake();
+  channel_.take(0ms);
+}
+
+void Replication::acknowledge(Lsn position) {
+  if (position <= acknowledged_) return;
+  acknowledged_ = position;
+  wake();
+}
+
+void Replication::wake() const {
+  eventfd_write(alarm_.get(), 1);
+}
+
+void Replication::serve(const std::stop_token& stop) {
+  const Milliseconds step = std::min(status_interval_, kTick);
+  try {
+    while (!stop.stop_requested()) {
+      send_status_if_due();
+      if (waiting_.empty()) read_messages();
+      check_for_silence();
+      check_for_shutdown();
+      if (waiting_.empty()) {
+        if (connection_.wait_for_input(step, alarm_.get())) last_heard_ = Clock::now();
+        eventfd_t count = 0;
+        eventfd_read(alarm_.get(), &count);
+      } else if (channel_.put(waiting_, waiting_bytes_, step)) {
+        if (std::exchange(waiting_bytes_, 0) < kSmallRead)
+          std::this_thread::sleep_for(kTimeToGather);
+      }
+    }
+    say_goodbye();
+  } catch (...) {
+    connection_.close();
+    waiting_.push_back({.kind = Batch::Kind::kFailure, .failure = std::current_exception()});
+    while (!stop.stop_requested() && !channel_.put(waiting_, 0, step)) continue;
+  }
+}
+
+void Replication::read_messages() {
+  for (const bool may_receive : {true, false}) {
+    CopyData data;
+    Connection::Copy state{};
+    while ((state = connection_.next_copy_data(data)) == Connection::Copy::kMessage) {
+      add_message(std::move(data));
+    }
+    if (state == Connection::Copy::kEnded) {
+      connection_.finish_copy();
+      throw Error(Error::kTransient, "the server has ended the stream");
+    }
+    if (may_receive) connection_.receive();
+  }
+  if (std::ranges::any_of(waiting_, &Batch::has_changes)) last_progress_ = Clock::now();
+}
+
+void Replication::add_message(CopyData data) {
+  const std::string_view bytes = data.bytes;
+  waiting_bytes_ += bytes.size() + kMessageOverhead;
+  if (bytes.starts_with('w') && bytes.size() >= kDataHeaderSize) {
+    waiting_.push_back({Batch::Kind::kUnfinished,
+                        read_uint64(&bytes[1]),
+                        read_uint64(&bytes[17]),
+                        bytes.substr(kDataHeaderSize),
+                        {data.memory.release(), PQfreemem}});
+  } else if (bytes.starts_with('k') && bytes.size() >= kKeepaliveSize) {
+    const bool is_urgent = bytes[kKeepaliveSize - 1] != 0;
+    server_wants_answer_ |= is_urgent;
+    waiting_.push_back({is_urgent ? Batch::Kind::kUrgent : Batch::Kind::kHeartbeat,
+                        read_uint64(&bytes[1]), read_uint64(&bytes[9])});
+  } else {
+    throw Error(Error::kPermanent, "the server has sent a message that is not of its protocol");
+  }
+  received_.store(std::max(received_.load(), waiting_.back().position), std::memory_order_relaxed);
+}
+
+// Each regular status asks for an answer. Time counts only while this thread is listening.
+void Replication::check_for_silence() {
+  if (!waiting_.empty()) last_heard_ = Clock::now();
+  if (Clock::now() - last_heard_ < longest_silence_) return;
+  has_timed_out_ = true;
+  throw Error(Error::kTransient,
+              fmt::format("the server has not answered for {} s", longest_silence_.count() / 1000));
+}
+
+// A server that shuts down waits until all that it has sent is acknowledged, or the connection is
+// closed. Closing it sooner would have a large transaction sent again at each pause of a consumer.
+void Replication::check_for_shutdown() const {
+  const bool is_behind = !waiting_.empty() || reported_ < received_;
+  if (!is_behind || Clock::now() - last_progress_ < kPatienceAtShutdown) return;
+  pollfd hang_up{sql_socket_.get(), POLLRDHUP, 0};
+  if (poll(&hang_up, 1, 0) <= 0) return;
+  throw Error(Error::kTransient,
+              "closed the connection, since the destination is stalled and the server seems to be "
+              "shutting down");
+}
+
+// The regular status asks for a keepalive, by which the position moves on while the server works
+// through WAL that has nothing to send.
+void Replication::send_status_if_due() {
+  if (Clock::now() - last_status_ >= status_interval_) {
+    last_status_ = Clock::now();
+    send_status(true);
+  } else if (server_wants_answer_ || reported_ != acknowledged_) {
+    send_status(false);
+  }
+}
+
+void Replication::send_status(bool wants_answer) {
+  const Lsn earlier = std::exchange(reported_, acknowledged_);
+  if (reported_ != earlier) last_progress_ = Clock::now();
+  server_wants_answer_ = false;
+  std::string status = "r";
+  for (int stage = 0; stage < 3; ++stage) append_uint64(status, reported_);  // to "applied"
+  const auto now = std::chrono::system_clock::now() - kServerEpoch;
+  append_uint64(status, std::chrono::duration_cast<std::chrono::microseconds>(now).count());
+  status += wants_answer ? '\1' : '\0';
+  connection_.send_copy_data(status);
+}
+
+// The server reads its input in order, so its own end of the COPY proves that it has the status.
+// It lets go of the slot before it completes the command.
+void Replication::say_goodbye() {
+  const auto deadline = Clock::now() + 3s;
+  const auto watch = [&] {
+    if (Clock::now() > deadline) throw Stopped();
+  };
+  send_status(false);
+  connection_.send_copy_end();
+  CopyData unwanted;
+  for (Connection::Copy state{}; state != Connection::Copy::kEnded; watch()) {
+    state = connection_.next_copy_data(unwanted);
+    if (state != Connection::Copy::kNothingYet) continue;
+    connection_.wait_for_input(kTick);
+    connection_.receive();
+  }
+  // Input at this point is the rest of a large transaction, which is not worth waiting for.
+  int reads = 0;
+  connection_.finish_copy([&] {
+    if (++reads > 10) throw Stopped();
+  });
+}
+
+}  // namespace wal2json::command

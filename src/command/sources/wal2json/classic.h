@@ -1,0 +1,30 @@
+#pragma once
+
+// Formats 1 and 2 have no records about a table as a whole. They carry format 3's inside logical
+// messages, and can make a consumer discard a table's rows only by truncating it.
+
+#include <string>
+#include <string_view>
+
+#include "command/model/source.h"
+
+namespace wal2json::command {
+
+// Whether a message is such a one, or a document has one.
+bool has_schema_message(std::string_view text);
+
+// A line that carries such a record, outside any transaction.
+std::string make_schema_message(int format_version, std::string_view record);
+
+// The server sends a document of format 1 with its transaction's first position, as it does for the
+// original wal2json. This gives the batch the end position from the member "nextlsn" instead, and
+// takes that member out unless the user has asked for it.
+void take_end_of_document(Batch& batch, bool keeps_member);
+
+// `marker` is a snapshot's first line.
+std::string token_in_marker(std::string_view marker);
+
+// A line that truncates a table, with the marker's fields where a transaction's would be.
+std::string make_truncate(std::string_view marker, std::string_view json_name);
+
+}  // namespace wal2json::command

@@ -1,0 +1,51 @@
+#pragma once
+
+// Makes changes of the plugin's lines. Only a line's head is read here: what kind it is, and which
+// table it is about. A row's table always has the latest schema that came under its name.
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "command/model/source.h"
+
+namespace wal2json::command {
+
+class Parser {
+ public:
+  // With `counts_rows`, the rows in format 1's documents come as nested changes. A copy's always
+  // do.
+  Parser(int format_version, bool counts_rows)
+      : format_version_(format_version), counts_rows_(counts_rows) {}
+
+  // `take` may have more lines read.
+  void read(std::string_view lines, Change::From from, const TakeChange& take);
+
+  // Takes a Table::json_name. The table lasts until a "gone" for it has been read.
+  Table& table_named(std::string_view json_name);
+
+ private:
+  void read_line(std::string_view line, Change::From from, const TakeChange& take);
+  Change read_head(std::string_view line, Change::From from);
+  void read_truncate(Change truncate, const TakeChange& take);
+  void read_document(const Change& document, const TakeChange& take);
+  void read_schema_message(std::string_view message, Change::From from, const TakeChange& take);
+  Table* table_in(std::string_view object);
+  void forget_if_gone(const Change& change);
+
+  int format_version_;
+  bool counts_rows_;
+  std::map<std::string, Table, std::less<>> tables_;  // by their json_name
+
+  // Rows come in runs, whose lines are alike up to the end of the table's name.
+  std::string last_head_;
+  Change last_row_;
+};
+
+// By the last line of one of the server's messages.
+Batch::Kind kind_of_batch(std::string_view lines);
+
+// The begin that a message starts with, if it does.
+std::optional<Change> begin_in(std::string_view lines);
+
+}  // namespace wal2json::command

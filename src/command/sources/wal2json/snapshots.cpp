@@ -1,0 +1,131 @@
+#include "command/sources/wal2json/snapshots.h"
+
+#include "command/base/json.h"
+#include "command/pg/catalog.h"
+#include "command/pg/copy_jobs.h"
+#include "command/pg/slots.h"
+#include "command/sources/wal2json/classic.h"
+
+namespace wal2json::command {
+namespace {
+
+std::string_view marker_of(const Piece& first) {
+  return std::string_view(first.bytes).substr(0, first.bytes.find('\n'));
+}
+
+class Snapshots final : public CopyStream {
+ public:
+  Snapshots(SessionContext& session, std::vector<CopyTask> tasks, size_t jobs)
+      : session_(session),
+        options_(session.options()),
+        tasks_(std::move(tasks)),
+        deadlocks_(session.sql),
+        jobs_(session.sql, tasks_.size(), std::bind_front(&Snapshots::command, this), jobs) {}
+
+  std::vector<Piece> receive(Milliseconds timeout) override {
+    deadlocks_.look(jobs_.processes());
+    std::vector<Piece> pieces = jobs_.receive(timeout);
+    for (Piece& piece : pieces) {
+      if (piece.failure) piece.failure = blaming_table(piece.failure, tasks_[piece.task].table);
+    }
+    return pieces;
+  }
+
+  Snapshot open(const Piece& piece) override {
+    const std::string_view marker = marker_of(piece);
+    if (options_.format_version() < 3) {
+      unannounced_ = piece.task;
+      return {token_in_marker(marker), read_moment(session_.sql).position,
+              tasks_[piece.task].table.sent_as};
+    }
+    if (json::to_lsn(json::find(marker, "lsn")) < session_.checkpoint.position) {
+      throw Error(Error::kTransient,
+                  "the server is behind the destination, so its snapshot is too old");
+    }
+    return {json::to_string(json::find(marker, "token")), json::to_lsn(json::find(marker, "until")),
+            static_cast<Oid>(json::to_number(json::find(marker, "oid")))};
+  }
+
+  void read(const Piece& piece, const TakeChange& take) override {
+    std::string_view lines = piece.bytes;
+    if (std::exchange(unannounced_, std::nullopt) == piece.task) {
+      announce(piece, take);
+      lines.remove_prefix(std::min(lines.size(), marker_of(piece).size() + 1));
+    }
+    session_.parser.read(lines, Change::From::kCopy, take);
+    session_.has_new_copy |= piece.kind == Piece::Kind::kLastRows;
+  }
+
+  void abandon(size_t task) override { jobs_.abandon(task); }
+
+ private:
+  std::string command(const Connection& connection, size_t task) const {
+    return session_.extension.value().snapshot_command(connection, options_,
+                                                       tasks_[task].table.oid);
+  }
+
+  // Whatever the server will refuse again is about the table, since the options have been accepted.
+  std::exception_ptr blaming_table(const std::exception_ptr& failure,
+                                   const SelectedTable& table) try {
+    std::rethrow_exception(failure);
+  } catch (const ServerError& error) {
+    if (error.kind == Error::kTransient) return failure;
+    return std::make_exception_ptr(Error(Error::kTable, error.what(), remedy_for(error, table)));
+  } catch (...) {
+    return failure;
+  }
+
+  std::string remedy_for(const ServerError& error, const SelectedTable& table) {
+    if (!error.remedy.empty()) return error.remedy;
+    if (error.sqlstate != "42501")
+      return "Mend that, or leave the table out with -o filter-tables.";
+    const Result role = session_.sql.query("SELECT pg_catalog.quote_ident(current_user) AS name");
+    return fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", table.label,
+                       role.text(0, "name"));
+  }
+
+  // A snapshot in format 1 or 2 does not name its table, and does not discard the earlier rows.
+  void announce(const Piece& first, const TakeChange& take) {
+    const CopyTask& task = tasks_[first.task];
+    const Oid oid = task.table.sent_as;
+    const auto found = look_up_tables(session_.sql, {oid}, parsed_.format_version);
+    if (!found.empty() && found.at(oid).name != task.table.name_sent_as) {
+      throw Error(Error::kTransient,
+                  fmt::format("table {} was renamed while it waited for its copy",
+                              task.table.label_sent_as));
+    }
+    const TableName& name = found.empty() ? task.table.name_sent_as : found.at(oid).sent_name;
+    take({.kind = Change::Kind::kCopyStart,
+          .from = Change::From::kCopy,
+          .is_nested = true,
+          .table = &session_.parser.table_named(name.json()),
+          .oid = oid});
+    session_.parser.read(marker_of(first), Change::From::kCopy, take);
+    if (parsed_.include_schema_changes) {
+      const std::string naming = fmt::format(R"({{"action":"R",{},"oid":{}}})", name.json(), oid);
+      session_.parser.read(make_schema_message(parsed_.format_version, naming), Change::From::kCopy,
+                           take);
+    }
+    if (!task.replaces_rows) return;
+    const std::string json_name =
+        parsed_.include_schemas ? name.json() : R"("table":)" + json::quote(name.table);
+    session_.parser.read(make_truncate(marker_of(first), json_name), Change::From::kCopy, take);
+  }
+
+  SessionContext& session_;
+  const PluginOptions options_;
+  const Options parsed_ = options_.parsed();
+  const std::vector<CopyTask> tasks_;
+  std::optional<size_t> unannounced_;  // the task that has just been opened
+  DeadlockWatch deadlocks_;
+  CopyJobs jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<CopyStream> take_snapshots(SessionContext& session, std::vector<CopyTask> tasks,
+                                           size_t jobs) {
+  return std::make_unique<Snapshots>(session, std::move(tasks), jobs);
+}
+
+}  // namespace wal2json::command

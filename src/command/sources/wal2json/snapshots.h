@@ -1,0 +1,12 @@
+#pragma once
+
+// Copies of tables, each of which is one call of wal2json_snapshot.
+
+#include "command/sources/wal2json/session_context.h"
+
+namespace wal2json::command {
+
+std::unique_ptr<CopyStream> take_snapshots(SessionContext& session, std::vector<CopyTask> tasks,
+                                           size_t jobs);
+
+}  // namespace wal2json::command
