@@ -4,11 +4,11 @@
 # A folder may include its own headers and those of the lines below it. Folders that share a line
 # do not know each other.
 LAYERS=(
-  "reader"
-  "reader/stream"
-  "reader/encodings"
-  "reader/server reader/records reader/destinations"
-  "reader/base"
+  "command/app"
+  "command/engine command/sources command/destinations"
+  "command/encodings command/pg"
+  "command/model"
+  "command/base"
   "plugin"
   "plugin/decoding plugin/functions"
   "plugin/rows"
@@ -41,14 +41,16 @@ upward_includes() {
     own=${file/#src\/core/src\/wal2json}
     own=${own#*/}
     own=${own%/*} used=${header%/*}
-    own=${own/encodings\/*/encodings} used=${used/encodings\/*/encodings} # one may have a folder
-    own=${own/destinations\/*/destinations} used=${used/destinations\/*/destinations}
+    # In the command, a layer may have folders.
+    [[ ! $own =~ ^command/[^/]+ ]] || own=${BASH_REMATCH[0]}
+    [[ ! $used =~ ^command/[^/]+ ]] || used=${BASH_REMATCH[0]}
     if [[ ! -v depth[$own] || ! -v depth[$used] ]]; then
       echo "$file: $own or $used is not one of the layers"
-    elif [[ $own != "$used" ]] && ((${depth[$used]} <= ${depth[$own]})); then
+    elif [[ $own != "$used" ]] && ((${depth[$used]} <= ${depth[$own]})) ||
+      [[ $used == command/encodings && $own =~ engine|sources ]]; then
       echo "$file: $own must not include $header"
     fi
-  done < <(grep -r '^#include "\(reader\|plugin\|wal2json\)/' include src)
+  done < <(grep -r '^#include "\(command\|plugin\|wal2json\)/' include src)
 }
 
 known_formats() {

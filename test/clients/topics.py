@@ -22,6 +22,8 @@ class Message(NamedTuple):
 
 
 class Topics:
+    commits_in_parts = True
+
     def __init__(self, broker, prefix):
         self.broker = broker
         self.prefix = prefix

@@ -135,7 +135,9 @@ def test_the_check_names_what_would_fail_a_copy(reader):
     assert "error: replication: " in wal2json("check", "-d", db.dsn, status=LASTING).stdout
 
 
-@pytest.mark.parametrize(("option", "status"), [("includ-xids", USAGE), ("publication-names=p", LASTING)])
+@pytest.mark.parametrize(
+    ("option", "status"), [("includ-xids", USAGE), ("publication-names=p", LASTING)]
+)
 def test_a_first_start_that_is_refused_leaves_no_slot(db, pipe, option, status):
     db.run("DROP EXTENSION wal2json")
     assert "created slot" in pipe.run("-o", option, status=status)

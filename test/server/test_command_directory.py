@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import resource
+import shutil
 import stat
 import subprocess
 
@@ -54,7 +55,8 @@ def test_a_writer_on_another_machine_is_refused(pipe):
 
 
 @pytest.mark.parametrize(
-    ("made", "folders", "files"), [(None, 0o700, 0o600), (0o755, 0o750, 0o640), (0o2770,) * 2 + (0o660,)]
+    ("made", "folders", "files"),
+    [(None, 0o700, 0o600), (0o755, 0o750, 0o640), (0o2770,) * 2 + (0o660,)],
 )
 def test_others_get_no_access(pipe, made, folders, files):
     if made:
@@ -93,6 +95,38 @@ def test_an_open_file_that_is_deleted_is_written_again(db, pipe, flags):
         assert run.stop() == 0
     pipe.run(*flags)
     assert pipe.ids() == list(range(2, 1001))
+
+
+def test_a_hidden_folder_that_is_deleted_is_made_again(db, pipe):
+    with pipe.start("--file-age=1h") as run:
+        shutil.rmtree(acknowledged_in_open_file(db, pipe, run).parent, ignore_errors=True)
+        assert run.stop() == 0
+    db.run("INSERT INTO t VALUES (1000)")
+    pipe.run()
+    assert pipe.ids() == list(range(2, 1001))
+
+
+def test_a_deleted_state_does_not_discard_the_open_file(db, pipe):
+    with pipe.start("--file-age=1h") as run:
+        file = acknowledged_in_open_file(db, pipe, run)
+    pipe.state.unlink()
+    assert "was deleted" in pipe.run(status=LASTING)
+    assert file.exists()
+
+
+def test_a_commit_does_not_rewrite_the_state_of_many_tables(db, pipe):
+    db.run(";".join(f"CREATE TABLE t{number} (id int PRIMARY KEY)" for number in range(100)))
+    pipe.copies()
+    versions = set()
+    for number in range(2, 12):
+        with pipe.start("--snapshot") as run:
+            db.run("INSERT INTO t VALUES (%s)", number)
+            pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
+            assert "copied" not in run.messages
+        versions.add(pipe.state.read_text())
+    assert len(versions) <= 2
+    assert pipe.copies() == []
+    assert pipe.ids() == list(range(1, 12))
 
 
 @pytest.mark.parametrize("is_killed", [False, True])

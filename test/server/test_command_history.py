@@ -75,6 +75,7 @@ def test_a_slot_that_has_only_fallen_back_is_no_gap(pipe, version):
     db, flags = pipe.db, ["--snapshot", f"--format={version}"]
     pipe.run(*flags)
     db.run("SELECT pg_copy_logical_replication_slot('s', 'earlier')")
+    db.run("CHECKPOINT")
     db.run("INSERT INTO t VALUES (2)")
     db.run("SELECT pg_logical_emit_message(false, 'app', 'alone')")
     write_elsewhere(db)
@@ -84,6 +85,18 @@ def test_a_slot_that_has_only_fallen_back_is_no_gap(pipe, version):
     db.run("INSERT INTO t VALUES (3)")
     pipe.run(*flags)
     assert (pipe.ids() if version == 3 else pipe.tables()["t"]) == [1, 2, 3]
+
+
+def test_a_restore_of_rows_that_only_a_copy_had_is_a_gap(pipe):
+    db = pipe.db
+    pipe.run()
+    backup = Backup(db)
+    db.run("INSERT INTO t SELECT generate_series(101, 200)")
+    assert pipe.copies() == ["t"]
+    position = flush_wal(db)
+    backup.restore()
+    write_past(db, position, lambda: db.run("INSERT INTO t SELECT generate_series(1001, 9000)"))
+    assert "it was restored" in pipe.run("--snapshot", status=LASTING)
 
 
 def test_a_copy_of_what_a_restore_has_undone_is_made_again(pipe):
@@ -104,6 +117,8 @@ def test_a_copy_of_what_a_restore_has_undone_is_made_again(pipe):
     pipe.assert_equal()
 
 
+SKIP_A_ROW = """INSERT INTO t VALUES (9); COMMIT;
+    SELECT pg_replication_slot_advance('s', pg_current_wal_lsn())"""
 TOOLS = "initdb", "psql", "vacuumdb"
 
 
@@ -123,10 +138,10 @@ def upgrade(db, new):
     new.stop()
     old_programs, new_programs = map(programs_of, (old, new))
     owner = new.folder.stat()
+    programs = "-b", old_programs, "-B", new_programs
+    folders = "-d", old.folder / "data", "-D", new.folder / "data", "--socketdir", new.folder
     subprocess.run(
-        [new_programs / "pg_upgrade", "--no-sync", "--username=postgres", "--socketdir", new.folder]
-        + ["-b", old_programs, "-B", new_programs]
-        + ["-d", old.folder / "data", "-D", new.folder / "data"],
+        [new_programs / "pg_upgrade", "--no-sync", "--username=postgres", *programs, *folders],
         check=True,
         cwd=new.folder,
         user=owner.st_uid,
@@ -142,14 +157,15 @@ def test_it_goes_on_after_pg_upgrade_if_nothing_is_missing(
     new_cluster, tmp_path, monkeypatch, history
 ):
     monkeypatch.delenv("WAL2JSON_INITDB_CACHE", raising=False)  # its clusters have one identifier
-    skip_a_row = "INSERT INTO t VALUES (9); COMMIT; SELECT pg_replication_slot_advance('s', pg_current_wal_lsn())"
     pipe = Pipe(db := Database(new_cluster()), tmp_path / "out")
     pipe.run("--snapshot")
     if history == "service":
         with pipe.start("--snapshot") as run:
             run.wait_for_message("streaming slot")
             after = db.value("INSERT INTO t VALUES (2) RETURNING txid_current() + 1")
-            run.wait_until("a quiet moment", lambda: f'"next_xid": {after}' in pipe.state.read_text())
+            run.wait_until(
+                "a quiet moment", lambda: f'"next_xid": {after}' in pipe.state.read_text()
+            )
             db.cluster.stop()
             assert run.stop() == 0
     else:
@@ -157,10 +173,10 @@ def test_it_goes_on_after_pg_upgrade_if_nothing_is_missing(
         pipe.run("--snapshot")
     if history == "moved before":
         pipe.slot.wait_until("NOT active")
-        db.run(skip_a_row)
+        db.run(SKIP_A_ROW)
     pipe.db = db = upgrade(db, new_cluster())
     if history == "moved after":
-        db.run(skip_a_row)
+        db.run(SKIP_A_ROW)
     db.run("INSERT INTO t VALUES (3)")
     if history.startswith("moved"):
         assert "another cluster" in pipe.run("--snapshot", status=LASTING)

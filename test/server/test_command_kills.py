@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from soak.command import Directory, Story
-from soak.schema_changes import SETTINGS
+from soak.command import STORIES, Directory, Story
 from support.chance import EFFORT
 from support.command import Running, wal2json
 from support.database import Database
@@ -14,10 +13,10 @@ from support.database import Database
 pytestmark = pytest.mark.usefixtures("command")
 
 
-@pytest.mark.parametrize("setting", ["plain", "lists_of_roots"])
+@pytest.mark.parametrize("setting", ["plain", "lists_of_roots", "changing_options"])
 def test_a_directory_has_each_change_once(new_cluster, chance, tmp_path, setting):
     directory = Directory(tmp_path / "out", chance)
-    counts = Story(Database(new_cluster()), chance, SETTINGS[setting], directory).run(EFFORT)
+    counts = Story(Database(new_cluster()), chance, STORIES[setting], directory).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0
 

@@ -43,7 +43,9 @@ def test_from_the_middle_of_a_copy(db, pipe, released_command, name):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_from_a_kill_with_a_file_open(db, pipe, released_command, name):
-    with pipe.start("--snapshot", "--format", name, "--file-age=1h", program=released_command) as run:
+    with pipe.start(
+        "--snapshot", "--format", name, "--file-age=1h", program=released_command
+    ) as run:
         run.wait_for_message("streaming slot")
         db.run("INSERT INTO t VALUES (2); CREATE TABLE u (id int PRIMARY KEY)")
         db.run("INSERT INTO u VALUES (1)")
@@ -55,10 +57,14 @@ def test_from_a_kill_with_a_file_open(db, pipe, released_command, name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("then", [["add-tables=public.t"], ["add-tables=public.u", "add-tables=public.t"]])
+@pytest.mark.parametrize(
+    "then", [["add-tables=public.t"], ["add-tables=public.u", "add-tables=public.t"]]
+)
 def test_with_a_table_more(db, pipe, released_command, name, then):
     db.run("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)")
-    pipe.run("--snapshot", "--format", name, *(f"-o{each}" for each in then), program=released_command)
+    pipe.run(
+        "--snapshot", "--format", name, *(f"-o{each}" for each in then), program=released_command
+    )
     flags = "--format", name, "-oadd-tables=public.u", "-oadd-tables=public.t"
     assert pipe.copies(*flags) == ["u"]
     assert inserted(pipe, name) == [("t", 1), ("u", 1)]
@@ -85,3 +91,20 @@ def test_a_rename_since_the_release_frees_nothing(db, pipe, released_command):
     pipe.copies("-ofilter-columns=public.t.body")
     pipe.copies("-ofilter-columns=public.t.body", "-oactions=insert")
     assert "hush" not in pipe.text()
+
+
+@pytest.mark.parametrize("name", ["1", "2"])
+@pytest.mark.parametrize(
+    ("more", "copied"),
+    [(["-oschema-messages=off", "-omissing-identity=warn"], []), (["-oinclude-lsn"], ["u"])],
+)
+def test_with_a_table_that_the_release_did_not_track(
+    db, pipe, released_command, name, more, copied
+):
+    flags = "--format", name, "-opartition-root"
+    db.run(TREE)
+    pipe.run("--snapshot", *flags, program=released_command)
+    db.run("CREATE TABLE u AS SELECT 2 AS id")
+    pipe.run(*flags, program=released_command)
+    assert pipe.copies(*flags, *more) == copied
+    assert pipe.tables() == {"t": [1], "tree": [1, 2], "u": [2]}

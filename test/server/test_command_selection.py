@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from support.command import records_in
+from support.command import records_in, wal2json
 from support.hash_key import hashed, set_hash_key
-from support.pipe import TREE, USAGE, Pipe
+from support.pipe import LASTING, TREE, USAGE, Pipe
 
 pytestmark = pytest.mark.usefixtures("command")
 
@@ -185,7 +185,11 @@ USERS = "CREATE TABLE users (id int PRIMARY KEY, secret text); INSERT INTO users
 @pytest.mark.parametrize("rename", RENAMES)
 @pytest.mark.parametrize(
     "option",
-    ["filter-columns=public.users.secret", "hash-columns=public.users.secret", "filter-tables=public.users"],
+    [
+        "filter-columns=public.users.secret",
+        "hash-columns=public.users.secret",
+        "filter-tables=public.users",
+    ],
 )
 def test_what_is_withheld_stays_so_through_renames(db, pipe, version, option, rename):
     set_hash_key(db)
@@ -216,13 +220,13 @@ def test_the_state_forgets_a_dropped_tables_names(db, pipe):
     db.run(USERS)
     flags = "-o", "filter-columns=public.users.secret"
     pipe.copies(*flags)
-    assert "secret" in str([name for name in json.loads(pipe.state.read_text())])
+    assert "secret" in " ".join(json.loads(pipe.state.read_text()))
     db.run(f"{RENAMES[0]}; INSERT INTO users VALUES (2, 'hush'); DROP TABLE users")
     pipe.copies(*flags)
     db.run("INSERT INTO t VALUES (2)")
     pipe.copies(*flags)
     assert "hush" not in pipe.text()
-    assert "secret" not in str([name for name in json.loads(pipe.state.read_text())])
+    assert "secret" not in " ".join(json.loads(pipe.state.read_text()))
 
 
 @pytest.mark.parametrize(
@@ -244,3 +248,135 @@ def test_a_malformed_exclusion_is_an_error(db, pipe, option):
     set_defaults(db, "{}='{}'".format(name, value.replace("'", "''")))
     assert name in pipe.run("--snapshot", status=USAGE)
     assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = 's'") == []
+
+
+U = "CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (2)"
+
+
+def ids_in(pipe, version, table):
+    if version < 3:
+        return pipe.tables().get(table)
+    mirror = pipe.assert_equal()
+    [copy] = [each for each in mirror.tables.values() if each.description["table"] == table]
+    return sorted(row[1] for row in copy.rows.values())
+
+
+@pytest.mark.parametrize(
+    ("old", "widening", "name"),
+    [
+        ("add-tables=public.t*", "ALTER TABLE u RENAME TO t2", "t2"),
+        ("publication-names=a", "ALTER PUBLICATION a ADD TABLE u", "u"),
+        ("publication-names=inserts", "ALTER PUBLICATION inserts ADD TABLE u", "u"),
+    ],
+)
+def test_new_options_do_not_hide_what_the_old_ones_had_coming(
+    db, pipe, version, old, widening, name
+):
+    flag = f"--format={version}"
+    db.run(f"{U}; CREATE PUBLICATION a FOR TABLE t")
+    db.run("CREATE PUBLICATION inserts FOR TABLE t WITH (publish = insert)")
+    pipe.copies(flag, "-o", old)
+    db.run(f"{widening}; INSERT INTO {name} VALUES (3)")
+    pipe.run(flag)
+    pipe.copies(flag)
+    assert ids_in(pipe, version, name) == [2, 3]
+
+
+@pytest.mark.since(15)
+def test_new_options_do_not_hide_a_dropped_row_filter(db, pipe, version):
+    db.run("CREATE PUBLICATION a FOR TABLE t WHERE (id > 10); CREATE PUBLICATION b FOR TABLE t")
+    pipe.copies(f"--format={version}", "-opublication-names=a")
+    db.run("ALTER PUBLICATION a SET TABLE t")
+    assert pipe.copies(f"--format={version}", "-opublication-names=a,b") == ["t"]
+
+
+@classic
+@pytest.mark.parametrize("more", [[], ["-oonly-local"]])
+def test_a_copy_does_not_precede_an_earlier_table_of_its_name(db, pipe, flag, more):
+    db.run(U)
+    pipe.copies(flag)
+    db.run("CREATE TABLE next (LIKE u INCLUDING ALL); INSERT INTO next VALUES (7)")
+    db.run("ALTER TABLE next ALTER id TYPE bigint USING id + 1")
+    db.run("INSERT INTO u VALUES (3)")
+    db.run("DROP TABLE u; ALTER TABLE next RENAME TO u")
+    pipe.copies(flag, *more)
+    db.run("ALTER TABLE t RENAME TO was_t")
+    pipe.copies(flag, *more)
+    assert pipe.tables() == {"was_t": [1], "u": [8]}
+
+
+@pytest.mark.parametrize("option", ["filter-tables=public.*_hidden", "hash-columns=public.*.mail"])
+def test_a_rename_into_a_list_is_heard_of(db, pipe, option):
+    set_hash_key(db)
+    db.run("CREATE TABLE u (id int PRIMARY KEY, body text); INSERT INTO u VALUES (1, 'a@b')")
+    db.run("CREATE TABLE v_hidden (mail text)")
+    pipe.copies("-o", option)
+    db.run("ALTER TABLE u RENAME body TO mail; ALTER TABLE u RENAME TO u_hidden")
+    pipe.copies("-o", option)
+    pipe.assert_equal(**dict([option.replace("-", "_", 1).split("=")]))
+
+
+def test_a_table_that_stays_withheld_is_named(db, pipe):
+    db.run("CREATE TABLE u_tmp (id int PRIMARY KEY)")
+    pipe.copies("-ofilter-tables=public.*_tmp")
+    db.run("ALTER TABLE u_tmp RENAME TO u")
+    assert '"u" stays withheld' in pipe.run("--snapshot", "-ofilter-tables=public.*_tmp")
+    assert pipe.copies() == ["u"]
+
+
+@pytest.mark.parametrize("more", [[], ["--snapshot"]])
+def test_on_a_pipe_a_rename_stops_the_command(db, pipe, more):
+    flags = "--until=now", "--to=-", "-ofilter-columns=public.*.secret", *more
+    db.run(f"{USERS}; ALTER TABLE t ADD secret text")
+    wal2json(*pipe.arguments(*flags))
+    db.run(f"{RENAMES[0]}; INSERT INTO users VALUES (2, 'hush')")
+    for _ in range(2):
+        stopped = wal2json(*pipe.arguments(*flags), status=LASTING)
+        assert "hush" not in stopped.stdout
+        assert "public.users.other" in stopped.stderr
+    assert "hush" not in wal2json(*pipe.arguments(*flags, "-ofilter-columns=*.users.other")).stdout
+
+
+def test_an_option_does_not_replace_what_the_defaults_withhold(db, pipe):
+    db.run(USERS)
+    set_defaults(db, "filter-columns=public.users.secret")
+    assert pipe.copies("-ofilter-columns=public.t.body") == ["t", "users"]
+    assert "hush" not in pipe.text()
+
+
+def test_a_malformed_default_is_an_error_at_a_reconnect(db, pipe):
+    db.run(USERS)
+    set_defaults(db, "filter-tables=public.users")
+    with pipe.start("--snapshot") as run:
+        run.wait_for_message("streaming slot")
+        set_defaults(db, "filter-tables='\"public.users\"'")
+        db.run("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots")
+        assert run.wait() == USAGE
+    assert "hush" not in pipe.text()
+
+
+@pytest.mark.parametrize("more", [[], ["-oinclude-lsn", "-oinclude-xids"], ["-osplit-size=100"]])
+def test_format_1_is_stored_up_to_each_transactions_end(db, pipe, more):
+    flags = "--format=1", *more
+    pipe.run(*flags)
+    other = db.connect()
+    other.run("BEGIN; INSERT INTO t VALUES (3)")
+    db.run("INSERT INTO t VALUES (2), (4)")
+    end = db.value("SELECT pg_current_wal_insert_lsn()")
+    other.run("COMMIT")
+    pipe.run(*flags, "--until", end)
+    assert pipe.tables() == {"t": [2, 4]}
+    pipe.run(*flags)
+    assert pipe.tables() == {"t": [2, 3, 4]}
+    assert ("nextlsn" in pipe.text()) == ("-oinclude-lsn" in more)
+
+
+def test_a_table_that_was_never_copied_is_called_stale_before_its_changes(db, pipe):
+    db.run(U)
+    pipe.copies("-oadd-tables=public.t")
+    db.run("UPDATE u SET id = 3")
+    db.run("DROP TABLE u")
+    assert pipe.copies() == []
+    actions = [each["action"] for each in records_in(pipe.path) if each.get("table") == "u"]
+    assert actions == ["R", "stale", "U", "gone"]
+    pipe.assert_equal()

@@ -1,4 +1,5 @@
-"""The wal2json command follows random migrations while it and all around it are killed.
+"""The wal2json command follows random migrations while it and all around it are killed, and while
+its options change between starts.
 
 After each few rounds, the tables that are rebuilt from its destination must equal the source's.
 Each transaction also sends a message, and those must all be there, once and in order.
@@ -12,15 +13,23 @@ import tempfile
 import time
 from pathlib import Path
 
-from soak.schema_changes import SETTINGS, History
+from soak.schema_changes import SETTINGS, TABLE_LISTS, History, Setting
 from support.chance import Chance
 from support.cluster import Cluster
 from support.command import Running, option_flags, wal2json
 from support.database import Database
+from support.migrations import LISTS, PUBLICATION, PUBLICATIONS
 from support.mirror import Mirror
+from support.model_consumer import OPTIONS
 from support.wait import wait_until
 
-PASSING_FAULT = 3
+TRANSIENT = 3
+
+# Under this setting, the command is also started again with any mix of these options.
+CHANGING = Setting({LISTS, PUBLICATIONS}, {})
+CHOICES = TABLE_LISTS | {"partition_root": True, "publication_names": PUBLICATION}
+STORIES = SETTINGS | {"changing_options": CHANGING}
+
 # More than the command holds in memory.
 LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
     FROM generate_series(1, 100) n"""
@@ -34,6 +43,8 @@ LARGE_STALE_TABLE = """DROP SCHEMA IF EXISTS shown_large CASCADE; CREATE SCHEMA 
 
 class Directory:
     """A destination has flags, faults of its own, and a way to rebuild the tables."""
+
+    commits_in_parts = False
 
     def __init__(self, path, chance):
         self.path = path
@@ -53,7 +64,7 @@ class Directory:
 
     def rebuild(self, session, older, options):
         self.mirror = self.mirror or Mirror(session, older, **options)
-        self.mirror.session = session
+        self.mirror.session, self.mirror.options = session, OPTIONS | options
         self.mirror.read_directory(self.path)
         return self.mirror
 
@@ -63,6 +74,7 @@ class Story(History):
         super().__init__(database, chance, setting)
         self.destination = destination
         self.slow_faults = slow_faults
+        self.changes_options = setting is CHANGING
         self.needs_checkpoint = False
         self.reader = None
         self.said = collections.deque(maxlen=6)  # by the latest runs of the command
@@ -104,6 +116,7 @@ class Story(History):
             *[Story.reader_killed] * 3,
             *[Story.reader_stopped, Story.backends_terminated, Story.server_killed],
             *[Story.large_transaction, *self.destination.faults, *self.slow_faults],
+            *[Story.options_changed] * (3 * self.changes_options),
         ]
         for fault in self.chance.sample(faults, len(faults)):
             self.keep_reader_running()
@@ -131,13 +144,22 @@ class Story(History):
             self.reader = None
             status = reader.stop(how)
             self.said.append(reader.messages)
-            assert status in (0, -how, PASSING_FAULT), f"status {status}:\n{reader.messages}"
+            assert status in (0, -how, TRANSIENT), f"status {status}:\n{reader.messages}"
 
     def reader_killed(self):
         self.end_reader(signal.SIGKILL)
 
     def reader_stopped(self):
         self.end_reader(signal.SIGTERM)
+
+    def options_changed(self):
+        """A transaction that is stored in part must be finished under its own options."""
+        self.end_reader(self.chance.pick(signal.SIGKILL, signal.SIGTERM))
+        if self.destination.commits_in_parts:
+            self.check()
+        self.work()
+        self.options = {name: value for name, value in CHOICES.items() if self.chance.one_in(2)}
+        self.log.append(f"-- {self.options}")
 
     def backends_terminated(self):
         self.database.run(
@@ -210,7 +232,7 @@ def soak(kind, *, seed, seconds, report=print):
     deadline = time.monotonic() + seconds
     counts = collections.Counter()
     with Cluster() as cluster, destinations(kind) as make_destination:
-        for number, (name, setting) in enumerate(itertools.cycle(SETTINGS.items()), 1):
+        for number, (name, setting) in enumerate(itertools.cycle(STORIES.items()), 1):
             report(f"Story {number}: {name}")
             database, chance = Database(cluster), Chance(number, seed)
             destination = make_destination(database.name, chance)

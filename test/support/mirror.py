@@ -32,6 +32,8 @@ class Mirror(ModelConsumer):
                 self._unfinished.remove(copy_of)
                 if "partition" in record and record["oid"] in self.tables:
                     self.tables[record["oid"]].is_pieced_together = True
+            case "stale" if record["oid"] not in self.tables and record["reason"] == "set_aside":
+                return
             case "gone":
                 self._forget_copies_of(record["oid"])
         super()._apply(record)

@@ -38,7 +38,9 @@ class Pipe:
     def copies(self, *more):
         """What a run with --snapshot copies."""
         lines = self.run("--snapshot", *more).splitlines()
-        return [line.split()[2].rstrip(":") for line in lines if line.startswith("wal2json: copied ")]
+        return [
+            line.split()[2].rstrip(":") for line in lines if line.startswith("wal2json: copied ")
+        ]
 
     def ids(self):
         return [each["new"]["id"] for each in records_in(self.path) if each["action"] == "I"]
@@ -62,16 +64,26 @@ class Pipe:
         return [change for line in lines for change in changes_in(json.loads(line))]
 
     def tables(self):
-        """In format 1 or 2: the ids in each table, after its inserts, truncates and `gone`."""
-        tables = collections.defaultdict(list)
+        """In format 1 or 2: the ids in each table, as a consumer that goes by names has them."""
+        tables, names = collections.defaultdict(list), {}
         for action, table, content in self.changes():
             if action == "I":
                 tables[table].append(content[0])
             elif action == "T":
                 tables.pop(table, None)
-            elif action == "M" and '"gone"' in content:
-                tables.pop(json.loads(content)["table"], None)
-        return {table: sorted(ids) for table, ids in tables.items()}
+            elif action == "M" and content.startswith("{"):
+                record = json.loads(content)
+                rows = tables.pop(names.get(record["oid"]), [])
+                names[record["oid"]] = record["table"]
+                tables[record["table"]] += rows
+                if record["action"] == "gone":
+                    del tables[names.pop(record["oid"])]
+        return {table: sorted(ids) for table, ids in tables.items() if ids}
+
+    def status(self, *more):
+        """Each table's object in `status --json`, by its name."""
+        found = wal2json("status", "-d", self.db.dsn, "--to", self.path, "--json", *more).stdout
+        return {table["table"]: table for table in json.loads(found)[0]["tables"]}
 
 
 def changes_in(record):

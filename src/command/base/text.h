@@ -22,6 +22,9 @@ using Lsn = uint64_t;
 using Oid = uint32_t;
 using ServerTime = uint64_t;  // microseconds since the year 2000, by the server's clock
 
+// A position that is never reached.
+inline constexpr Lsn kNever = UINT64_MAX;
+
 inline WallTime wall_time() {
   return std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
 }

@@ -264,8 +264,8 @@ class Round {
   CopyPlan plan_;
   std::vector<Progress> progress_;  // of each task
   std::unique_ptr<CopyStream> copies_;
-  std::set<Oid> outdated_;          // while they were being copied, so that copy does not count
-  Lsn next_position_ = UINT64_MAX;  // at which a postponed copy is due
+  std::set<Oid> outdated_;      // while they were being copied, so that copy does not count
+  Lsn next_position_ = kNever;  // at which a postponed copy is due
   size_t open_copies_ = 0;
   bool needs_another_ = false;
   Clock::time_point last_drawn_;

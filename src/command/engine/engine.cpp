@@ -60,6 +60,8 @@ bool Engine::is_worth_retrying(const Error& error, const EngineSettings& setting
 
 Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings,
                                   bool is_start) try {
+  // Another process may have taken over while this one was cut off.
+  if (!is_start && destination_.abilities.fences_writers) source.check_slot_is_free();
   const Entries stored = destination_.recover();
   has_checkpoint_ = !stored.empty();
   Checkpoint checkpoint = Checkpoint::read(stored);
@@ -82,6 +84,9 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   return outcome;
 } catch (const Gap& gap) {
   throw with_remedy(gap);
+} catch (const Stopped&) {
+  if (!destination_.abilities.fences_writers) destination_.recover();
+  throw;
 }
 
 Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writer) {

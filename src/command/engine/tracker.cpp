@@ -115,7 +115,9 @@ std::vector<std::string> Tracker::labels_set_aside() const {
 // A table that the stream is the first to tell of was created there, unless a stale follows.
 TrackedTable& Tracker::track(const Change& change) {
   const auto [entry, is_new] = checkpoint_.tables.try_emplace(change.oid);
-  if (is_new && change.from == Change::From::kStream && checkpoint_.origin.knows_all_tables) {
+  const bool must_be_created =
+      checkpoint_.origin.knows_all_tables && (change.is_nested || !is_before_reselection_);
+  if (is_new && change.from == Change::From::kStream && must_be_created) {
     apply(change.oid, event::Streamed{});
   }
   // Formats 1 and 2 have the database's encoding, and the next list of tables brings the name.
@@ -145,18 +147,33 @@ void Tracker::write_schema(const Change& schema) {
     const std::string reason = is_renamed ? "renamed" : "key";
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);
+  } else if (needs_copy(tracked.state) && settings_.takes_snapshots && !schema.is_nested &&
+             session_.traits().tells_of_tables && !reported_stale_.contains(schema.oid)) {
+    uncopied_.insert(schema.oid);
   }
 }
 
 void Tracker::note(const Change& change) {
-  if (change.kind == Change::Kind::kStale) {
+  if (change.is_row()) {
+    const bool needs_row = change.kind != Change::Kind::kInsert;
+    if (needs_row && uncopied_.erase(change.table->schema.oid) > 0) {
+      write_notice(Change::Kind::kStale, change.table->schema.oid, "selected");
+    }
+  } else if (change.kind == Change::Kind::kBegin) {
+    const Lsn reselected_at = checkpoint_.origin.reselected_at;
+    is_before_reselection_ =
+        checkpoint_.position < reselected_at && change.lsn().value_or(kNever) < reselected_at;
+  } else if (change.kind == Change::Kind::kStale) {
+    uncopied_.erase(change.oid);
     track(change);
     note_stale(*change.table, change.oid, change.reason());
   } else if (change.kind == Change::Kind::kGone) {
     checkpoint_.tables.erase(change.oid);
     reported_stale_.erase(change.oid);
+    uncopied_.erase(change.oid);
   } else if (change.kind == Change::Kind::kCopyStart) {
     reported_stale_.erase(change.oid);
+    uncopied_.erase(change.oid);
     if (change.is_nested) track(change).sent_name = change.table->json_name;
   }
 }
@@ -178,7 +195,7 @@ void Tracker::note_stale(const Table& table, Oid oid, const std::string& reason)
 // A consumer that goes by names would discard the rows of a later table that has taken this one's.
 void Tracker::write_departures(Lsn position) {
   if (position < next_departure_) return;
-  next_departure_ = UINT64_MAX;
+  next_departure_ = kNever;
   std::vector<Oid> departed;
   std::set<std::string_view> names_in_use;
   for (const auto& [oid, tracked] : checkpoint_.tables) {
@@ -197,6 +214,7 @@ void Tracker::write_departures(Lsn position) {
       write_notice(Change::Kind::kGone, oid, "unselected");
     }
     checkpoint_.tables.erase(oid);
+    uncopied_.erase(oid);
   }
 }
 

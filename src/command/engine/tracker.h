@@ -36,7 +36,7 @@ class Tracker {
   // A schema may have to be written between notices, so this passes it on by itself.
   void write_schema(const Change& schema);
 
-  // For any other change that is about a whole table, before it is written.
+  // For any other change, before it is written.
   void note(const Change& change);
   void note_stale(const Table& table, Oid oid, const std::string& reason);
 
@@ -46,7 +46,7 @@ class Tracker {
   void take_requests();
 
   // The next copy is due at that time or at that position, or sooner if a table goes stale.
-  void expect_next_copy(WallTime time, Lsn position = UINT64_MAX);
+  void expect_next_copy(WallTime time, Lsn position = kNever);
   bool is_copy_due() const;
 
   // Ends the pauses of the tables that are waiting, since the run is about to end.
@@ -68,9 +68,12 @@ class Tracker {
   Destination& destination_;
 
   WallTime next_copy_ = WallTime::max();
-  Lsn position_of_next_copy_ = UINT64_MAX;
+  Lsn position_of_next_copy_ = kNever;
   Lsn next_departure_ = 0;  // no table's gone_at is earlier
   std::set<Oid> reported_stale_;
+  std::set<Oid>
+      uncopied_;  // in the stream, though consumers lack their rows and have not been told
+  bool is_before_reselection_ = false;  // the current transaction is
   bool has_news_ = false;
 };
 

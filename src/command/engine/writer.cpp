@@ -35,11 +35,8 @@ void Writer::write(const Change& change) {
   }
   has_changes_ = true;
   if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
-  if (!change.is_row()) {
-    tracker_.note(change);
-  } else if (is_of_no_use(change)) {
-    return;
-  }
+  tracker_.note(change);
+  if (change.is_row() && is_of_no_use(change)) return;
   if (!change.is_nested && destination_.write(change) == Destination::Written::kTableIsStale) {
     tracker_.note_stale(*change.table, change.table->schema.oid, "key");
   }

@@ -67,6 +67,7 @@ Json write(const Origin& origin) {
           {"options", origin.options ? write(*origin.options) : Json()},
           {"choice_of_changes", origin.choice_of_changes},
           {"knows_all_tables", origin.knows_all_tables},
+          {"reselected_at", write_lsn(origin.reselected_at)},
           {"has_stray_rows", origin.has_stray_rows}};
 }
 
@@ -78,6 +79,7 @@ Origin read_origin(const Json& object) {
           .options = read_options(object.at("options")),
           .choice_of_changes = object.at("choice_of_changes"),
           .knows_all_tables = object.at("knows_all_tables"),
+          .reselected_at = read_lsn(object, "reselected_at").value_or(0),
           .has_stray_rows = object.value("has_stray_rows", false)};
 }
 

@@ -35,6 +35,10 @@ struct Origin {
   // stream.
   bool knows_all_tables = false;
 
+  // When the options last chose other tables. The WAL before this may have changes of tables that
+  // were selected only then, and so were never copied.
+  Lsn reselected_at = 0;
+
   // The destination may hold streamed rows of any table that has not been copied.
   bool has_stray_rows = false;
 
@@ -70,7 +74,7 @@ struct Token {
 struct Pin {
   Oid table = 0;
   std::string hash_key;      // the key's fingerprint, if the column is hashed
-  Lsn from = 0;              // a stream that starts before this finds it by itself, in its place
+  Lsn from = kNever;         // a stream that starts before this finds it by itself, in its place
   std::optional<Lsn> until;  // it matches nothing today, but may in the WAL up to here
 
   bool operator==(const Pin&) const = default;

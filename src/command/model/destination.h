@@ -26,6 +26,9 @@ struct Abilities {
   // It may be committed in the middle of a source's transaction or of a copy.
   bool commits_in_parts = false;
 
+  // Recovering it ends any other process's writing there.
+  bool fences_writers = false;
+
   // Its consumers go by a table's OID, and discard a copy that was cut short when the next starts.
   bool marks_copies = true;
 

@@ -171,6 +171,9 @@ class Source {
   // Recovering a destination can fence its writer, so this comes first.
   virtual void check(const Entries& stored) = 0;
 
+  // Throws a transient error while another process uses the slot.
+  virtual void check_slot_is_free() = 0;
+
   // `checkpoint` has been read from `stored`. Both must outlive the session.
   virtual std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) = 0;
 

@@ -5,8 +5,7 @@ import pytest
 from broker import PARTITIONS
 from pipe import LASTING, PASSING, USAGE
 from proxy import NOT_ENOUGH_REPLICAS, NOT_LEADER_OR_FOLLOWER
-from soak.command import Story
-from soak.schema_changes import SETTINGS
+from soak.command import STORIES, Story
 from support.chance import EFFORT, Chance
 from topics import Topics
 
@@ -123,6 +122,6 @@ def test_settings_come_from_a_file(pipe, tmp_path):
 def test_each_change_is_there_once_after_kills(db, broker):
     chance = Chance("kafka")
     topics, slow_faults = Topics(broker, db.name), [Story.reader_killed_in_a_copy]
-    counts = Story(db, chance, SETTINGS["lists_of_roots"], topics, slow_faults).run(EFFORT)
+    counts = Story(db, chance, STORIES["changing_options"], topics, slow_faults).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The broker that the command and examples/to_kafka.py are tested against. -->
+<!-- The broker that the command is tested against. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>wal2json.test</groupId>

@@ -10,6 +10,7 @@ Abilities abilities_of(const Sink::Traits& sink, const Format& format, const Con
           .can_truncate = format.is_verbatim || context.sends_truncates,
           .commits_checkpoint = sink.outlives_process,
           .commits_in_parts = sink.has_topics,
+          .fences_writers = sink.has_topics,
           .marks_copies = format.is_verbatim && format.version >= 3,
           .takes_partitions = format.is_verbatim,
           .truncates_together = format.is_verbatim && !sink.has_topics,

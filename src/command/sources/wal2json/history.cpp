@@ -6,7 +6,6 @@
 namespace wal2json::command {
 namespace {
 
-constexpr Lsn kNever = UINT64_MAX;
 constexpr int kFirstMajorThatKeepsSlots = 17;
 
 std::string timestamp_literal(ServerTime time) {

@@ -10,7 +10,7 @@ void PinReports::listen_to(Connection& connection, const std::atomic<Lsn>* posit
     const std::string_view hash_key = json::find(detail, "hash_key");
     const Pin pin{static_cast<Oid>(json::to_number(json::find(detail, "table"))),
                   hash_key.empty() ? "" : json::to_string(hash_key),
-                  position != nullptr ? *position + 1 : 0};
+                  position != nullptr ? *position + 1 : kNever};
     const std::lock_guard lock(mutex_);
     pins_.insert_or_assign(json::to_string(json::find(detail, "entry")), pin);
   };

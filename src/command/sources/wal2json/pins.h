@@ -14,8 +14,8 @@ namespace wal2json::command {
 // Gathers the reports of several connections, on any thread. It must outlive them.
 class PinReports {
  public:
-  // Also to the connections that are made from this one. A pin's `from` is just past `position` at
-  // the time of its report, or without one is left for the caller to set.
+  // Also to the connections that are made from this one. For a stream, `position` is how far it has
+  // got, and a pin's `from` is just past that.
   void listen_to(Connection& connection, const std::atomic<Lsn>* position = nullptr);
 
   // Those that have come since the last call.
@@ -28,6 +28,6 @@ class PinReports {
 
 // For a stream, `start` leaves out the pins that are still ahead. They would withhold a table from
 // before the rename that made it secret, and consumers would never hear that it is gone.
-PluginOptions with_pins(const PluginOptions& options, const Pins& pins, Lsn start = UINT64_MAX);
+PluginOptions with_pins(const PluginOptions& options, const Pins& pins, Lsn start = kNever);
 
 }  // namespace wal2json::command

@@ -33,10 +33,16 @@ std::string set_defaults(const Connection& sql, const PluginOptions& options,
                      sql.literal(options.defaults), only_for_this_query);
 }
 
-Result query_plugin(Connection& sql, const PluginOptions& options, const std::string& query) try {
-  return sql.query(set_defaults(sql, options) + query);
-} catch (const ServerError& error) {
-  rethrow_blaming_options(error);
+// The extension takes no locks to look at tables, so one that is dropped at that very moment can
+// cause an internal error, which the next try does not meet.
+Result query_extension(Connection& sql, const PluginOptions& options, const std::string& query) {
+  for (int tries_left = 10;; --tries_left) {
+    try {
+      return sql.query(set_defaults(sql, options) + query);
+    } catch (const ServerError& error) {
+      if (error.sqlstate != "XX000" || tries_left == 0) rethrow_blaming_options(error);
+    }
+  }
 }
 
 }  // namespace
@@ -86,7 +92,7 @@ Error Extension::absence(Connection& sql, std::string_view needed_by) {
 }
 
 int Extension::check(Connection& sql, const PluginOptions& options, decltype(report) tell) const {
-  const Result findings = query_plugin(
+  const Result findings = query_extension(
       sql, options,
       fmt::format("SELECT * FROM {}.wal2json_check({})", schema_, variadic(sql, options)));
   int errors = 0;
@@ -102,9 +108,9 @@ int Extension::check(Connection& sql, const PluginOptions& options, decltype(rep
 
 Result Extension::query_tables(Connection& sql, const PluginOptions& options,
                                std::string_view query) const {
-  return query_plugin(sql, options,
-                      fmt::format("WITH selected AS (SELECT * FROM {}.wal2json_tables({})) {}",
-                                  schema_, variadic(sql, options), query));
+  return query_extension(sql, options,
+                         fmt::format("WITH selected AS (SELECT * FROM {}.wal2json_tables({})) {}",
+                                     schema_, variadic(sql, options), query));
 }
 
 std::vector<SelectedTable> Extension::tables(Connection& sql, const PluginOptions& options) const {
@@ -153,12 +159,13 @@ std::string Extension::snapshot_command(const Connection& sql, const PluginOptio
 
 // The stream gives the same warnings when it gets there.
 Result peek_slot(Connection& sql, const std::string& slot, Lsn end, const PluginOptions& options,
-                 std::string_view query) {
-  return query_plugin(
-      sql, options,
-      fmt::format("SET LOCAL client_min_messages = error; WITH peeked AS (SELECT * FROM"
-                  " pg_catalog.pg_logical_slot_peek_binary_changes({}, '{}', NULL, {})) {}",
-                  sql.literal(slot), lsn_text(end), variadic(sql, options), query));
+                 std::string_view query) try {
+  return sql.query(fmt::format(
+      "{} SET LOCAL client_min_messages = error; WITH peeked AS (SELECT * FROM"
+      " pg_catalog.pg_logical_slot_peek_binary_changes({}, '{}', NULL, {})) {}",
+      set_defaults(sql, options), sql.literal(slot), lsn_text(end), variadic(sql, options), query));
+} catch (const ServerError& error) {
+  rethrow_blaming_options(error);
 }
 
 }  // namespace wal2json::command

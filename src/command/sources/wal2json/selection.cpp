@@ -84,7 +84,7 @@ class Adoption {
     }
     compare_hashes();
     warn_of_renamed_tables();
-    adopt_pins(is_same || earlier == today ? now_ : 0);
+    adopt_pins(earlier == today ? kNever : 0);
   }
 
  private:
@@ -310,6 +310,9 @@ void adopt_options(SessionContext& session, Survey& survey) {
   } else if (earlier != today) {
     origin.knows_all_tables = false;
     for (const auto& [oid, tracked] : checkpoint.tables) survey.outdated[oid] = kSentDifferently;
+  }
+  if (!earlier || choice_of_tables(*earlier) != choice_of_tables(today)) {
+    origin.reselected_at = read_moment(session.sql).position;
   }
   origin.options = today;
   origin.choice_of_changes = choice;

@@ -60,7 +60,6 @@ class PluginSession final : public Session {
     }
     std::vector<SelectedTable> tables = context_.extension.value().tables(sql_, context_.options());
     add_roots_without_partitions(tables);
-    if (withholds_by_name(options_)) listed_at_ = read_moment(sql_).position;
     return tables;
   }
 
@@ -131,11 +130,9 @@ class PluginSession final : public Session {
   bool store_pins() {
     bool has_new = false;
     for (const auto& [entry, pin] : context_.pin_reports.take()) {
-      const bool is_from_stream = pin.from != 0;
       const auto [stored, is_new] = checkpoint_.pins.try_emplace(entry, pin);
       has_new |= is_new;
-      if (is_from_stream) stored->second.from = std::min(stored->second.from, pin.from);
-      if (is_new && !is_from_stream) stored->second.from = listed_at_;
+      stored->second.from = std::min(stored->second.from, pin.from);
       const bool has_other_key = stored->second.hash_key != pin.hash_key && !stored->second.until;
       if (has_other_key && settings_.takes_snapshots) {
         throw Error(Error::kTransient, "the hashing key has changed");
@@ -166,8 +163,7 @@ class PluginSession final : public Session {
   SessionContext context_;
   Connection& sql_ = context_.sql;
   XidWatch xids_;
-  Options options_;  // as the plugin reads them
-  Lsn listed_at_ = 0;
+  Options options_;            // as the plugin reads them
   bool has_followed_ = false;  // which ends the slot's reservation
 };
 

@@ -12,7 +12,7 @@ namespace wal2json::command {
 struct SessionContext {
   // Pins that would end with the process would free a column at the next start. Without them the
   // plugin stops at the rename, and asks for an entry with the new name.
-  PluginOptions pinned(const PluginOptions& options, Lsn start = UINT64_MAX) const {
+  PluginOptions pinned(const PluginOptions& options, Lsn start = kNever) const {
     if (!settings.is_checkpoint_kept && options.parsed().filters.has_column_lists()) return options;
     return with_pins(options, checkpoint.pins, start);
   }

@@ -29,6 +29,11 @@ class PluginSource final : public Source {
     check_takeover(settings_, sql, checkpoint);
   }
 
+  void check_slot_is_free() override {
+    Connection sql = connect_for_sql();
+    wait_for_free_slot(sql, settings_.slot, true);
+  }
+
   std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) override {
     return open_session(settings_, memory_, checkpoint, stored);
   }
