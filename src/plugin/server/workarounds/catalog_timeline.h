@@ -8,7 +8,7 @@
 // cannot see. PostgreSQL 13, and minor releases before May 2025, also fail to move them forward
 // within a transaction.
 // Majors: all.
-// Test: test/server/test_histories.py.
+// Test: test/server/ddl/test_histories.py.
 // Test: test_a_table_that_was_only_looked_at_can_gain_a_column.
 //
 // Invariant: the caches, and with them the plans, hold only what is true at `position_`. To move

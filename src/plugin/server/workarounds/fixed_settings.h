@@ -6,7 +6,7 @@
 // than a short transaction's rows, and on 13 it also puts ParameterStatus messages in the stream.
 // So the variables behind the settings are exchanged directly.
 // Majors: all.
-// Test: test/server/test_settings.py.
+// Test: test/server/decoding/test_settings.py.
 //
 // Invariant: the user's settings are back whenever apply_to() is left, by an error too.
 

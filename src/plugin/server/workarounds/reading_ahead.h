@@ -5,7 +5,7 @@
 // Fault: the server gives a plugin the catalog only while it replays a transaction, and by then it
 // has copied, queued and perhaps spilled every row. So this sets up what a replay does.
 // Majors: all.
-// Test: test/server/test_early_filter.py.
+// Test: test/server/filtering/test_early_filter.py.
 //
 // Invariant: what is read here is what the replay of that record will read, provided that its
 // transaction has not changed the catalog itself.

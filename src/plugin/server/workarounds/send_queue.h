@@ -6,7 +6,7 @@
 // So a message is put in the connection's buffer instead, with the time stamp that the walsender
 // would give it, and leaves with the next one that the walsender writes itself.
 // Majors: all.
-// Test: test/server/test_send_queue.py.
+// Test: test/server/decoding/test_send_queue.py.
 //
 // Invariant: less than 64 kB waits, and never past the WAL record that is being decoded, since the
 // walsender empties that buffer after each record, and before it reports an error.

@@ -7,7 +7,7 @@
 // the length of ALTER DATABASE and ALTER ROLE the setting counts as a superuser's, as it does
 // before loading.
 // Majors: all.
-// Test: test/server/test_settings.py.
+// Test: test/server/decoding/test_settings.py.
 
 namespace wal2json {
 

@@ -6,7 +6,7 @@
 // connection. A consumer that tries again would run out of descriptors, and keep removed files on
 // the disk.
 // Majors: all.
-// Test: test/server/test_faults.py.
+// Test: test/server/robustness/test_faults.py.
 
 #include "plugin/server/server.h"
 
