@@ -60,6 +60,7 @@ SECTIONS = {
     "memory": Section(growth.memory, 14),
     "huge": Section(huge_transaction.huge, 14),
     "command": Section(command.command, 13, command.CASES),
+    "command-history": Section(command.against_release, 13, command.CASES),
     "kafka": Section(command.kafka, 13, command.CASES),
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
@@ -136,7 +137,7 @@ def reason_to_skip(section: Section, chosen: list[Case]) -> str | None:
 def print_needs(arguments: argparse.Namespace) -> None:
     if "instructions" in arguments.sections:
         print("valgrind")
-    print(*{"command", "kafka", "debezium"}.intersection(arguments.sections))
+    print(*{"command", "command-history", "kafka", "debezium"}.intersection(arguments.sections))
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):
         print("release")
 

@@ -1,6 +1,7 @@
 """The sections on the wal2json command: its rate, its memory and its latency."""
 
 import itertools
+import os
 import shutil
 import statistics
 import subprocess
@@ -43,14 +44,16 @@ class Runs:
         self.peaks.clear()
         return take_turns(workload, readers, workload.bench.repeats, self._measure)
 
-    def once(self, workload: Workload, reader: Reader, *more: str) -> tuple[float, int]:
+    def once(
+        self, workload: Workload, reader: Reader, *more: str, program: str | None = None
+    ) -> tuple[float, int]:
         """The seconds from its start to its end, and its peak of resident bytes."""
         shutil.rmtree(self.output, ignore_errors=True)
         to = f"kafka://{self.broker}/bench{next(_topics)}" if reader == KAFKA else self.output
         flags = [f"--to={to}", f"--until={workload.end}", *["--compress"] * (reader == COMPRESSED)]
         peak = self.folder / "peak"
         with workload.copy_of_slot(reader) as slot:
-            arguments = command_line(*stream(workload, slot.name), *flags, *more)
+            arguments = command_line(*stream(workload, slot.name), *flags, *more, program=program)
             seconds = timed(["/usr/bin/time", "--format=%M", f"--output={peak}", *arguments])
         return seconds, int(peak.read_text()) * 1024
 
@@ -82,7 +85,9 @@ def stream(workload: Workload, slot: str) -> list[str]:
 
 def timed(arguments: list[str]) -> float:
     start = time.perf_counter()
-    process = subprocess.run(arguments, capture_output=True, text=True)
+    process = subprocess.run(
+        arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
     if process.returncode != 0:
         raise RuntimeError(f"{arguments} failed:\n{process.stderr}")
     return time.perf_counter() - start
@@ -165,6 +170,44 @@ def print_latency(bench: Bench) -> None:
         *("Median ms", "99th percentile"),
     )
     table.add(f"{statistics.median(delays):.2f}", f"{statistics.quantiles(delays, n=100)[-1]:.2f}")
+    table.print()
+
+
+def against_release(bench: Bench, cases: list[Case]) -> None:
+    if "WAL2JSON_RELEASED_COMMAND" not in os.environ:
+        print("\nSKIPPED: the released commit is not in this copy's history.")
+        return
+    programs = os.environ["WAL2JSON_RELEASED_COMMAND"], os.environ["WAL2JSON_COMMAND"]
+    table = Table(
+        "The command beside our last release, which take turns. Format 3 goes to a directory, and"
+        " Debezium's formats to /dev/null.",
+        *("Workload", "Format", "The release's ms", "Today's ms", "Times the release's rate"),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        runs = Runs(folder)
+        for case in cases:
+            with Workload(bench.scaled(5), with_extension(case)) as workload:
+                for name in "3", "debezium", "debezium-plain":
+                    progress(f"{case.name}, format {name}")
+                    flags = [f"--format={name}", *["--to=-"] * (name != "3")]
+                    old, new = zip(
+                        *(
+                            [
+                                runs.once(workload, DIRECTORY, *flags, program=each)[0]
+                                for each in programs
+                            ]
+                            for _ in range(bench.repeats)
+                        ),
+                        strict=True,
+                    )
+                    ratio = statistics.median(old) / statistics.median(new)
+                    table.add(
+                        case.name,
+                        name,
+                        milliseconds(list(old)),
+                        milliseconds(list(new)),
+                        f"{ratio:.2f}",
+                    )
     table.print()
 
 

@@ -1,6 +1,5 @@
 """The command goes on only with a server that has the destination's past."""
 
-import os
 import shutil
 import subprocess
 
@@ -24,7 +23,7 @@ class Backup:
 
     def restore(self):
         self._while_stopped(
-            lambda: (shutil.rmtree(self.data), os.rename(f"{self.data}.copy", self.data))
+            lambda: (shutil.rmtree(self.data), self.data.with_suffix(".copy").rename(self.data))
         )
 
     def _while_stopped(self, action):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("command")
 
 @pytest.fixture
 def weak(new_cluster, tmp_path):
-    """A pipe whose role may read only t. The table u, which it lacks, is left out of its first run."""
+    """A pipe whose role may read t, but not u."""
     pipe = Pipe(db := Database(new_cluster()), tmp_path / "out")
     db.run("CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON t TO reader")
     db.run("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)")
