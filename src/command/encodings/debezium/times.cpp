@@ -134,7 +134,10 @@ void open_date(std::string& out, TimeText& text) {
 // The same with a time of day, whose fraction has at least so many digits.
 void open_timestamp(std::string& out, TimeText& text, int least_digits) {
   open_date(out, text);
-  const std::string_view clock = text.rest().substr(sizeof "-01-01T" - 1);
+  // A column's default may be just a date.
+  const size_t start = sizeof "-01-01T" - 1;
+  const std::string_view clock =
+      text.rest().size() > start ? text.rest().substr(start) : "00:00:00";
   out += 'T';
   out += clock.substr(0, 8);
   put_fraction(out, TimeText(clock.substr(8)).fraction(), least_digits);
