@@ -80,7 +80,8 @@ std::optional<StoredState> parse_state(std::string_view state,
                                        std::optional<std::string_view> journal) {
   Json object = Json::parse(state, nullptr, false);
   if (!object.is_object() || object.empty()) return std::nullopt;
-  if (!object.contains(kChecksum)) return StoredState{to_entries(object)};
+  const bool is_version_1 = !object.contains(kChecksum) && journal.value_or("").empty();
+  if (is_version_1) return StoredState{to_entries(object)};
   StoredState stored{.size = state.size(), .checksum = take_checksum(object)};
   stored.entries = to_entries(object);
   const bool lacks_journal = !journal && stored.size > kSmallState;
