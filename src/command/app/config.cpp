@@ -88,7 +88,7 @@ class ConfigReader {
 
 }  // namespace
 
-// The library's own description ends with the text that it saw, so that is cut off.
+// The library's own description goes on to quote the text that it saw, so that is cut off.
 std::vector<ConfiguredFlag> parse_config(std::string_view text, const std::string& path,
                                          const FlagKinds& flags) {
   ConfigReader reader(path, flags);
@@ -96,7 +96,8 @@ std::vector<ConfiguredFlag> parse_config(std::string_view text, const std::strin
     return reader.read(toml::parse(text));
   } catch (const toml::parse_error& error) {
     const std::string_view description = error.description();
-    reader.refuse(error.source(), description.substr(0, description.find(", saw")),
+    const size_t quotation = std::min(description.find(", saw"), description.find(": '"));
+    reader.refuse(error.source(), description.substr(0, quotation),
                   "The file is TOML: write slot = \"shop\", with quotes around text, and single "
                   "ones if it has backslashes.");
   }
