@@ -27,7 +27,7 @@ std::optional<Schema> put_array(std::string& out, const Type& type, std::string_
     value = from_literal = array_from_literal(json::to_string(value), type.delimiter);
   }
   const size_t start = out.size();
-  const size_t dimensions = value.find_first_not_of('[');
+  const size_t dimensions = std::min(value.find_first_not_of('['), value.size());
   const bool fits = put_elements(out, value, type.convert, type.modifier);
   if (fits && dimensions == 1) return std::nullopt;
   if (!fits) {

@@ -47,7 +47,7 @@ void put_base64(std::string& out, std::string_view bytes) {
 }
 
 static void put_base64_of_hex(std::string& out, std::string_view hex) {
-  const auto digit = [&](size_t index) { return (hex[index] & 15) + 9 * (hex[index] >> 6); };
+  const auto digit = [&](size_t index) { return (hex[index] + 9 * (hex[index] >> 6)) & 15; };
   put_base64_of(out, hex.size() / 2,
                 [&](size_t index) { return digit(2 * index) << 4 | digit(2 * index + 1); });
 }

@@ -37,9 +37,12 @@ class TimeText {
     return first;
   }
 
-  int64_t number() {
+  // Nine digits of hours still fit in microseconds. Only an interval has more.
+  int64_t number(int most_digits = 9) {
     int64_t number = 0;
-    while (!rest_.empty() && is_digit(rest_.front())) number = 10 * number + (letter() - '0');
+    for (; most_digits > 0 && !rest_.empty() && is_digit(rest_.front()); --most_digits) {
+      number = 10 * number + (letter() - '0');
+    }
     return number;
   }
 
@@ -85,7 +88,7 @@ class TimeText {
 struct Interval {
   int64_t months = 0;
   int64_t days = 0;
-  int64_t time = 0;
+  __int128_t time = 0;
 };
 
 Interval read_interval(TimeText text) {
@@ -94,13 +97,13 @@ Interval read_interval(TimeText text) {
   for (bool is_time = false; !text.rest().empty();) {
     is_time |= text.skip('T');
     const int64_t sign = text.skip('-') ? -1 : 1;
-    const int64_t count = sign * text.number();
+    const int64_t count = sign * text.number(10);
     const int64_t fraction = sign * text.fraction();
     switch (text.letter()) {
       case 'Y': interval.months += 12 * count; break;
       case 'M': is_time ? interval.time += count* kMinute : interval.months += count; break;
       case 'D': interval.days += count; break;
-      case 'H': interval.time += count * kHour; break;
+      case 'H': interval.time += __int128_t{count} * kHour; break;
       default: interval.time += count * kSecond + fraction;
     }
   }

@@ -63,6 +63,8 @@ std::vector<int> modifiers_in(std::string_view name) {
 }
 
 Type decimal_type(std::optional<int> precision, std::optional<int> scale, Style style) {
+  constexpr int kLargestScale = 1000;  // as in the server
+  if (scale) scale = std::clamp(*scale, -kLargestScale, kLargestScale);
   if (style == Style::kPlain) {
     const int places = std::max(scale.value_or(0), 0);
     const std::string zero = fmt::format("{}{}", places > 0 ? "0." : "0", std::string(places, '0'));
@@ -201,7 +203,7 @@ Type base_type(Oid oid, std::string_view name, int money_scale, Style style) {
       return text_type(logical("string", "data.Uuid"), "00000000-0000-0000-0000-000000000000");
     case kTsvector: return {logical("string", "data.Tsvector")};
     default:
-      if (auto time = time_type(oid, first_or(6), style)) return *time;
+      if (auto time = time_type(oid, std::max(first_or(6), 0), style)) return *time;
       if (auto geometric = geometric_type(oid)) return *geometric;
       return extension_type(name);
   }

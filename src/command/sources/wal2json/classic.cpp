@@ -29,7 +29,7 @@ void take_end_of_document(Batch& batch, bool keeps_member) {
   for (json::Member member; members.next(member);) {
     if (member.name != "nextlsn") continue;
     if (batch.kind == Batch::Kind::kCommitted) batch.position = json::to_lsn(member.value);
-    if (keeps_member) return;
+    if (keeps_member || member.text.end() == batch.bytes.end()) return;
     const size_t size = member.text.size() + 1;  // with its comma
     char* start = batch.memory.get() + (batch.bytes.data() - batch.memory.get());
     std::memmove(start + size, start, member.text.data() - start);

@@ -66,6 +66,10 @@ std::string_view json_name_in(std::string_view object) {
   return {};
 }
 
+Error lacks_table() {
+  return {Error::kPermanent, "the plugin has sent a record that lacks its table"};
+}
+
 Batch::Kind kind_of_document(std::string_view document) {
   const size_t changes = std::min(document.find(R"("change":)"), document.size());
   if (document.substr(0, changes).find(R"("partial":true)") != std::string_view::npos) {
@@ -114,9 +118,7 @@ Change Parser::read_head(std::string_view line, Change::From from) {
   Change change{.kind = kind_of_line(line), .from = from, .line = line};
   if (!change.is_row() && !is_about_whole_table(change.kind)) return change;
   change.table = table_in(line);
-  if (change.table == nullptr) {
-    throw Error(Error::kPermanent, "the plugin has sent a record that lacks its table");
-  }
+  if (change.table == nullptr) throw lacks_table();
   if (!change.is_row()) change.oid = json::to_number(json::find(line, "oid"));
   return change;
 }
@@ -125,6 +127,7 @@ Change Parser::read_head(std::string_view line, Change::From from) {
 void Parser::read_truncate(Change truncate, const TakeChange& take) {
   const std::string_view list = json::find(truncate.line, "tables");
   const std::vector<std::string_view> tables = json::elements(list);
+  if (tables.empty() && format_version_ >= 3) throw lacks_table();
   std::vector<std::string> lines(tables.size());
   std::vector<Change> parts(tables.size(), truncate);
   for (size_t index = 0; index < tables.size(); ++index) {
@@ -134,6 +137,7 @@ void Parser::read_truncate(Change truncate, const TakeChange& take) {
     // A partition that is truncated alone belongs with the root that its rows were sent as.
     const std::string_view root = json::find(tables[index], "root");
     parts[index].table = table_in(root.empty() ? tables[index] : root);
+    if (parts[index].table == nullptr) throw lacks_table();
   }
   truncate.parts = parts;
   take(truncate);
