@@ -1,0 +1,175 @@
+#include "command/engine/engine.h"
+
+#include "common.h"
+
+namespace wal2json::command::test {
+namespace {
+
+// Each table has row 1 from the start, and gets row 2 in the only transaction, which ends here.
+constexpr Lsn kEnd = 0x100;
+const std::map<Oid, std::string> kTables{{1, "a"}, {2, "b"}, {3, "c"}};
+
+struct FakeServer {
+  Oid unreadable = 0;
+  Lsn acknowledged = 0;
+  Parser parser{3, false};
+};
+
+std::string described_row(Oid oid, int id) {
+  return schema_line(column_of("note", "text", 25), kTables.at(oid), oid) + "\n" +
+         line_of("I", fmt::format(R"("new":{{"id":{},"note":null}})", id), kTables.at(oid)) + "\n";
+}
+
+class FakeCopies final : public CopyStream {
+ public:
+  FakeCopies(FakeServer& server, const std::vector<CopyTask>& tasks) : server_(server) {
+    for (size_t task = 0; task < tasks.size(); ++task) {
+      const Oid oid = oids_.emplace_back(tasks[task].table.oid);
+      pieces_.push_back({Piece::Kind::kTakenUp, task});
+      if (oid == server.unreadable) {
+        const Error error(Error::kTable, "permission denied", "Grant SELECT.");
+        pieces_.push_back({Piece::Kind::kFailure, task, "", std::make_exception_ptr(error)});
+      } else {
+        pieces_.push_back({Piece::Kind::kLastRows, task, described_row(oid, 1)});
+      }
+    }
+  }
+
+  std::vector<Piece> receive(Milliseconds) override { return std::exchange(pieces_, {}); }
+  Snapshot open(const Piece& piece) override { return {.sent_as = oids_[piece.task]}; }
+  void read(const Piece& piece, const TakeChange& take) override {
+    server_.parser.read(piece.bytes, From::kCopy, take);
+  }
+  void abandon(size_t) override {}
+
+ private:
+  FakeServer& server_;
+  std::vector<Oid> oids_;
+  std::vector<Piece> pieces_;
+};
+
+class FakeStream final : public ChangeStream {
+ public:
+  explicit FakeStream(FakeServer& server) : server_(server) {}
+
+  std::vector<Batch> receive(Milliseconds) override {
+    std::vector<Batch> batches;
+    batches.push_back({.kind = Batch::Kind::kCommitted, .position = kEnd});
+    return batches;
+  }
+  std::optional<Change> begin_of(const Batch&) const override { return std::nullopt; }
+  void read(const Batch&, const TakeChange& take) override {
+    for (const auto& [oid, name] : kTables) {
+      server_.parser.read(described_row(oid, 2), From::kStream, take);
+    }
+  }
+  void acknowledge(Lsn position) override { server_.acknowledged = position; }
+
+ private:
+  FakeServer& server_;
+};
+
+class FakeSession final : public Session {
+ public:
+  explicit FakeSession(FakeServer& server) : server_(server) {}
+
+  Survey resume() override { return {}; }
+  Traits traits() const override { return {}; }
+  Lsn now() override { return kEnd; }
+  std::vector<SelectedTable> tables() override {
+    std::vector<SelectedTable> tables;
+    for (const auto& [oid, name] : kTables) {
+      tables.push_back({.oid = oid,
+                        .label = name,
+                        .sent_as = oid,
+                        .label_sent_as = name,
+                        .name_sent_as = {"public", name}});
+    }
+    return tables;
+  }
+  Outlook look_ahead() override { return {}; }
+  std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t) override {
+    return std::make_unique<FakeCopies>(server_, tasks);
+  }
+  std::unique_ptr<ChangeStream> follow() override { return std::make_unique<FakeStream>(server_); }
+  void make_notice(Kind kind, Oid oid, std::string_view reason, const TakeChange& take) override {
+    const std::string name = TableName{"public", kTables.at(oid)}.json();
+    server_.parser.read(notice_line(kind, name, oid, reason), From::kEngine, take);
+  }
+  void before_commit() override {}
+
+ private:
+  FakeServer& server_;
+};
+
+struct FakeSource final : Source, FakeServer {
+  const std::string& database() const override { return name; }
+  void check(const Entries&) override {}
+  void check_slot_is_free() override {}
+  std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries&) override {
+    checkpoint.origin.slot = name;
+    return std::make_unique<FakeSession>(*this);
+  }
+  void undo_creation() override {}
+
+  std::string name = "shop";
+};
+
+// It keeps only current rows, each as its table's name and its key.
+struct FakeTables final : Destination {
+  FakeTables() : Destination({.keeps_history = false}) {}
+
+  Entries peek() override { return entries; }
+  Entries recover() override {
+    written = rows;
+    return entries;
+  }
+  Written write(const Change& change) override {
+    if (change.kind == Kind::kStale) told_stale.insert(change.table->name.table);
+    if (!change.is_row()) return Written::kAll;
+    const std::string_view id = change.new_row().value_of(change.table->schema.columns[0]);
+    written.insert(fmt::format("{}{}", change.table->name.table, id));
+    return Written::kAll;
+  }
+  void commit(const Entries& changes, bool) override {
+    apply_changes(entries, changes);
+    rows = written;
+  }
+  std::string how_to_empty() const override { return ""; }
+  void request_copies(const std::set<Oid>&) override {}
+  std::set<Oid> take_requests() override { return {}; }
+
+  Entries entries;
+  std::set<std::string> rows;
+  std::set<std::string> written;
+  std::set<std::string> told_stale;
+};
+
+TEST(TheEngine, SetsATableAsideWhileTheOthersGoOn) {
+  FakeSource source;
+  FakeTables tables;
+  Metrics metrics({});
+  const auto run = [&] {
+    Engine(tables, metrics).run(source, {.takes_snapshots = true, .until = kEnd});
+  };
+  const auto state_of = [&](Oid oid) {
+    return Checkpoint::read(tables.entries).tables.at(oid).state;
+  };
+
+  source.unreadable = 2;
+  EXPECT_THAT(error_of(run).what(), HasSubstr(R"(1 table set aside: "public"."b")"));
+  EXPECT_THAT(tables.rows, ElementsAre("a1", "a2", "c1", "c2"));
+  EXPECT_THAT(tables.told_stale, ElementsAre("b"));
+  EXPECT_EQ(source.acknowledged, kEnd);
+  EXPECT_EQ(state_of(2).phase, Phase::kSetAside);
+  EXPECT_EQ(state_of(2).cause + ": " + state_of(2).remedy, "permission denied: Grant SELECT.");
+
+  // The next start does not wait for the pause to end.
+  source.unreadable = 0;
+  run();
+  EXPECT_THAT(tables.rows, testing::Contains("b1"));
+  for (const auto& [oid, name] : kTables) EXPECT_EQ(state_of(oid).phase, Phase::kLive) << name;
+}
+
+}  // namespace
+}  // namespace wal2json::command::test
