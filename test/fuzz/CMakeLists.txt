@@ -9,3 +9,7 @@ foreach(target options lists escape)
   target_link_libraries(${target}_fuzzer PRIVATE fuzz_main wal2json_core)
   target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+if(WAL2JSON_COMMAND OR CMAKE_CXX_FLAGS MATCHES fuzzer)
+  add_subdirectory(command)
+endif()
