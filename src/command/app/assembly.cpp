@@ -40,6 +40,14 @@ std::unique_ptr<Destination> open_destination(const Settings& settings,
   return open_log(settings, database, Access::kWrite);
 }
 
+void check_same_server(Connection& sql, const Checkpoint& checkpoint) {
+  const std::string& stored = checkpoint.origin.system;
+  const Result server = sql.query("SELECT system_identifier AS id FROM pg_catalog.pg_control_system()");
+  if (stored.empty() || stored == fmt::to_string(static_cast<uint64_t>(std::stoll(server.text(0, "id"))))) return;
+  throw Error(Error::kPermanent, "the destination was filled from another cluster",
+              "Connect to that one. To go by the slot's name alone, give --slot and --to=-.");
+}
+
 Visit visit_destination(const Settings& settings) {
   Visit visit{open_log(settings, "", Access::kVisit)};
   visit.checkpoint = Checkpoint::read(visit.destination->peek());

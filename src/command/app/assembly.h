@@ -20,6 +20,9 @@ struct Visit {
   std::string slot;  // that of the settings, or else the checkpoint's
 };
 
+// Throws if the checkpoint is of another cluster, which may well have a slot of the same name.
+void check_same_server(Connection& sql, const Checkpoint& checkpoint);
+
 // Throws if the settings name another slot than the one that it was filled from.
 Visit visit_destination(const Settings& settings);
 

@@ -94,6 +94,8 @@ class CommandLine {
     return words;
   }
 
+  bool has_flag(const std::string& flag) const { return subcommand().count(flag) > 0; }
+
   Invocation invocation() {
     arguments_.settings.engine.reconnects = !is_no_loop_;
     return {subcommand().get_name(), config_.has_value(), settings_from(arguments_)};
@@ -174,9 +176,10 @@ class CommandLine {
     return kinds;
   }
 
-  // In a list, a typed item overrides only those of the same name.
+  // In a list, a typed item overrides only those of the same name, and none that withholds.
   static bool is_overridden(const CLI::Option& flag, std::string_view value) {
     if (kind_of_flag(flag) != FlagKind::kList) return flag.count() > 0;
+    if (keeps_data_out(name_in_item(value))) return false;
     return std::ranges::count(flag.results(), name_in_item(value), name_in_item) > 0;
   }
 
@@ -193,7 +196,7 @@ class CommandLine {
     const std::string& word = words.front();
     if (word.starts_with("-")) {
       throw Error(Error::kUsage, "unknown option " + word.substr(0, word.find('=')),
-                  fmt::format("Try \"wal2json {} --help\".", subcommand().get_name()));
+                  fmt::format("Flags go after the subcommand. Try \"wal2json {} --help\".", subcommand().get_name()));
     }
     throw Error(Error::kUsage, "an argument belongs to no option",
                 "Put -d before the database, and quotes around a value that has spaces.");
@@ -216,7 +219,9 @@ std::optional<Invocation> read_command_line(std::span<char* const> words) {
   all.insert(all.begin() + 1, configured.begin(), configured.end());
   CommandLine whole;
   whole.parse(all);
-  return whole.invocation();
+  Invocation invocation = whole.invocation();
+  invocation.settings.address.overrides_dbname = !typed.has_flag("--dbname");
+  return invocation;
 }
 
 }  // namespace wal2json::command

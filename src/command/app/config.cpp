@@ -9,6 +9,7 @@
 #include "command/base/error.h"
 #include "command/base/text.h"
 #include "wal2json/edit_distance.h"
+#include "wal2json/options/option_table.h"
 
 namespace wal2json::command {
 namespace {
@@ -32,8 +33,11 @@ class ConfigReader {
  private:
   void read_key(const std::string& name, const toml::node& node) {
     const auto flag = flags_.find(name);
-    if (flag == flags_.end()) {
-      refuse(node.source(), "unknown key " + in_quotes(name),
+    if (std::ranges::count(option_table(), name, &OptionSpec::name) > 0) {
+ refuse(node.source(), in_quotes(name) + " is an option of the plugin", "Put it under [option].");
+ }
+ if (flag == flags_.end()) {
+ refuse(node.source(), "unknown key " + in_quotes(name),
              fmt::format("The nearest key is {}.", in_quotes(nearest(name))));
     }
     if (flag->second == FlagKind::kSwitch && !node.is_boolean()) {
@@ -50,7 +54,10 @@ class ConfigReader {
   void read_pairs(const std::string& flag, const std::string& prefix, const toml::table& pairs) {
     for (const auto& [key, node] : pairs) {
       const std::string name = prefix + std::string(key.str());
-      if (const toml::table* inner = node.as_table()) {
+      if (flags_.contains(name)) {
+ refuse(node.source(), fmt::format("key {} is under [{}]", in_quotes(name), flag), "Move it above that line.");
+ }
+ if (const toml::table* inner = node.as_table()) {
         read_pairs(flag, name + ".", *inner);
       } else {
         found_.push_back({flag, fmt::format("{}={}", name, fmt::join(items_of(name, node), ","))});
@@ -77,7 +84,7 @@ class ConfigReader {
   std::string_view nearest(std::string_view typed) const {
     constexpr size_t kLongerThanAnyKey = 64;
     const std::string tidied = lower_case(typed.substr(0, kLongerThanAnyKey));
-    const auto distance = [&](const auto& flag) { return edit_distance(tidied, flag.first); };
+    const auto distance = [&](const auto& flag) { return flag.first.starts_with(tidied) ? 0 : edit_distance(tidied, flag.first); };
     return std::ranges::min_element(flags_, {}, distance)->first;
   }
 

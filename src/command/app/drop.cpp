@@ -8,11 +8,12 @@ namespace wal2json::command {
 
 // The slot is all that --create makes on the server.
 int run_drop(const Settings& settings) {
-  const std::string name =
-      settings.names_destination() ? visit_destination(settings).slot : settings.slot;
+  const Visit visit = settings.names_destination() ? visit_destination(settings) : Visit{.slot = settings.slot};
+  const std::string& name = visit.slot;
   if (name.empty())
     throw Error(Error::kUsage, "--slot is required", "Try \"wal2json drop --help\".");
   Connection sql = connect_to_slot(settings.address, name);
+  check_same_server(sql, visit.checkpoint);
   const Slot slot = our_slot(sql, name);
   if (!slot.is_in_this_database) {
     throw Error(

@@ -59,9 +59,9 @@ std::set<Oid> tables_that_hold(Connection& sql, const Checkpoint& checkpoint, Oi
 
 // Only a role that could read the slot itself may have it read again.
 void check_right_and_server(Connection& sql, const Visit& visit) {
-  const Result server = sql.another(Connection::Mode::kReplication).identify_system();
-  if (server.text(0, "systemid") != visit.checkpoint.origin.system ||
-      !our_slot(sql, visit.slot).is_in_this_database) {
+  sql.another(Connection::Mode::kReplication).identify_system();
+  check_same_server(sql, visit.checkpoint);
+  if (!our_slot(sql, visit.slot).is_in_this_database) {
     throw Error(Error::kPermanent, "the destination was filled from another database");
   }
 }
@@ -79,6 +79,10 @@ int run_recopy(const Settings& settings) {
   const Visit visit = visit_destination(settings);
   if (visit.checkpoint.position == 0)
     throw Error(Error::kPermanent, "the destination holds nothing yet");
+  if (!visit.checkpoint.origin.can_truncate) {
+    throw Error(Error::kPermanent, "only a truncate can make this destination's consumers discard a table's rows",
+                "Start the stream with --truncates first.");
+  }
   Connection sql = connect_to_slot(settings.address, visit.slot);
   check_right_and_server(sql, visit);
   std::set<Oid> tables;

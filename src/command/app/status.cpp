@@ -4,6 +4,7 @@
 
 #include "command/app/assembly.h"
 #include "command/app/subcommands.h"
+#include "command/engine/life_cycle.h"
 #include "command/pg/slots.h"
 
 namespace wal2json::command {
@@ -73,8 +74,8 @@ std::vector<TrackedTable> tables_in(const Checkpoint& checkpoint, const Slot& sl
   std::vector<TrackedTable> tables;
   for (const auto& [oid, tracked] : checkpoint.tables) {
     TrackedTable& table = tables.emplace_back(tracked);
-    if (table.state.phase == Phase::kCopying && slot.copier_pid == 0)
-      table.state.phase = Phase::kWaiting;
+    if (slot.copier_pid == 0) table.state = after(table.state, event::Interrupted{}, wall_time());
+    if (needs_copy(table.state) && table.state.cause.empty()) table.state.cause = "it has not been copied yet";
     if (table.name.table.empty()) table.name.table = fmt::to_string(oid);
   }
   std::ranges::sort(tables, {}, [](const TrackedTable& table) {
@@ -143,8 +144,7 @@ std::string as_words(const std::vector<Slot>& slots, const std::optional<Checkpo
   return text;
 }
 
-std::vector<Slot> slots_to_show(const Address& address, const std::string& name) {
-  Connection sql = connect_to_slot(address, name);
+std::vector<Slot> slots_to_show(Connection& sql, const std::string& name) {
   if (!name.empty()) return {our_slot(sql, name)};
   std::vector<Slot> slots = list_slots(sql);
   if (slots.empty()) inform("this server has no slot for wal2json");
@@ -163,7 +163,9 @@ int run_status(const Settings& settings) {
     name = visit.slot;
     checkpoint = std::move(visit.checkpoint);
   }
-  const std::vector<Slot> slots = slots_to_show(settings.address, name);
+  Connection sql = connect_to_slot(settings.address, name);
+  if (checkpoint) check_same_server(sql, *checkpoint);
+  const std::vector<Slot> slots = slots_to_show(sql, name);
   print_answer(settings.as_json ? as_json(slots, checkpoint) : as_words(slots, checkpoint));
   const bool is_any_lost =
       std::ranges::any_of(slots, [](const Slot& slot) { return !slot.why_lost.empty(); });

@@ -15,14 +15,14 @@ void refuse_other_pipeline(const Settings& old, const Settings& now) {
   };
   if (pipeline(old) == pipeline(now)) return;
   throw Error(Error::kUsage,
-              "the connection, the slot, the format, the destination or the metrics have changed",
-              "That takes a restart.");
+              "a key has changed that takes a restart",
+ "A reload can change option, snapshot, jobs, until, no-loop and create.");
 }
 
 // A mistake in the file must not stop a stream that is running well.
 void try_to_reload(const std::function<Settings()>& reload, Engine& engine, Settings& settings,
                    std::unique_ptr<Source>& source) try {
-  clear_reload_request();
+  set_reload_request(false);
   Settings now = reload();
   refuse_other_pipeline(settings, now);
   std::unique_ptr<Source> checked = open_source(now);
@@ -31,6 +31,11 @@ void try_to_reload(const std::function<Settings()>& reload, Engine& engine, Sett
   settings = std::move(now);
   inform("the configuration has been reloaded");
 } catch (const Error& error) {
+  if (error.kind == Error::kTransient) {
+    warn(fmt::format("the reload must wait: {}", error.what()));
+    set_reload_request(true);
+    return pause_for(1s);
+  }
   warn(fmt::format("going on with the earlier configuration: {}", error.what()), error.remedy);
 }
 

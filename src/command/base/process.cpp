@@ -76,8 +76,8 @@ bool reload_requested() {
   return has_had_hangup;
 }
 
-void clear_reload_request() {
-  has_had_hangup = false;
+void set_reload_request(bool is_requested) {
+  has_had_hangup = is_requested;
 }
 
 void pause_for(Milliseconds time) {

@@ -35,7 +35,7 @@ void throw_if_stopped();
 // Has SIGHUP ask for the configuration file to be read again.
 void catch_hangup();
 bool reload_requested();
-void clear_reload_request();
+void set_reload_request(bool is_requested);
 
 // No wait lasts longer than this without a look at whether to stop.
 inline constexpr Milliseconds kTick = 100ms;

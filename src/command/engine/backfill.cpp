@@ -38,6 +38,7 @@ class Round {
       const Outlook outlook = pipeline_.session.look_ahead();
       if (outlook.needs_new_list) return false;
       postpone(outlook.postponed);
+      refuse(outlook.refused);
     }
     finish_copies_with_no_task();
     if (!plan_.tasks.empty()) copy_all();
@@ -64,8 +65,19 @@ class Round {
           event::Outdated{"it was created or renamed in WAL that the stream has yet to pass"});
       next_position_ = std::min(next_position_, position);
     }
-    std::erase_if(plan_.tasks,
-                  [&](const CopyTask& task) { return tables.contains(task.table.sent_as); });
+    drop_tasks_left_out();
+  }
+
+  void refuse(const std::map<Oid, Error>& tables) {
+    for (const auto& [leaf, error] : tables) {
+      const auto found = plan_.sent_as.find(leaf);
+      if (found != plan_.sent_as.end() && plan_.tasks_left.erase(found->second) > 0) give_up(found->second, error, false);
+    }
+    drop_tasks_left_out();
+  }
+
+  void drop_tasks_left_out() {
+    std::erase_if(plan_.tasks, [&](const CopyTask& task) { return !plan_.tasks_left.contains(task.table.sent_as); });
   }
 
   // Their last partition was stored just before an interruption.
@@ -137,6 +149,7 @@ class Round {
       writer_.write(change);
       rows += change.is_row() ? 1 : 0;
     });
+    begun_.insert(table.sent_as);
     progress.rows += rows;
     metrics_.snapshot_rows += rows;
     tracker_.apply(table.sent_as, event::RowsCopied{rows});
@@ -210,15 +223,22 @@ class Round {
     });
   }
 
+  // Where consumers could not tell the part of a copy from a whole one, it is taken back if it can be.
   void set_aside(Oid table, const Error& error) {
-    bool was_begun = false;
+    const Abilities& abilities = pipeline_.destination.abilities;
+    const bool was_begun = begun_.contains(table);
+    if (was_begun && !abilities.marks_copies && !abilities.commits_in_parts && abilities.commits_checkpoint) {
+      throw FailedCopy{table, checkpoint_.tables.at(table).name, error};
+    }
     for (size_t task = 0; task < plan_.tasks.size(); ++task) {
-      if (plan_.tasks[task].table.sent_as != table) continue;
-      was_begun |= progress_[task].snapshot.has_value();
-      if (progress_[task].has_ended) continue;
+      if (plan_.tasks[task].table.sent_as != table || progress_[task].has_ended) continue;
       copies_->abandon(task);
       end(task);
     }
+    give_up(table, error, was_begun);
+  }
+
+  void give_up(Oid table, const Error& error, bool was_begun) {
     if (!was_begun && can_leave_to_stream(table)) {
       warn(fmt::format("table {} is new, and is left to the stream: {}",
                        checkpoint_.tables.at(table).name.label(), error.what()),
@@ -266,6 +286,7 @@ class Round {
   std::unique_ptr<CopyStream> copies_;
   std::set<Oid> outdated_;      // while they were being copied, so that copy does not count
   Lsn next_position_ = kNever;  // at which a postponed copy is due
+  std::set<Oid> begun_;  // the destination has had a part of their copies
   size_t open_copies_ = 0;
   bool needs_another_ = false;
   Clock::time_point last_drawn_;

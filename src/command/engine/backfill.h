@@ -7,6 +7,13 @@
 
 namespace wal2json::command {
 
+// Thrown to have the destination recovered, which takes the copy back. The table is then set aside.
+struct FailedCopy {
+  Oid table;
+  TableName name;
+  Error error;
+};
+
 void backfill(const Pipeline& pipeline, Writer& writer);
 
 }  // namespace wal2json::command

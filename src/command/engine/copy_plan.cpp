@@ -31,6 +31,7 @@ void track(const Pipeline& pipeline, const SelectedTable& table, CopyPlan& plan)
 void add_task(CopyPlan& plan, SelectedTable table, const TableState& state, bool takes_partitions) {
   size_t& count = plan.tasks_left[table.sent_as];
   if (state.copied_partitions.contains(table.oid)) return;
+  plan.sent_as[table.oid] = table.sent_as;
   if (state.is_stale || !takes_partitions) {
     table.oid = table.sent_as;
     table.label = table.label_sent_as;
@@ -43,22 +44,36 @@ void add_task(CopyPlan& plan, SelectedTable table, const TableState& state, bool
   ++count;
 }
 
+// Its gone may never come, as the stream may not tell of tables.
+void release_unlisted_tables(const Pipeline& pipeline, const std::vector<SelectedTable>& tables) {
+  std::set<Oid> listed;
+  for (const SelectedTable& table : tables) listed.insert(table.sent_as);
+  for (const auto& [oid, tracked] : pipeline.checkpoint.tables) {
+    if (tracked.state.phase != Phase::kSetAside || listed.contains(oid)) continue;
+    pipeline.tracker.apply(oid, event::Outdated{"it is no longer selected"});
+  }
+}
+
 }  // namespace
 
 // The partitions of one root follow each other in the list.
 CopyPlan plan_copies(const Pipeline& pipeline, const std::vector<SelectedTable>& tables) {
   CopyPlan plan;
   for (const SelectedTable& table : tables) track(pipeline, table, plan);
+  release_unlisted_tables(pipeline, tables);
   const WallTime now = wall_time();
+  bool has_live_table = false;
   for (const SelectedTable& table : tables) {
     const TableState& state = pipeline.checkpoint.tables.at(table.sent_as).state;
-    if (state.phase == Phase::kLive) continue;
-    if (state.due > now) {
+    if (state.phase == Phase::kLive) {
+      has_live_table = true;
+    } else if (state.due > now) {
       plan.next_due = std::min(plan.next_due, state.due);
     } else {
       add_task(plan, table, state, pipeline.destination.abilities.takes_partitions);
     }
   }
+  for (CopyTask& task : plan.tasks) task.may_wait = !has_live_table;
   return plan;
 }
 

@@ -10,6 +10,8 @@ struct CopyPlan {
   std::vector<CopyTask> tasks;
   std::map<Oid, size_t> tasks_left;  // for each table whose copy is due; there may be none
 
+  std::map<Oid, Oid> sent_as;  // of each table that holds rows for a task
+
   // New tables that were probably created while the stream was not being read.
   std::set<Oid> created;
 

@@ -1,7 +1,5 @@
 #include "command/engine/engine.h"
 
-#include "command/engine/backfill.h"
-
 namespace wal2json::command {
 namespace {
 
@@ -35,6 +33,9 @@ Engine::Ending Engine::run(Source& source, const EngineSettings& settings) {
     try {
       const Follower::Outcome outcome = attempt(source, settings, std::exchange(is_start, false));
       return outcome == Follower::Outcome::kReload ? Ending::kReload : Ending::kDone;
+    } catch (const FailedCopy& failure) {
+      failed_copy_ = failure;
+      continue;
     } catch (const Error& error) {
       metrics_.streaming = 0;
       if (!has_started_) source.undo_creation();
@@ -70,6 +71,11 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
   Writer writer(pipeline);
   tracker.resume(session->resume(), is_start);
+  if (const auto failure = std::exchange(failed_copy_, std::nullopt)) {
+    checkpoint.tables[failure->table].name = failure->name;
+    tracker.set_aside(failure->table, failure->error, false);
+  }
+  checkpoint.origin.can_truncate = destination_.abilities.can_truncate;
   // What the last attempt wrote of a copy may not have been taken back.
   checkpoint.origin.has_stray_rows |= !is_start && !destination_.abilities.commits_checkpoint;
   writer.commit();
@@ -110,10 +116,10 @@ Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writ
 // A gap's own remedy is only the first step of starting over.
 Error Engine::with_remedy(const Gap& gap) const {
   const bool must_be_emptied = has_checkpoint_ && destination_.abilities.commits_checkpoint;
-  const bool is_of_one_table = dynamic_cast<const LostTable*>(&gap) != nullptr;
+  
   return {gap.kind, gap.what(),
           fmt::format("{}To start over, {}{}run with --create --snapshot.",
-                      is_of_one_table ? "Add --snapshot to copy the table again. " : "", gap.remedy,
+                      gap.alternative.empty() ? "" : gap.alternative + " ", gap.remedy,
                       must_be_emptied ? destination_.how_to_empty() + ", and " : "")};
 }
 

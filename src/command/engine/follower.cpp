@@ -5,8 +5,8 @@ namespace {
 
 constexpr size_t kLargestHeld = size_t{4} << 20;
 
-// Opening a topic takes long enough for a transaction of many tables to outlast Kafka's timeout.
-// One below this size has too few tables for that, and is spared the counting of its changes.
+// A transaction of many tables can make a destination overdue, so it must be allowed to commit in
+// parts. One below this size has too few tables for that, and is spared the counting of its changes.
 constexpr size_t kLargestUncounted = size_t{8} << 10;
 
 constexpr Milliseconds kBetweenLooksAtTheClock = 25ms;

@@ -13,6 +13,7 @@ std::string on_one_line(std::string_view message) {
     add_item(line, trim(part), "; ");
     message.remove_prefix(std::min(message.size(), part.size() + 1));
   }
+  if (line.ends_with('.')) line.pop_back();
   return line;
 }
 
@@ -78,12 +79,14 @@ void Tracker::outdate(const std::map<Oid, std::string>& causes) {
 }
 
 void Tracker::outdate_lost_tables() {
-  for (const Oid oid : destination_.take_lost_tables(checkpoint_)) {
-    const std::string loss =
-        fmt::format("the topic of table {} was deleted", checkpoint_.tables.at(oid).name.label());
-    if (!settings_.takes_snapshots) throw LostTable(loss + ", so its rows are lost");
+  for (const auto& [oid, loss] : destination_.take_lost_tables(checkpoint_)) {
+    if (!settings_.takes_snapshots) {
+      Gap gap(loss + ", so its rows are lost");
+      gap.alternative = "Add --snapshot to copy the table again.";
+      throw Gap(gap);
+    }
     inform(loss + ", so the table will be copied again");
-    apply(oid, event::Outdated{"its topic was deleted"});
+    apply(oid, event::Outdated{loss});
   }
 }
 
@@ -96,9 +99,12 @@ void Tracker::take_requests() {
 
 void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
   const TrackedTable& tracked = checkpoint_.tables.at(table);
-  apply(table, event::CopyFailed{on_one_line(error.what()), error.remedy});
-  warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause,
-                   error.remedy));
+  std::string remedy = error.remedy;
+  if (!destination_.abilities.can_truncate && remedy.find("--truncates") == std::string::npos) {
+    remedy = "Once any of its rows have been sent, the copy also needs --truncates. " + remedy;
+  }
+  apply(table, event::CopyFailed{on_one_line(error.what()), remedy});
+  warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause, remedy));
   if ((was_begun || tracked.state.failures == 1) && session_.traits().tells_of_tables) {
     write_notice(Change::Kind::kStale, table, "set_aside");
   }

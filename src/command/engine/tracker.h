@@ -13,11 +13,6 @@ namespace wal2json::command {
 // As TrackedTable::sent_key. It is stored, so its text must not change.
 std::string key_of(const TableSchema& schema);
 
-// A gap that a copy would close.
-struct LostTable : Gap {
-  using Gap::Gap;
-};
-
 class Tracker {
  public:
   Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session& session,

@@ -68,7 +68,8 @@ Json write(const Origin& origin) {
           {"choice_of_changes", origin.choice_of_changes},
           {"knows_all_tables", origin.knows_all_tables},
           {"reselected_at", write_lsn(origin.reselected_at)},
-          {"has_stray_rows", origin.has_stray_rows}};
+          {"has_stray_rows", origin.has_stray_rows},
+          {"can_truncate", origin.can_truncate}};
 }
 
 Origin read_origin(const Json& object) {
@@ -80,7 +81,8 @@ Origin read_origin(const Json& object) {
           .choice_of_changes = object.at("choice_of_changes"),
           .knows_all_tables = object.at("knows_all_tables"),
           .reselected_at = read_lsn(object, "reselected_at").value_or(0),
-          .has_stray_rows = object.value("has_stray_rows", false)};
+          .has_stray_rows = object.value("has_stray_rows", false),
+          .can_truncate = object.value("can_truncate", true)};
 }
 
 Json write(const TrackedTable& table) {

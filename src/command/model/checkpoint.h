@@ -42,6 +42,8 @@ struct Origin {
   // The destination may hold streamed rows of any table that has not been copied.
   bool has_stray_rows = false;
 
+  bool can_truncate = true;  // the destination's ability, at the latest start
+
   bool operator==(const Origin&) const = default;
 };
 

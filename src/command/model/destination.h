@@ -80,8 +80,9 @@ class Destination {
 
   // A destination need not have the rest.
 
-  // The tables whose rows recover() has found deleted. The next commit forgets that.
-  virtual std::set<Oid> take_lost_tables(const Checkpoint&) { return {}; }
+  // The tables whose rows recover() has found deleted, with what happened to each. The next commit
+  // forgets that.
+  virtual std::map<Oid, std::string> take_lost_tables(const Checkpoint&) { return {}; }
 
   // The source has nothing more at hand for now.
   virtual void flush() {}

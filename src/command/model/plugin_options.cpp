@@ -82,8 +82,7 @@ PluginOptions PluginOptions::with(std::string_view name, std::string_view value)
 PluginOptions PluginOptions::with_defaults(std::string text) const try {
   PluginOptions all{pairs, std::move(text)};
   for (const auto& [name, value] : split_setting(all.defaults)) {
-    const bool keeps_out = name.starts_with("filter-") || name == "hash-columns";
-    if (keeps_out && value && has(name)) all.pairs.emplace_back(name, *value);
+    if (keeps_data_out(name) && value && has(name)) all.pairs.emplace_back(name, *value);
   }
   return all;
 } catch (const OptionError& error) {
@@ -113,6 +112,10 @@ Options PluginOptions::parsed() const try {
   return parse_options(arguments_in_force(*this), "", kSyntax);
 } catch (const OptionError& error) {
   throw usage_error(error.notice);
+}
+
+bool keeps_data_out(std::string_view option) {
+  return option.starts_with("filter-") || option.ends_with("-columns");
 }
 
 bool withholds_by_name(const Options& options) {

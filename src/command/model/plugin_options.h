@@ -38,6 +38,9 @@ struct PluginOptions {
   Options parsed() const;
 };
 
+// Whether an option withholds something, so that a second one of that name must add to it.
+bool keeps_data_out(std::string_view option);
+
 // Whether they leave out or hash a table or a column by its name.
 bool withholds_by_name(const Options& options);
 

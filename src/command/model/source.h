@@ -20,6 +20,8 @@ namespace wal2json::command {
 struct Gap : Error {
   explicit Gap(const std::string& message, std::string first_step = "")
       : Error(kPermanent, message, std::move(first_step)) {}
+
+  std::string alternative;  // to starting over, as a sentence
 };
 
 // One message of a slot's.
@@ -78,6 +80,7 @@ struct SelectedTable {
 struct CopyTask {
   SelectedTable table;
   bool replaces_rows = false;  // the destination may hold some of the table's
+  bool may_wait = true;  // for locks and writers without limit, since that holds up no live table
 };
 
 // What has come of one task. Pieces of different tasks can follow each other in any order.
@@ -119,12 +122,15 @@ struct Survey {
   std::map<Oid, std::string> outdated;  // with the cause
 };
 
-// What the slot still has that bears on copies, which are ahead of it.
+// What stands in the way of copying the listed tables now.
 struct Outlook {
   bool needs_new_list = false;  // of the tables
 
   // These can be copied only once the stream has got to that position.
   std::map<Oid, Lsn> postponed;
+
+  // The copies of these would fail. Each is a table that holds rows.
+  std::map<Oid, Error> refused;
 };
 
 // One connection to the source, which lasts until the first error. It keeps its own parts of the

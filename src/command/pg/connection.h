@@ -25,6 +25,7 @@ struct Address {
   std::string user;
   std::string client_encoding = "UTF8";  // unless `dbname` names one
   std::string target_session_attrs;
+  bool overrides_dbname = false;  // the host, the port and the user win over a connection string
 
   bool operator==(const Address&) const = default;
 };

@@ -9,7 +9,8 @@ import pytest
 
 from support.cluster import ROOT
 from support.command import Running, wal2json
-from support.pipe import USAGE
+from support.database import Database
+from support.pipe import LASTING, USAGE, Pipe
 
 pytestmark = pytest.mark.usefixtures("command")
 
@@ -64,6 +65,15 @@ def test_flags_win_over_the_file(pipe, write_config, tmp_path):
     assert '"xid"' in process.stdout
     assert wal2json("stream", *flags, *config, "--snapshot=false").stdout == ""
     assert not pipe.path.exists()
+    assert "nobody" in wal2json("status", *config, "--to=-", "-U", "nobody", status=LASTING).stderr
+
+
+def test_a_flag_does_not_free_what_the_file_withholds(db, pipe, write_config):
+    db.run("UPDATE t SET body = 'hush'; ALTER TABLE u ADD more text")
+    config = write_config('option = "filter-columns=public.t.body"')
+    wal2json("stream", *config, "--until=now", "-ofilter-columns=public.u.more")
+    assert pipe.ids() == [1, 2]
+    assert "hush" not in pipe.text()
 
 
 @pytest.mark.parametrize(
@@ -71,6 +81,9 @@ def test_flags_win_over_the_file(pipe, write_config, tmp_path):
     [
         ("snapshots = true", 'line 6 of .*unknown key "snapshots"\n.*nearest key is "snapshot"'),
         ('file_age = "1s"', 'nearest key is "file-age"'),
+        ('user = "me"', 'nearest key is "username"'),
+        ('add-tables = "a.b"', r"under \[option\]"),
+        ("[option]\njobs = 2", "line 7 of .*\n.*above that line"),
         ('compress = "yes"', "must be true or false"),
         ("host = hush", "line 6 of .*\n.*TOML"),
         ('format = ["3"]', "must be one string"),
@@ -102,6 +115,24 @@ def test_sighup_adds_a_table_and_survives_a_mistake(db, pipe, write_config):
         assert run.stop() == 0
     assert pipe.copies() == []
     assert pipe.assert_equal().counts["snapshot_stop"] == 2
+
+
+def test_a_reload_survives_a_mistake_with_no_extension_and_outlasts_an_outage(new_cluster, tmp_path):
+    pipe = Pipe(db := Database(new_cluster()), tmp_path / "out")
+    db.run("DROP EXTENSION wal2json")
+    (file := tmp_path / "shop.toml").touch()
+    with pipe.start("-c", file) as run:
+        run.wait_for_message("streaming slot")
+        file.write_text('option = "actions=insrt"')
+        run.process.send_signal(signal.SIGHUP)
+        run.wait_for_message("streaming slot", count=2)
+        assert "going on with the earlier configuration" in run.messages
+        db.cluster.stop()
+        file.write_text('option = "actions=insert"')
+        run.process.send_signal(signal.SIGHUP)
+        run.wait_for_message("the reload must wait")
+        db.cluster.start()
+        run.wait_for_message("has been reloaded")
 
 
 def test_the_systemd_unit(tmp_path):

@@ -81,6 +81,39 @@ def test_a_service_tries_again_by_itself(weak):
     weak.assert_equal()
 
 
+def test_a_table_with_an_idle_writer_stops_no_other(db, pipe):
+    db.run("CREATE TABLE keyless AS SELECT 0 AS n")
+    with pipe.start("--snapshot") as run:
+        run.wait_for_message("streaming slot")
+        idle = db.connect()
+        idle.run("BEGIN; INSERT INTO keyless VALUES (5)")
+        db.run("UPDATE keyless SET n = 1")
+        run.wait_for_message("is set aside")
+        assert str(idle.pid) in run.messages.rpartition("is set aside")[2]
+        db.run("INSERT INTO t VALUES (2)")
+        pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
+        idle.run("COMMIT")
+        run.wait_for_message("copied keyless", count=2)
+        assert run.stop() == 0
+    pipe.assert_equal()
+
+
+def test_a_copy_that_cannot_succeed_waits_for_nobody(weak):
+    weak.copies("--to=-", "-oadd-tables=public.t")
+    weak.db.connect().run("BEGIN; LOCK u")
+    messages = weak.run("--to=-", "--snapshot", status=LASTING)
+    assert "copied t" in messages
+    assert "waiting for" not in messages
+
+
+def test_a_dropped_table_is_released_with_no_schema_changes(weak):
+    flags = "--format=2", "-oschema-messages=off"
+    weak.copies(*flags, "-oadd-tables=public.t")
+    weak.run("--snapshot", *flags, status=LASTING)
+    weak.db.run("DROP TABLE u")
+    weak.copies(*flags)
+
+
 @pytest.mark.parametrize("ending", ["DROP TABLE u", "SELECT"])
 def test_a_table_that_leaves_is_no_longer_set_aside(weak, ending):
     weak.copies("-oadd-tables=public.t")
@@ -110,6 +143,7 @@ def test_a_copy_that_fails_in_its_middle(db, pipe, version):
     )
     assert "division by zero" in pipe.run("--snapshot", *flags, status=LASTING)
     assert states(pipe) == {"a": "set_aside", "t": "live"}
+    assert version == 3 or "a" not in pipe.tables()
     db.run("DELETE FROM a WHERE id > 2")
     assert pipe.copies(*flags) == ["a"]
     if version < 3:
@@ -123,7 +157,8 @@ def test_debezium_without_truncates_goes_on_beside_a_table_that_it_cannot_replac
     weak.copies(*flags)
     db.run("CREATE TABLE v (id int PRIMARY KEY); INSERT INTO v VALUES (7)")
     assert "left to the stream" in weak.run("--snapshot", *flags)
-    subcommand(weak, "recopy", "t")
+    assert "--truncates" in subcommand(weak, "recopy", "t", status=LASTING).stderr
+    flags = *flags, "-ofilter-columns=public.t.body"
     db.run("INSERT INTO t VALUES (2); INSERT INTO v VALUES (8)")
     assert "Add --truncates" in weak.run("--snapshot", *flags, status=LASTING)
     assert [event["after"]["id"] for event in records_in(weak.path)] == [1, 7, 2, 8]
@@ -207,3 +242,13 @@ def test_drop(db, pipe):
     assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = 's'") == []
     assert sorted(pipe.path.rglob("*")) == files
     assert "does not exist" in subcommand(pipe, "drop", status=LASTING).stderr
+
+
+def test_another_clusters_slot_is_not_taken_for_the_destinations(pipe, new_cluster, monkeypatch):
+    monkeypatch.delenv("WAL2JSON_INITDB_CACHE", raising=False)  # its clusters have one identifier
+    pipe.run()
+    other = Database(new_cluster())
+    other.run("SELECT pg_create_logical_replication_slot('s', 'wal2json')")
+    for name in "status", "drop":
+        assert "another cluster" in subcommand(pipe, name, "-d", other.dsn, status=LASTING).stderr
+    assert other.run("SELECT FROM pg_replication_slots")

@@ -42,17 +42,17 @@ class Log final : public Destination {
     sink_->commit(all, is_last);
   }
 
-  std::set<Oid> take_lost_tables(const Checkpoint& checkpoint) override {
+  std::map<Oid, std::string> take_lost_tables(const Checkpoint& checkpoint) override {
     const std::vector<std::string> names = sink_->lost_topics();
     const std::set<std::string> topics(names.begin(), names.end());
-    std::set<Oid> lost;
+    std::map<Oid, std::string> lost;
     if (topics.empty()) return lost;
     for (const auto& [oid, tracked] : checkpoint.tables) {
       if (tracked.sent_name.empty()) continue;
       Table table = Table::named(tracked.sent_name);
       if (!topics.contains(sink_->name_of_topic(encoding_->topic_of(table)))) continue;
       encoding_->forget_rows(table);
-      lost.insert(oid);
+      lost[oid] = fmt::format("the topic of table {} was deleted", table.label());
     }
     if (lost.size() < topics.size()) {
       warn(fmt::format("{} of the deleted topics had logical messages, or a table that is gone",

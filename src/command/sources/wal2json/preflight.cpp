@@ -9,7 +9,8 @@ namespace {
 // nearest one that the role may read is the one whose row-level security counts. A row filter may
 // read any column.
 constexpr std::string_view kUnreadableTables = R"(
-SELECT relation AS label, quote_ident(current_user) AS role, way.oid IS NOT NULL AS may_select
+SELECT relation::oid AS oid, relation AS label, quote_ident(current_user) AS role,
+  way.oid IS NOT NULL AS may_select
 FROM selected LEFT JOIN LATERAL (
   SELECT oid FROM (
     SELECT relation::oid, 0 UNION ALL
@@ -25,22 +26,28 @@ WHERE way.oid IS NULL OR row_security_active(way.oid) ORDER BY schema, name)";
 
 }  // namespace
 
-int check_right_to_copy(Connection& sql, const Extension& extension, const PluginOptions& options,
-                        Tell tell) {
+std::vector<UnreadableTable> find_unreadable_tables(Connection& sql, const Extension& extension, const PluginOptions& options) {
   const Result found = extension.query_tables(sql, options, kUnreadableTables);
+  std::vector<UnreadableTable> tables;
   for (int row = 0; row < found.rows(); ++row) {
-    const std::string table = found.text(row, "label");
+    const std::string label = found.text(row, "label");
     const std::string role = found.text(row, "role");
-    const std::string problem = fmt::format("{}: --snapshot cannot copy it, since ", table);
-    if (found.flag(row, "may_select")) {
-      tell("error", fmt::format("{}row-level security could hide rows from role {}", problem, role),
-           fmt::format("Run this as a superuser: ALTER ROLE {} BYPASSRLS;", role));
-    } else {
-      tell("error", fmt::format("{}role {} has no SELECT permission on it", problem, role),
-           fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", table, role));
-    }
+    const Error error = found.flag(row, "may_select")
+        ? Error(Error::kTable, "row-level security could hide rows from role " + role,
+                fmt::format("Run this as a superuser: ALTER ROLE {} BYPASSRLS;", role))
+        : Error(Error::kTable, fmt::format("role {} has no SELECT on it (permission denied)", role),
+                fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", label, role));
+    tables.push_back({static_cast<Oid>(found.number(row, "oid")), label, error});
   }
-  return found.rows();
+  return tables;
+}
+
+int check_right_to_copy(Connection& sql, const Extension& extension, const PluginOptions& options, Tell tell) {
+  const std::vector<UnreadableTable> tables = find_unreadable_tables(sql, extension, options);
+  for (const auto& [oid, label, error] : tables) {
+    tell("error", fmt::format("{}: --snapshot cannot copy it, since {}", label, error.what()), error.remedy);
+  }
+  return static_cast<int>(tables.size());
 }
 
 int check_replication(const Connection& sql, Tell tell) try {

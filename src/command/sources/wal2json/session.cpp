@@ -5,6 +5,7 @@
 #include "command/sources/wal2json/backlog.h"
 #include "command/sources/wal2json/classic.h"
 #include "command/sources/wal2json/continuity.h"
+#include "command/sources/wal2json/preflight.h"
 #include "command/sources/wal2json/selection.h"
 #include "command/sources/wal2json/snapshots.h"
 
@@ -67,11 +68,17 @@ class PluginSession final : public Session {
   // its table's name, so a copy must not come before the rows of an earlier table with that name.
   Outlook look_ahead() override {
     const bool goes_by_name = options_.format_version < 3;
-    if (!goes_by_name && !withholds_by_name(options_)) return {};
+    Outlook outlook;
+    for (const auto& table : find_unreadable_tables(sql_, context_.extension.value(), context_.options())) {
+      outlook.refused.emplace(table.oid, table.error);
+    }
+    if (!goes_by_name && !withholds_by_name(options_)) return outlook;
     store_pins();
     const Backlog backlog =
         read_backlog(context_, context_.options(), flushed_moment(sql_).position);
-    return {store_pins(), goes_by_name ? backlog.named : std::map<Oid, Lsn>()};
+    outlook.needs_new_list = store_pins();
+    if (goes_by_name) outlook.postponed = backlog.named;
+    return outlook;
   }
 
   std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) override {

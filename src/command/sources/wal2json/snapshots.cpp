@@ -9,6 +9,8 @@
 namespace wal2json::command {
 namespace {
 
+constexpr std::string_view kLockTimeout = "55P03";
+
 std::string_view marker_of(const Piece& first) {
   return std::string_view(first.bytes).substr(0, first.bytes.find('\n'));
 }
@@ -26,7 +28,7 @@ class Snapshots final : public CopyStream {
     deadlocks_.look(jobs_.processes());
     std::vector<Piece> pieces = jobs_.receive(timeout);
     for (Piece& piece : pieces) {
-      if (piece.failure) piece.failure = blaming_table(piece.failure, tasks_[piece.task].table);
+      if (piece.failure) piece.failure = blaming_table(piece.failure);
     }
     return pieces;
   }
@@ -60,28 +62,23 @@ class Snapshots final : public CopyStream {
 
  private:
   std::string command(const Connection& connection, size_t task) const {
-    return session_.extension.value().snapshot_command(connection, options_,
-                                                       tasks_[task].table.oid);
+    const std::string copy = session_.extension.value().snapshot_command(connection, options_, tasks_[task].table.oid);
+    return tasks_[task].may_wait ? copy : "SET LOCAL lock_timeout = '10s';" + copy;
   }
 
   // Whatever the server will refuse again is about the table, since the options have been accepted.
-  std::exception_ptr blaming_table(const std::exception_ptr& failure,
-                                   const SelectedTable& table) try {
+  static std::exception_ptr blaming_table(const std::exception_ptr& failure) try {
     std::rethrow_exception(failure);
   } catch (const ServerError& error) {
-    if (error.kind == Error::kTransient) return failure;
-    return std::make_exception_ptr(Error(Error::kTable, error.what(), remedy_for(error, table)));
+    if (error.kind == Error::kTransient && error.sqlstate != kLockTimeout) return failure;
+    return std::make_exception_ptr(Error(Error::kTable, error.what(), remedy_for(error)));
   } catch (...) {
     return failure;
   }
 
-  std::string remedy_for(const ServerError& error, const SelectedTable& table) {
-    if (!error.remedy.empty()) return error.remedy;
-    if (error.sqlstate != "42501")
-      return "Mend that, or leave the table out with -o filter-tables.";
-    const Result role = session_.sql.query("SELECT pg_catalog.quote_ident(current_user) AS name");
-    return fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", table.label,
-                       role.text(0, "name"));
+  static std::string remedy_for(const ServerError& error) {
+    if (error.sqlstate == kLockTimeout) return "End the transaction that has long been writing to it, or holds its lock.";
+    return !error.remedy.empty() ? error.remedy : "Mend that, or leave the table out with -o filter-tables.";
   }
 
   // A snapshot in format 1 or 2 does not name its table, and does not discard the earlier rows.

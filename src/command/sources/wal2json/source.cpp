@@ -27,6 +27,8 @@ class PluginSource final : public Source {
       stop_unless_restarted(earlier_options(checkpoint, stored, settings_, today), today);
     }
     check_takeover(settings_, sql, checkpoint);
+    // Without the extension, only the start of decoding shows whether the options are accepted.
+    if (checkpoint.position != 0 && !Extension::find(sql)) peek_slot(sql, settings_.slot, 1, with_pins(today, checkpoint.pins));
   }
 
   void check_slot_is_free() override {
@@ -53,7 +55,7 @@ class PluginSource final : public Source {
   Connection connect_for_sql() const { return connect_to_slot(settings_.address, settings_.slot); }
 
   // Decoding does not need the extension, so without it the stream goes on unchecked. A table that
-  // cannot be copied stops only a first start: later on it is set aside.
+  // cannot be copied stops only a start that would make the slot. Otherwise it is set aside.
   bool passes_check(Connection& sql, const PluginOptions& today,
                     const Checkpoint& checkpoint) const {
     refuse_malformed_exclusions(today);
@@ -66,7 +68,7 @@ class PluginSource final : public Source {
     const PluginOptions options =
         checkpoint.pins.empty() ? today : with_pins(today, checkpoint.pins);
     if (extension->check(sql, options, report) > 0) return false;
-    return !settings_.takes_snapshots || checkpoint.position != 0 ||
+    return !settings_.takes_snapshots || find_slot(sql, settings_.slot) ||
            check_right_to_copy(sql, *extension, options, report) == 0;
   }
 
