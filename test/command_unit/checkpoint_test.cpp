@@ -13,9 +13,9 @@ Checkpoint full_checkpoint() {
                          WallTime(10ms),   WallTime(11ms)};
   const PluginOptions options{{{"add-tables", "caf\xe9.*"}, {"a", ""}}, "b=\xe9"};
   return {.position = 0x1'0000'0020,
-          .partly_held = {{R"("schema":"s","table":"t")", 3}},
-          .evidence = {1, 2, 3, {4, 5, UINT64_MAX}, {7, 8, 9}},
-          .origin = {"7312", 2, "shop", "debezium", options, UINT64_MAX, true, true},
+          .partly_stored = {{R"("schema":"s","table":"t")", 3}},
+          .history = {1, 2, 3, {4, 5, UINT64_MAX}, {7, 8, 9}},
+          .stream = {"7312", 2, "shop", "debezium", options, UINT64_MAX, true, true},
           .tables = {{kOid, {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", UINT64_MAX, 12}}},
           .tokens = {{"abc", {kOid, 13}}},
           .pins = {{"s.t.secret", {kOid, "f00d", 14, 15}}}};
@@ -97,8 +97,8 @@ TEST(Checkpoints, OfVersion1AreRead) {
     return TrackedTable{state, name, sent, R"(4:"id")", 3};
   };
   EXPECT_EQ(checkpoint.position, 0x1'0000'0020U);
-  EXPECT_EQ(checkpoint.partly_held.at(R"("table":"t")"), 3U);
-  EXPECT_EQ(checkpoint.origin, (Origin{"7312", 1, "shop", "3", std::nullopt, 5, true, false}));
+  EXPECT_EQ(checkpoint.partly_stored.at(R"("table":"t")"), 3U);
+  EXPECT_EQ(checkpoint.stream, (StreamInfo{"7312", 1, "shop", "3", std::nullopt, 5, true, false}));
   EXPECT_EQ(checkpoint.tables.at(1),
             tracked({Phase::kLive, false}, {"public", "t"}, R"("schema":"public","table":"t")"));
   EXPECT_EQ(checkpoint.tables.at(2), tracked({Phase::kWaiting, false, {7, 8}}, {}, ""));
@@ -110,7 +110,7 @@ TEST(Checkpoints, OfVersion1AreUpdatedInPlace) {
   Entries entries = entries_of_version_1();
   Checkpoint stored = Checkpoint::read(entries);
   Checkpoint now = stored;
-  now.origin.options = PluginOptions();
+  now.stream.options = PluginOptions();
   now.tables.at(3).state.phase = Phase::kSetAside;
   apply_changes(entries, stored.update_to(now));
   EXPECT_EQ(Checkpoint::read(entries), now);

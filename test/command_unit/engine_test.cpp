@@ -25,27 +25,27 @@ class FakeCopies final : public CopyStream {
   FakeCopies(FakeServer& server, const std::vector<CopyTask>& tasks) : server_(server) {
     for (size_t task = 0; task < tasks.size(); ++task) {
       const Oid oid = oids_.emplace_back(tasks[task].table.oid);
-      pieces_.push_back({Piece::Kind::kTakenUp, task});
+      pieces_.push_back({Chunk::Kind::kStarted, task});
       if (oid == server.unreadable) {
         const Error error(Error::kTable, "permission denied", "Grant SELECT.");
-        pieces_.push_back({Piece::Kind::kFailure, task, "", std::make_exception_ptr(error)});
+        pieces_.push_back({Chunk::Kind::kFailure, task, "", std::make_exception_ptr(error)});
       } else {
-        pieces_.push_back({Piece::Kind::kLastRows, task, described_row(oid, 1)});
+        pieces_.push_back({Chunk::Kind::kLastRows, task, described_row(oid, 1)});
       }
     }
   }
 
-  std::vector<Piece> receive(Milliseconds) override { return std::exchange(pieces_, {}); }
-  Snapshot open(const Piece& piece) override { return {.sent_as = oids_[piece.task]}; }
-  void read(const Piece& piece, const TakeChange& take) override {
-    server_.parser.read(piece.bytes, From::kCopy, take);
+  std::vector<Chunk> receive(Milliseconds) override { return std::exchange(pieces_, {}); }
+  Snapshot open(const Chunk& chunk) override { return {.sent_as = oids_[chunk.task]}; }
+  void read(const Chunk& chunk, const TakeChange& take) override {
+    server_.parser.read(chunk.bytes, From::kCopy, take);
   }
   void abandon(size_t) override {}
 
  private:
   FakeServer& server_;
   std::vector<Oid> oids_;
-  std::vector<Piece> pieces_;
+  std::vector<Chunk> pieces_;
 };
 
 class FakeStream final : public ChangeStream {
@@ -73,7 +73,7 @@ class FakeSession final : public Session {
  public:
   explicit FakeSession(FakeServer& server) : server_(server) {}
 
-  Survey resume() override { return {}; }
+  TableNews resume() override { return {}; }
   Traits traits() const override { return {}; }
   Lsn now() override { return kEnd; }
   std::vector<SelectedTable> tables() override {
@@ -87,7 +87,7 @@ class FakeSession final : public Session {
     }
     return tables;
   }
-  Outlook look_ahead() override { return {}; }
+  CopyObstacles look_ahead() override { return {}; }
   std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t) override {
     return std::make_unique<FakeCopies>(server_, tasks);
   }
@@ -107,7 +107,7 @@ struct FakeSource final : Source, FakeServer {
   void check(const Entries&) override {}
   void check_slot_is_free() override {}
   std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries&) override {
-    checkpoint.origin.slot = name;
+    checkpoint.stream.slot = name;
     return std::make_unique<FakeSession>(*this);
   }
   void undo_creation() override {}

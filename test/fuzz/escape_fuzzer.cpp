@@ -51,7 +51,7 @@ void check(std::string_view input) {
   check_string(input);
   check_nested_json(up_to_nul(input));
 
-  // Short inputs are the quickest to explore, so some are moved to where a piece ends.
+  // Short inputs are the quickest to explore, so some are moved to where a chunk ends.
   if (!input.starts_with('[')) return;
   const std::string padded =
       '[' + std::string(Buffer::kPiece - std::min(input.size() / 2, Buffer::kPiece), ' ') +

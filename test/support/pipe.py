@@ -7,7 +7,7 @@ from support.command import Running, finished_files, lines_in, records_in, wal2j
 from support.database import Slot
 from support.mirror import Mirror
 
-LASTING, USAGE, PASSING = 1, 2, 3
+PERMANENT, USAGE, TRANSIENT = 1, 2, 3
 
 TREE = """
     CREATE TABLE tree (id int, part int, PRIMARY KEY (id, part)) PARTITION BY LIST (part);

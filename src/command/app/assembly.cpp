@@ -41,24 +41,27 @@ std::unique_ptr<Destination> open_destination(const Settings& settings,
 }
 
 void check_same_server(Connection& sql, const Checkpoint& checkpoint) {
-  const std::string& stored = checkpoint.origin.system;
-  const Result server = sql.query("SELECT system_identifier AS id FROM pg_catalog.pg_control_system()");
-  if (stored.empty() || stored == fmt::to_string(static_cast<uint64_t>(std::stoll(server.text(0, "id"))))) return;
+  const std::string& stored = checkpoint.stream.system;
+  const Result server =
+      sql.query("SELECT system_identifier AS id FROM pg_catalog.pg_control_system()");
+  if (stored.empty() ||
+      stored == fmt::to_string(static_cast<uint64_t>(std::stoll(server.text(0, "id")))))
+    return;
   throw Error(Error::kPermanent, "the destination was filled from another cluster",
               "Connect to that one. To go by the slot's name alone, give --slot and --to=-.");
 }
 
-Visit visit_destination(const Settings& settings) {
-  Visit visit{open_log(settings, "", Access::kVisit)};
-  visit.checkpoint = Checkpoint::read(visit.destination->peek());
-  const std::string& stored = visit.checkpoint.origin.slot;
+Inspection inspect_destination(const Settings& settings) {
+  Inspection inspection{open_log(settings, "", Access::kInspect)};
+  inspection.checkpoint = Checkpoint::read(inspection.destination->peek());
+  const std::string& stored = inspection.checkpoint.stream.slot;
   if (!settings.slot.empty() && !stored.empty() && stored != settings.slot) {
     throw Error(Error::kPermanent,
                 fmt::format("the destination was filled from slot {}, not from slot {}",
                             in_quotes(stored), in_quotes(settings.slot)));
   }
-  visit.slot = stored.empty() ? settings.slot : stored;
-  return visit;
+  inspection.slot = stored.empty() ? settings.slot : stored;
+  return inspection;
 }
 
 }  // namespace wal2json::command

@@ -14,7 +14,7 @@ std::unique_ptr<Destination> open_destination(const Settings& settings,
                                               const std::string& database);
 
 // For a look at its checkpoint, or a request, beside the process that writes it.
-struct Visit {
+struct Inspection {
   std::unique_ptr<Destination> destination;
   Checkpoint checkpoint;
   std::string slot;  // that of the settings, or else the checkpoint's
@@ -24,6 +24,6 @@ struct Visit {
 void check_same_server(Connection& sql, const Checkpoint& checkpoint);
 
 // Throws if the settings name another slot than the one that it was filled from.
-Visit visit_destination(const Settings& settings);
+Inspection inspect_destination(const Settings& settings);
 
 }  // namespace wal2json::command

@@ -19,7 +19,7 @@ void print_finding(std::string_view severity, std::string_view message, std::str
 // With a destination, an entry is no mistake if it still withholds something under an earlier name.
 int run_check(const Settings& settings) {
   const Pins pins =
-      settings.names_destination() ? visit_destination(settings).checkpoint.pins : Pins();
+      settings.names_destination() ? inspect_destination(settings).checkpoint.pins : Pins();
   PinReports unwanted;
   Connection sql = connect_to_slot(settings.address, settings.slot);
   unwanted.listen_to(sql);

@@ -196,7 +196,8 @@ class CommandLine {
     const std::string& word = words.front();
     if (word.starts_with("-")) {
       throw Error(Error::kUsage, "unknown option " + word.substr(0, word.find('=')),
-                  fmt::format("Flags go after the subcommand. Try \"wal2json {} --help\".", subcommand().get_name()));
+                  fmt::format("Flags go after the subcommand. Try \"wal2json {} --help\".",
+                              subcommand().get_name()));
     }
     throw Error(Error::kUsage, "an argument belongs to no option",
                 "Put -d before the database, and quotes around a value that has spaces.");

@@ -34,10 +34,11 @@ class ConfigReader {
   void read_key(const std::string& name, const toml::node& node) {
     const auto flag = flags_.find(name);
     if (std::ranges::count(option_table(), name, &OptionSpec::name) > 0) {
- refuse(node.source(), in_quotes(name) + " is an option of the plugin", "Put it under [option].");
- }
- if (flag == flags_.end()) {
- refuse(node.source(), "unknown key " + in_quotes(name),
+      refuse(node.source(), in_quotes(name) + " is an option of the plugin",
+             "Put it under [option].");
+    }
+    if (flag == flags_.end()) {
+      refuse(node.source(), "unknown key " + in_quotes(name),
              fmt::format("The nearest key is {}.", in_quotes(nearest(name))));
     }
     if (flag->second == FlagKind::kSwitch && !node.is_boolean()) {
@@ -55,9 +56,10 @@ class ConfigReader {
     for (const auto& [key, node] : pairs) {
       const std::string name = prefix + std::string(key.str());
       if (flags_.contains(name)) {
- refuse(node.source(), fmt::format("key {} is under [{}]", in_quotes(name), flag), "Move it above that line.");
- }
- if (const toml::table* inner = node.as_table()) {
+        refuse(node.source(), fmt::format("key {} is under [{}]", in_quotes(name), flag),
+               "Move it above that line.");
+      }
+      if (const toml::table* inner = node.as_table()) {
         read_pairs(flag, name + ".", *inner);
       } else {
         found_.push_back({flag, fmt::format("{}={}", name, fmt::join(items_of(name, node), ","))});
@@ -84,7 +86,9 @@ class ConfigReader {
   std::string_view nearest(std::string_view typed) const {
     constexpr size_t kLongerThanAnyKey = 64;
     const std::string tidied = lower_case(typed.substr(0, kLongerThanAnyKey));
-    const auto distance = [&](const auto& flag) { return flag.first.starts_with(tidied) ? 0 : edit_distance(tidied, flag.first); };
+    const auto distance = [&](const auto& flag) {
+      return flag.first.starts_with(tidied) ? 0 : edit_distance(tidied, flag.first);
+    };
     return std::ranges::min_element(flags_, {}, distance)->first;
   }
 

@@ -8,12 +8,13 @@ namespace wal2json::command {
 
 // The slot is all that --create makes on the server.
 int run_drop(const Settings& settings) {
-  const Visit visit = settings.names_destination() ? visit_destination(settings) : Visit{.slot = settings.slot};
-  const std::string& name = visit.slot;
+  const Inspection inspection = settings.names_destination() ? inspect_destination(settings)
+                                                             : Inspection{.slot = settings.slot};
+  const std::string& name = inspection.slot;
   if (name.empty())
     throw Error(Error::kUsage, "--slot is required", "Try \"wal2json drop --help\".");
   Connection sql = connect_to_slot(settings.address, name);
-  check_same_server(sql, visit.checkpoint);
+  check_same_server(sql, inspection.checkpoint);
   const Slot slot = our_slot(sql, name);
   if (!slot.is_in_this_database) {
     throw Error(

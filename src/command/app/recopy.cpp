@@ -58,10 +58,10 @@ std::set<Oid> tables_that_hold(Connection& sql, const Checkpoint& checkpoint, Oi
 }
 
 // Only a role that could read the slot itself may have it read again.
-void check_right_and_server(Connection& sql, const Visit& visit) {
+void check_right_and_server(Connection& sql, const Inspection& inspection) {
   sql.another(Connection::Mode::kReplication).identify_system();
-  check_same_server(sql, visit.checkpoint);
-  if (!our_slot(sql, visit.slot).is_in_this_database) {
+  check_same_server(sql, inspection.checkpoint);
+  if (!our_slot(sql, inspection.slot).is_in_this_database) {
     throw Error(Error::kPermanent, "the destination was filled from another database");
   }
 }
@@ -76,26 +76,27 @@ int run_recopy(const Settings& settings) {
         Error::kUsage, "recopy needs the destination, which keeps the request",
         "Add --to or -c. On standard output, each start with --snapshot copies every table.");
   }
-  const Visit visit = visit_destination(settings);
-  if (visit.checkpoint.position == 0)
+  const Inspection inspection = inspect_destination(settings);
+  if (inspection.checkpoint.position == 0)
     throw Error(Error::kPermanent, "the destination holds nothing yet");
-  if (!visit.checkpoint.origin.can_truncate) {
-    throw Error(Error::kPermanent, "only a truncate can make this destination's consumers discard a table's rows",
+  if (!inspection.checkpoint.stream.can_truncate) {
+    throw Error(Error::kPermanent,
+                "only a truncate can make this destination's consumers discard a table's rows",
                 "Start the stream with --truncates first.");
   }
-  Connection sql = connect_to_slot(settings.address, visit.slot);
-  check_right_and_server(sql, visit);
+  Connection sql = connect_to_slot(settings.address, inspection.slot);
+  check_right_and_server(sql, inspection);
   std::set<Oid> tables;
   for (const std::string& typed : settings.tables) {
-    std::set<Oid> holders =
-        tables_that_hold(sql, visit.checkpoint, table_named(sql, visit.checkpoint, trim(typed)));
+    std::set<Oid> holders = tables_that_hold(sql, inspection.checkpoint,
+                                             table_named(sql, inspection.checkpoint, trim(typed)));
     if (holders.empty()) {
       throw Error(Error::kPermanent, "the destination has no table " + in_quotes(typed),
                   "wal2json status with --to lists those that it has. Nothing was requested.");
     }
     tables.merge(holders);
   }
-  visit.destination->request_copies(tables);
+  inspection.destination->request_copies(tables);
   inform(
       fmt::format("{} will be copied again by wal2json stream --snapshot, now or at its next start",
                   count_of(tables.size(), "table")));

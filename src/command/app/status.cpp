@@ -75,7 +75,8 @@ std::vector<TrackedTable> tables_in(const Checkpoint& checkpoint, const Slot& sl
   for (const auto& [oid, tracked] : checkpoint.tables) {
     TrackedTable& table = tables.emplace_back(tracked);
     if (slot.copier_pid == 0) table.state = after(table.state, event::Interrupted{}, wall_time());
-    if (needs_copy(table.state) && table.state.cause.empty()) table.state.cause = "it has not been copied yet";
+    if (needs_copy(table.state) && table.state.cause.empty())
+      table.state.cause = "it has not been copied yet";
     if (table.name.table.empty()) table.name.table = fmt::to_string(oid);
   }
   std::ranges::sort(tables, {}, [](const TrackedTable& table) {
@@ -157,11 +158,12 @@ int run_status(const Settings& settings) {
   std::string name = settings.slot;
   std::optional<Checkpoint> checkpoint;
   if (settings.names_destination()) {
-    Visit visit = visit_destination(settings);
-    if (visit.slot.empty()) throw Error(Error::kPermanent, "the destination holds nothing yet");
-    if (visit.checkpoint.position == 0) inform("the destination holds nothing yet");
-    name = visit.slot;
-    checkpoint = std::move(visit.checkpoint);
+    Inspection inspection = inspect_destination(settings);
+    if (inspection.slot.empty())
+      throw Error(Error::kPermanent, "the destination holds nothing yet");
+    if (inspection.checkpoint.position == 0) inform("the destination holds nothing yet");
+    name = inspection.slot;
+    checkpoint = std::move(inspection.checkpoint);
   }
   Connection sql = connect_to_slot(settings.address, name);
   if (checkpoint) check_same_server(sql, *checkpoint);

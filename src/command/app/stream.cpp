@@ -14,9 +14,8 @@ void refuse_other_pipeline(const Settings& old, const Settings& now) {
                     settings.destination, settings.metrics_address);
   };
   if (pipeline(old) == pipeline(now)) return;
-  throw Error(Error::kUsage,
-              "a key has changed that takes a restart",
- "A reload can change option, snapshot, jobs, until, no-loop and create.");
+  throw Error(Error::kUsage, "a key has changed that takes a restart",
+              "A reload can change option, snapshot, jobs, until, no-loop and create.");
 }
 
 // A mistake in the file must not stop a stream that is running well.

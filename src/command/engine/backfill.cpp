@@ -17,9 +17,9 @@ uint64_t digest_of_schema(const Table& table) {
 }
 
 // The copies that were due when it began.
-class Round {
+class CopyRound {
  public:
-  Round(const Pipeline& pipeline, Writer& writer)
+  CopyRound(const Pipeline& pipeline, Writer& writer)
       : pipeline_(pipeline),
         checkpoint_(pipeline.checkpoint),
         tracker_(pipeline.tracker),
@@ -28,22 +28,22 @@ class Round {
         plan_(plan_copies(pipeline, pipeline.session.tables())),
         progress_(plan_.tasks.size()) {}
 
-  ~Round() { show_progress(""); }
-  Round(const Round&) = delete;
-  Round& operator=(const Round&) = delete;
+  ~CopyRound() { show_progress(""); }
+  CopyRound(const CopyRound&) = delete;
+  CopyRound& operator=(const CopyRound&) = delete;
 
   // Gives false if tables were changed meanwhile in a way that calls for another round.
   bool run() {
     if (!plan_.tasks.empty()) {
-      const Outlook outlook = pipeline_.session.look_ahead();
-      if (outlook.needs_new_list) return false;
-      postpone(outlook.postponed);
-      refuse(outlook.refused);
+      const CopyObstacles obstacles = pipeline_.session.look_ahead();
+      if (obstacles.needs_new_list) return false;
+      postpone(obstacles.postponed);
+      refuse(obstacles.refused);
     }
     finish_copies_with_no_task();
     if (!plan_.tasks.empty()) copy_all();
-    checkpoint_.origin.knows_all_tables = true;
-    checkpoint_.origin.has_stray_rows = false;
+    checkpoint_.stream.knows_all_tables = true;
+    checkpoint_.stream.has_uncopied_rows = false;
     tracker_.expect_next_copy(plan_.next_due, next_position_);
     writer_.commit();
     return !needs_another_;
@@ -71,13 +71,16 @@ class Round {
   void refuse(const std::map<Oid, Error>& tables) {
     for (const auto& [leaf, error] : tables) {
       const auto found = plan_.sent_as.find(leaf);
-      if (found != plan_.sent_as.end() && plan_.tasks_left.erase(found->second) > 0) give_up(found->second, error, false);
+      if (found != plan_.sent_as.end() && plan_.tasks_left.erase(found->second) > 0)
+        give_up(found->second, error, false);
     }
     drop_tasks_left_out();
   }
 
   void drop_tasks_left_out() {
-    std::erase_if(plan_.tasks, [&](const CopyTask& task) { return !plan_.tasks_left.contains(task.table.sent_as); });
+    std::erase_if(plan_.tasks, [&](const CopyTask& task) {
+      return !plan_.tasks_left.contains(task.table.sent_as);
+    });
   }
 
   // Their last partition was stored just before an interruption.
@@ -96,7 +99,7 @@ class Round {
       metrics_.snapshot_estimated_rows += task.table.estimated_rows;
     copies_ = pipeline_.session.copy(plan_.tasks, pipeline_.settings.jobs);
     while (metrics_.snapshot_tables_left > 0) {
-      for (const Piece& piece : copies_->receive(kTick)) take(piece);
+      for (const Chunk& chunk : copies_->receive(kTick)) take(chunk);
       pipeline_.destination.flush();
       if (stop_requested()) leave(std::make_exception_ptr(Stopped()));
       commit_if_due();
@@ -109,7 +112,7 @@ class Round {
   // a destination that commits in parts may be unable to hold a large table back.
   bool may_commit() const {
     const Abilities& abilities = pipeline_.destination.abilities;
-    return abilities.marks_copies || abilities.commits_in_parts || open_copies_ == 0;
+    return abilities.has_copy_markers || abilities.commits_in_parts || open_copies_ == 0;
   }
 
   void commit_if_due() {
@@ -121,12 +124,12 @@ class Round {
     std::rethrow_exception(reason);
   }
 
-  void take(const Piece& piece) {
-    if (progress_[piece.task].has_ended) return;
-    switch (piece.kind) {
-      case Piece::Kind::kTakenUp: return note_start(piece.task);
-      case Piece::Kind::kFailure: return take_failure(piece.task, piece.failure);
-      default: take_rows(piece);
+  void take(const Chunk& chunk) {
+    if (progress_[chunk.task].has_ended) return;
+    switch (chunk.kind) {
+      case Chunk::Kind::kStarted: return note_start(chunk.task);
+      case Chunk::Kind::kFailure: return take_failure(chunk.task, chunk.failure);
+      default: take_rows(chunk);
     }
     commit_if_due();
   }
@@ -139,12 +142,12 @@ class Round {
     if (task == 0 && may_commit()) writer_.commit();
   }
 
-  void take_rows(const Piece& piece) try {
-    const SelectedTable& table = plan_.tasks[piece.task].table;
-    Progress& progress = progress_[piece.task];
-    if (!progress.snapshot) open(piece);
+  void take_rows(const Chunk& chunk) try {
+    const SelectedTable& table = plan_.tasks[chunk.task].table;
+    Progress& progress = progress_[chunk.task];
+    if (!progress.snapshot) open(chunk);
     uint64_t rows = 0;
-    copies_->read(piece, [&](const Change& change) {
+    copies_->read(chunk, [&](const Change& change) {
       if (change.kind == Change::Kind::kSchema) note_schema(table, *change.table);
       writer_.write(change);
       rows += change.is_row() ? 1 : 0;
@@ -153,14 +156,15 @@ class Round {
     progress.rows += rows;
     metrics_.snapshot_rows += rows;
     tracker_.apply(table.sent_as, event::RowsCopied{rows});
-    if (piece.kind == Piece::Kind::kLastRows) finish(piece.task);
+    if (chunk.kind == Chunk::Kind::kLastRows) finish(chunk.task);
   } catch (const Error& error) {
     if (error.kind != Error::kTable) throw;
-    set_aside(plan_.tasks[piece.task].table.sent_as, error);
+    set_aside(plan_.tasks[chunk.task].table.sent_as, error);
   }
 
-  // Its start discards what was held of the table that it turns out to be of.
-  void open(const Piece& first) {
+  // A partition that has been attached or detached since it was listed is sent as another table
+  // than planned. Its copy then spoils both of those, so both are copied again.
+  void open(const Chunk& first) {
     const Snapshot& snapshot = progress_[first.task].snapshot.emplace(copies_->open(first));
     ++open_copies_;
     const Oid planned = plan_.tasks[first.task].table.sent_as;
@@ -223,11 +227,13 @@ class Round {
     });
   }
 
-  // Where consumers could not tell the part of a copy from a whole one, it is taken back if it can be.
+  // Where consumers could not tell the part of a copy from a whole one, it is taken back if it can
+  // be.
   void set_aside(Oid table, const Error& error) {
     const Abilities& abilities = pipeline_.destination.abilities;
     const bool was_begun = begun_.contains(table);
-    if (was_begun && !abilities.marks_copies && !abilities.commits_in_parts && abilities.commits_checkpoint) {
+    if (was_begun && !abilities.has_copy_markers && !abilities.commits_in_parts &&
+        abilities.commits_checkpoint) {
       throw FailedCopy{table, checkpoint_.tables.at(table).name, error};
     }
     for (size_t task = 0; task < plan_.tasks.size(); ++task) {
@@ -286,7 +292,7 @@ class Round {
   std::unique_ptr<CopyStream> copies_;
   std::set<Oid> outdated_;      // while they were being copied, so that copy does not count
   Lsn next_position_ = kNever;  // at which a postponed copy is due
-  std::set<Oid> begun_;  // the destination has had a part of their copies
+  std::set<Oid> begun_;         // the destination has had a part of their copies
   size_t open_copies_ = 0;
   bool needs_another_ = false;
   Clock::time_point last_drawn_;
@@ -295,7 +301,7 @@ class Round {
 }  // namespace
 
 void backfill(const Pipeline& pipeline, Writer& writer) {
-  while (!Round(pipeline, writer).run()) continue;
+  while (!CopyRound(pipeline, writer).run()) continue;
 }
 
 }  // namespace wal2json::command

@@ -4,12 +4,12 @@ namespace wal2json::command {
 namespace {
 
 void track(const Pipeline& pipeline, const SelectedTable& table, CopyPlan& plan) {
-  const Origin& origin = pipeline.checkpoint.origin;
+  const StreamInfo& stream = pipeline.checkpoint.stream;
   const auto [entry, is_new] = pipeline.checkpoint.tables.try_emplace(table.sent_as);
   TrackedTable& tracked = entry->second;
   tracked.name = table.name_sent_as;
   tracked.gone_at.reset();
-  const bool is_created = is_new && origin.knows_all_tables;
+  const bool is_created = is_new && stream.knows_all_tables;
   if (is_created && pipeline.session.traits().leaves_new_tables_to_stream) {
     return pipeline.tracker.apply(table.sent_as, event::Streamed{});
   }
@@ -18,10 +18,10 @@ void track(const Pipeline& pipeline, const SelectedTable& table, CopyPlan& plan)
 
   // A stream that does not tell of tables may have sent rows of a table that is not tracked.
   const bool may_have_rows =
-      origin.has_stray_rows || (is_created && !pipeline.session.traits().tells_of_tables);
-  const bool would_keep_them =
-      !tracked.state.is_stale && !pipeline.destination.abilities.marks_copies;
-  if (needs_copy(tracked.state) && may_have_rows && would_keep_them) {
+      stream.has_uncopied_rows || (is_created && !pipeline.session.traits().sends_schema_changes);
+  const bool copy_would_add_to_them =
+      !tracked.state.is_stale && !pipeline.destination.abilities.has_copy_markers;
+  if (needs_copy(tracked.state) && may_have_rows && copy_would_add_to_them) {
     pipeline.tracker.apply(table.sent_as, event::Outdated{"it has not been copied yet"});
   }
 }

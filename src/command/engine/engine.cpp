@@ -75,9 +75,9 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
     checkpoint.tables[failure->table].name = failure->name;
     tracker.set_aside(failure->table, failure->error, false);
   }
-  checkpoint.origin.can_truncate = destination_.abilities.can_truncate;
+  checkpoint.stream.can_truncate = destination_.abilities.can_truncate;
   // What the last attempt wrote of a copy may not have been taken back.
-  checkpoint.origin.has_stray_rows |= !is_start && !destination_.abilities.commits_checkpoint;
+  checkpoint.stream.has_uncopied_rows |= !is_start && !destination_.abilities.commits_checkpoint;
   writer.commit();
   has_started_ = has_checkpoint_ = true;
 
@@ -100,11 +100,11 @@ Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writ
   Follower::Outcome outcome{};
   do {
     pipeline.tracker.expect_next_copy(wall_time());
-    if (pipeline.settings.takes_snapshots && checkpoint.partly_held.empty())
+    if (pipeline.settings.takes_snapshots && checkpoint.partly_stored.empty())
       backfill(pipeline, writer);
     // This is after the first copies, so that all tables end at the same moment.
     if (pipeline.settings.until_now && !until_) until_ = pipeline.session.now();
-    checkpoint.origin.has_stray_rows |= !checkpoint.origin.knows_all_tables;
+    checkpoint.stream.has_uncopied_rows |= !checkpoint.stream.knows_all_tables;
     const std::unique_ptr<ChangeStream> stream = pipeline.session.follow();
     metrics_.streaming = 1;
     outcome = Follower(pipeline, writer, *stream, until_).run();
@@ -116,7 +116,7 @@ Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writ
 // A gap's own remedy is only the first step of starting over.
 Error Engine::with_remedy(const Gap& gap) const {
   const bool must_be_emptied = has_checkpoint_ && destination_.abilities.commits_checkpoint;
-  
+
   return {gap.kind, gap.what(),
           fmt::format("{}To start over, {}{}run with --create --snapshot.",
                       gap.alternative.empty() ? "" : gap.alternative + " ", gap.remedy,

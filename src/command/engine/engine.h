@@ -32,8 +32,8 @@ class Engine {
   Metrics& metrics_;
   std::optional<Lsn> until_;
   std::optional<FailedCopy> failed_copy_;  // which the last attempt has taken back
-  bool has_checkpoint_ = false;  // the destination had one at the last look
-  bool has_started_ = false;     // this process has committed
+  bool has_checkpoint_ = false;            // the destination had one at the last look
+  bool has_started_ = false;               // this process has committed
 };
 
 }  // namespace wal2json::command

@@ -6,7 +6,8 @@ namespace {
 constexpr size_t kLargestHeld = size_t{4} << 20;
 
 // A transaction of many tables can make a destination overdue, so it must be allowed to commit in
-// parts. One below this size has too few tables for that, and is spared the counting of its changes.
+// parts. One below this size has too few tables for that, and is spared the counting of its
+// changes.
 constexpr size_t kLargestUncounted = size_t{8} << 10;
 
 constexpr Milliseconds kBetweenLooksAtTheClock = 25ms;
@@ -28,7 +29,8 @@ Follower::Follower(const Pipeline& pipeline, Writer& writer, ChangeStream& strea
 Follower::Outcome Follower::run() {
   while (!must_leave()) {
     acknowledge();
-    for (Batch& batch : stream_.receive(writer_.has_news() ? kBetweenLooksAtTheClock : kTick)) {
+    for (Batch& batch :
+         stream_.receive(writer_.has_uncommitted() ? kBetweenLooksAtTheClock : kTick)) {
       take(batch);
       if (must_leave()) break;
     }
@@ -46,12 +48,13 @@ bool Follower::has_reached_end() const {
 }
 
 // What cannot be taken back is written to the end of its transaction. A copy waits for the rest of
-// a transaction that is partly held, since a new token would change what that has. It also waits
-// for some progress, or copies that are tried again and again could keep the stream from starting.
+// a transaction that is stored in part, as a new token would hide some of its changes. It also
+// waits for some progress, or copies that are tried again and again could keep the stream from
+// starting.
 bool Follower::must_leave() const {
   if (is_large_) return stop_requested() && destination_.abilities.commits_checkpoint;
   if (stop_requested() || has_reached_end()) return true;
-  if (!checkpoint_.partly_held.empty()) return false;
+  if (!checkpoint_.partly_stored.empty()) return false;
   return reload_requested() || (has_made_progress_ && tracker_.is_copy_due());
 }
 
@@ -60,8 +63,8 @@ Follower::Outcome Follower::outcome() {
   if (!until_ || !has_reached_end())
     return reload_requested() ? Outcome::kReload : Outcome::kNeedsCopies;
   tracker_.write_departures(*until_);
-  tracker_.hurry();
-  const bool can_copy = checkpoint_.partly_held.empty();
+  tracker_.end_pauses();
+  const bool can_copy = checkpoint_.partly_stored.empty();
   return can_copy && tracker_.is_copy_due() ? Outcome::kNeedsCopies : Outcome::kReachedEnd;
 }
 
@@ -88,7 +91,7 @@ void Follower::take_changes(Batch& batch) {
   held_.push_back(std::move(batch));
 
   if (!is_large_) {
-    const bool is_resumed = !checkpoint_.partly_held.empty();
+    const bool is_resumed = !checkpoint_.partly_stored.empty();
     if (is_resumed || (!is_end && held_bytes_ > kLargestHeld)) {
       start_large_transaction();
     } else if (is_end) {
@@ -104,7 +107,7 @@ void Follower::take_changes(Batch& batch) {
     is_large_ = false;
     has_made_progress_ = true;
     writer_.advance(position);
-    if (kind == Batch::Kind::kCommitted) checkpoint_.evidence.last_commit = position;
+    if (kind == Batch::Kind::kCommitted) checkpoint_.history.last_commit = position;
   }
   commit_if_due();
 }

@@ -40,14 +40,14 @@ Tracker::Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session
                  Destination& destination)
     : settings_(settings), checkpoint_(checkpoint), session_(session), destination_(destination) {}
 
-void Tracker::resume(const Survey& survey, bool is_start) {
+void Tracker::resume(const TableNews& news, bool is_start) {
   for (const auto& [oid, tracked] : checkpoint_.tables) {
     if (tracked.state.phase == Phase::kLive) continue;
     apply(oid, event::Interrupted{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
-  for (const Oid table : survey.streamed) apply(table, event::Streamed{});
-  outdate(survey.outdated);
+  for (const Oid table : news.streamed) apply(table, event::Streamed{});
+  outdate(news.outdated);
   outdate_lost_tables();
   take_requests();
   write_departures(checkpoint_.position);
@@ -59,7 +59,7 @@ void Tracker::apply(Oid table, const TableEvent& event) {
   TableState& state = found->second.state;
   const Phase before = state.phase;
   state = after(std::move(state), event, wall_time());
-  has_news_ |= state.phase != before;
+  has_uncommitted_ |= state.phase != before;
   if (needs_copy(state)) next_copy_ = std::min(next_copy_, state.due);
 }
 
@@ -94,7 +94,7 @@ void Tracker::take_requests() {
   std::map<Oid, std::string> causes;
   for (const Oid table : destination_.take_requests()) causes[table] = "that was asked for";
   outdate(causes);
-  has_news_ |= !causes.empty();
+  has_uncommitted_ |= !causes.empty();
 }
 
 void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
@@ -104,8 +104,9 @@ void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
     remedy = "Once any of its rows have been sent, the copy also needs --truncates. " + remedy;
   }
   apply(table, event::CopyFailed{on_one_line(error.what()), remedy});
-  warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause, remedy));
-  if ((was_begun || tracked.state.failures == 1) && session_.traits().tells_of_tables) {
+  warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause,
+                   remedy));
+  if ((was_begun || tracked.state.failures == 1) && session_.traits().sends_schema_changes) {
     write_notice(Change::Kind::kStale, table, "set_aside");
   }
 }
@@ -122,7 +123,7 @@ std::vector<std::string> Tracker::labels_set_aside() const {
 TrackedTable& Tracker::track(const Change& change) {
   const auto [entry, is_new] = checkpoint_.tables.try_emplace(change.oid);
   const bool must_be_created =
-      checkpoint_.origin.knows_all_tables && (change.is_nested || !is_before_reselection_);
+      checkpoint_.stream.knows_all_tables && (change.is_nested || !is_before_reselection_);
   if (is_new && change.from == Change::From::kStream && must_be_created) {
     apply(change.oid, event::Streamed{});
   }
@@ -147,14 +148,14 @@ void Tracker::write_schema(const Change& schema) {
   if (schema.from != Change::From::kStream) return;
   if (tracked.state.phase == Phase::kSetAside) {
     // A consumer that has not had the table before would otherwise take it for a new one.
-    if (session_.traits().tells_of_tables)
+    if (session_.traits().sends_schema_changes)
       write_notice(Change::Kind::kStale, schema.oid, "set_aside");
   } else if (has_moved) {
     const std::string reason = is_renamed ? "renamed" : "key";
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);
   } else if (needs_copy(tracked.state) && settings_.takes_snapshots && !schema.is_nested &&
-             session_.traits().tells_of_tables && !reported_stale_.contains(schema.oid)) {
+             session_.traits().sends_schema_changes && !reported_stale_.contains(schema.oid)) {
     uncopied_.insert(schema.oid);
   }
 }
@@ -166,7 +167,7 @@ void Tracker::note(const Change& change) {
       write_notice(Change::Kind::kStale, change.table->schema.oid, "selected");
     }
   } else if (change.kind == Change::Kind::kBegin) {
-    const Lsn reselected_at = checkpoint_.origin.reselected_at;
+    const Lsn reselected_at = checkpoint_.stream.reselected_at;
     is_before_reselection_ =
         checkpoint_.position < reselected_at && change.lsn().value_or(kNever) < reselected_at;
   } else if (change.kind == Change::Kind::kStale) {
@@ -215,8 +216,8 @@ void Tracker::write_departures(Lsn position) {
   }
   for (const Oid oid : departed) {
     const std::string& name = checkpoint_.tables.at(oid).sent_name;
-    const bool is_clear = destination_.abilities.marks_copies || !names_in_use.contains(name);
-    if (!name.empty() && is_clear && session_.traits().tells_of_tables) {
+    const bool is_clear = destination_.abilities.has_copy_markers || !names_in_use.contains(name);
+    if (!name.empty() && is_clear && session_.traits().sends_schema_changes) {
       write_notice(Change::Kind::kGone, oid, "unselected");
     }
     checkpoint_.tables.erase(oid);
@@ -235,7 +236,7 @@ bool Tracker::is_copy_due() const {
          (next_copy_ != WallTime::max() && next_copy_ <= wall_time());
 }
 
-void Tracker::hurry() {
+void Tracker::end_pauses() {
   const WallTime now = wall_time();
   for (const auto& [oid, tracked] : checkpoint_.tables) {
     if (tracked.state.phase == Phase::kWaiting && tracked.state.due > now)
@@ -246,7 +247,7 @@ void Tracker::hurry() {
 void Tracker::write_notice(Change::Kind kind, Oid table, std::string_view reason) {
   session_.make_notice(kind, table, reason,
                        [&](const Change& notice) { destination_.write(notice); });
-  has_news_ = true;
+  has_uncommitted_ = true;
 }
 
 }  // namespace wal2json::command

@@ -19,7 +19,7 @@ class Tracker {
           Destination& destination);
 
   // At the start of a session. `is_start` ends every pause, as the user may have mended something.
-  void resume(const Survey& survey, bool is_start);
+  void resume(const TableNews& news, bool is_start);
 
   // It does nothing to a table that is not tracked.
   void apply(Oid table, const TableEvent& event);
@@ -45,11 +45,11 @@ class Tracker {
   bool is_copy_due() const;
 
   // Ends the pauses of the tables that are waiting, since the run is about to end.
-  void hurry();
+  void end_pauses();
 
   // Whether a table's phase has changed, or a notice has been written, since the last commit.
-  bool has_news() const { return has_news_; }
-  void clear_news() { has_news_ = false; }
+  bool has_uncommitted() const { return has_uncommitted_; }
+  void note_commit() { has_uncommitted_ = false; }
 
  private:
   TrackedTable& track(const Change& change);
@@ -66,10 +66,12 @@ class Tracker {
   Lsn position_of_next_copy_ = kNever;
   Lsn next_departure_ = 0;  // no table's gone_at is earlier
   std::set<Oid> reported_stale_;
-  std::set<Oid>
-      uncopied_;  // in the stream, though consumers lack their rows and have not been told
-  bool is_before_reselection_ = false;  // the current transaction is
-  bool has_news_ = false;
+
+  // The stream has changes of these, but consumers lack their rows and have not been told so.
+  std::set<Oid> uncopied_;
+
+  bool is_before_reselection_ = false;  // of the current transaction
+  bool has_uncommitted_ = false;
 };
 
 }  // namespace wal2json::command

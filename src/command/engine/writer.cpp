@@ -31,12 +31,12 @@ void Writer::write(const Change& change) {
   }
   if (is_in_parts_) {
     if (destination_.is_overdue()) commit();
-    if (is_already_held(change)) return;
+    if (is_already_stored(change)) return;
   }
   has_changes_ = true;
   if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
   tracker_.note(change);
-  if (change.is_row() && is_of_no_use(change)) return;
+  if (change.is_row() && is_superseded_by_copy(change)) return;
   if (!change.is_nested && destination_.write(change) == Destination::Written::kTableIsStale) {
     tracker_.note_stale(*change.table, change.table->schema.oid, "key");
   }
@@ -46,7 +46,7 @@ void Writer::write(const Change& change) {
 
 // The table's next copy will have the outcome of this change, and a destination that keeps only
 // current rows may have no row to apply it to.
-bool Writer::is_of_no_use(const Change& change) const {
+bool Writer::is_superseded_by_copy(const Change& change) const {
   if (destination_.abilities.keeps_history || change.from != Change::From::kStream) return false;
   const auto found = checkpoint_.tables.find(change.table->schema.oid);
   return found != checkpoint_.tables.end() && found->second.state.phase == Phase::kSetAside;
@@ -54,12 +54,12 @@ bool Writer::is_of_no_use(const Change& change) const {
 
 // Changes are counted by table, so the count still holds if the list of tables has been changed,
 // as it may have been to get past an error. Schemas are not counted, since each run has its own.
-bool Writer::is_already_held(const Change& change) {
+bool Writer::is_already_stored(const Change& change) {
   if (change.kind == Change::Kind::kBegin || change.kind == Change::Kind::kCommit) return false;
   const std::string_view table =
       change.table != nullptr ? change.table->json_name : std::string_view();
   uint64_t& seen = counter_for(seen_, table);
-  uint64_t& held = counter_for(checkpoint_.partly_held, table);
+  uint64_t& held = counter_for(checkpoint_.partly_stored, table);
   if (change.kind == Change::Kind::kSchema) return seen < held;
   if (++seen <= held) return true;
   held = seen;
@@ -70,7 +70,7 @@ void Writer::advance(Lsn position) {
   if (position <= checkpoint_.position) return;
   tracker_.write_departures(position);
   checkpoint_.position = position;
-  checkpoint_.partly_held.clear();
+  checkpoint_.partly_stored.clear();
   is_in_parts_ = false;
 }
 
@@ -84,9 +84,9 @@ void Writer::start_in_parts(Lsn commit_lsn) {
 bool Writer::is_commit_due(bool is_caught_up) const {
   if (destination_.wants_commit()) return true;
   const bool has_moved = checkpoint_.position != committed_.position ||
-                         checkpoint_.evidence.next_xid != committed_.evidence.next_xid;
-  if (!has_news() && !has_moved) return false;
-  const bool is_awaited = is_caught_up && has_news();
+                         checkpoint_.history.next_xid != committed_.history.next_xid;
+  if (!has_uncommitted() && !has_moved) return false;
+  const bool is_awaited = is_caught_up && has_uncommitted();
   return Clock::now() - last_commit_ >=
          (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
 }
@@ -99,7 +99,7 @@ void Writer::commit(bool is_last) {
   metrics_.has_stored_changes |= has_changes_;
   if (metrics_.are_served()) metrics_.tables_set_aside = tracker_.labels_set_aside().size();
   has_changes_ = false;
-  tracker_.clear_news();
+  tracker_.note_commit();
   last_commit_ = Clock::now();
 }
 

@@ -37,11 +37,11 @@ class Writer {
 
   // When the source has nothing more for now, a commit is due sooner.
   bool is_commit_due(bool is_caught_up) const;
-  bool has_news() const { return has_changes_ || tracker_.has_news(); }
+  bool has_uncommitted() const { return has_changes_ || tracker_.has_uncommitted(); }
 
  private:
-  bool is_already_held(const Change& change);
-  bool is_of_no_use(const Change& change) const;
+  bool is_already_stored(const Change& change);
+  bool is_superseded_by_copy(const Change& change) const;
 
   Checkpoint& checkpoint_;
   Session& session_;
@@ -54,7 +54,7 @@ class Writer {
   Clock::time_point last_commit_;
 
   bool is_in_parts_ = false;
-  std::map<std::string, uint64_t, std::less<>> seen_;  // as Checkpoint::partly_held
+  std::map<std::string, uint64_t, std::less<>> seen_;  // as Checkpoint::partly_stored
 };
 
 }  // namespace wal2json::command

@@ -26,9 +26,8 @@ struct Cell {
   bool is_sent() const { return kind <= Kind::kNull; }
 
   Kind kind = Kind::kOmitted;
-  bool is_exact_text =
-      false;              // `json` is a string with a json value's own text, and not that value
-  std::string_view json;  // as format 3 writes it; empty unless it is sent
+  bool is_exact_text = false;  // `json` is a string that has a json value's text
+  std::string_view json;       // as format 3 writes it; empty unless it is sent
 };
 
 struct Row {

@@ -58,21 +58,21 @@ std::optional<PluginOptions> read_options(const Json& object) {
   return options;
 }
 
-Json write(const Origin& origin) {
+Json write(const StreamInfo& stream) {
   return {{"version", kVersion},
-          {"system", origin.system},
-          {"timeline", origin.timeline},
-          {"slot", origin.slot},
-          {"format", origin.format},
-          {"options", origin.options ? write(*origin.options) : Json()},
-          {"choice_of_changes", origin.choice_of_changes},
-          {"knows_all_tables", origin.knows_all_tables},
-          {"reselected_at", write_lsn(origin.reselected_at)},
-          {"has_stray_rows", origin.has_stray_rows},
-          {"can_truncate", origin.can_truncate}};
+          {"system", stream.system},
+          {"timeline", stream.timeline},
+          {"slot", stream.slot},
+          {"format", stream.format},
+          {"options", stream.options ? write(*stream.options) : Json()},
+          {"choice_of_changes", stream.choice_of_changes},
+          {"knows_all_tables", stream.knows_all_tables},
+          {"reselected_at", write_lsn(stream.reselected_at)},
+          {"has_uncopied_rows", stream.has_uncopied_rows},
+          {"can_truncate", stream.can_truncate}};
 }
 
-Origin read_origin(const Json& object) {
+StreamInfo read_stream_info(const Json& object) {
   return {.system = object.at("system"),
           .timeline = object.at("timeline"),
           .slot = object.at("slot"),
@@ -81,7 +81,7 @@ Origin read_origin(const Json& object) {
           .choice_of_changes = object.at("choice_of_changes"),
           .knows_all_tables = object.at("knows_all_tables"),
           .reselected_at = read_lsn(object, "reselected_at").value_or(0),
-          .has_stray_rows = object.value("has_stray_rows", false),
+          .has_uncopied_rows = object.value("has_uncopied_rows", false),
           .can_truncate = object.value("can_truncate", true)};
 }
 
@@ -164,32 +164,33 @@ WalSample read_sample(const Json& object) {
           object.at("digest")};
 }
 
-Json write(const Evidence& evidence) {
-  return {{"last_commit", write_lsn(evidence.last_commit)},
-          {"seen_at", evidence.seen_at},
-          {"next_xid", evidence.next_xid},
-          {"after_copies", write(evidence.after_copies)},
-          {"passed", write(evidence.passed)}};
+Json write(const ServerHistory& history) {
+  return {{"last_commit", write_lsn(history.last_commit)},
+          {"seen_at", history.seen_at},
+          {"next_xid", history.next_xid},
+          {"after_copies", write(history.after_copies)},
+          {"passed", write(history.passed)}};
 }
 
-Evidence read_evidence(const Json& object) {
+ServerHistory read_history(const Json& object) {
   return {read_lsn(object, "last_commit").value_or(0), object.at("seen_at"), object.at("next_xid"),
           read_sample(object.at("after_copies")), read_sample(object.at("passed"))};
 }
 
 Json write_progress(const Checkpoint& checkpoint) {
   Json counts = Json::array();
-  for (const auto& [table, count] : checkpoint.partly_held)
+  for (const auto& [table, count] : checkpoint.partly_stored)
     counts.push_back(Json::array({table, count}));
   return {{"position", write_lsn(checkpoint.position)},
           {"partly_held", counts},
-          {"evidence", write(checkpoint.evidence)}};
+          {"history", write(checkpoint.history)}};
 }
 
 void read_progress(const Json& object, Checkpoint& checkpoint) {
   checkpoint.position = parse_lsn(object.at("position").get<std::string>()).value();
-  for (const Json& pair : object.at("partly_held")) checkpoint.partly_held[pair.at(0)] = pair.at(1);
-  if (object.contains("evidence")) checkpoint.evidence = read_evidence(object["evidence"]);
+  for (const Json& pair : object.at("partly_held"))
+    checkpoint.partly_stored[pair.at(0)] = pair.at(1);
+  if (object.contains("history")) checkpoint.history = read_history(object["history"]);
 }
 
 void read_entry(Checkpoint& checkpoint, const std::string& name, const Json& value) {
@@ -254,10 +255,10 @@ Checkpoint Checkpoint::read(const Entries& entries) try {
   Checkpoint checkpoint;
   if (entries.empty()) return checkpoint;
   if (!entries.contains("source")) throw std::runtime_error("a part is missing");
-  const Json origin = Json::parse(entries.at("source"));
-  check_version(origin.at("version"));
+  const Json stream = Json::parse(entries.at("source"));
+  check_version(stream.at("version"));
   if (!entries.contains("progress")) throw std::runtime_error("a part is missing");
-  checkpoint.origin = read_origin(origin);
+  checkpoint.stream = read_stream_info(stream);
   read_progress(Json::parse(entries.at("progress")), checkpoint);
   for (const auto& [name, value] : entries) read_entry(checkpoint, name, Json::parse(value));
   return checkpoint;
@@ -272,9 +273,9 @@ Checkpoint Checkpoint::read(const Entries& entries) try {
 Entries Checkpoint::update_to(const Checkpoint& now) {
   Entries changes{{"progress", write_progress(now).dump()}};
   position = now.position;
-  partly_held = now.partly_held;
-  evidence = now.evidence;
-  if (origin != now.origin) changes["source"] = write(origin = now.origin).dump();
+  partly_stored = now.partly_stored;
+  history = now.history;
+  if (stream != now.stream) changes["source"] = write(stream = now.stream).dump();
   update_map(tables, now.tables, kTableEntry, changes);
   update_map(tokens, now.tokens, kTokenEntry, changes);
   update_map(pins, now.pins, kPinEntry, changes);

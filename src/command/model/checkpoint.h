@@ -19,7 +19,7 @@ using Entries = std::map<std::string, std::string>;
 
 void apply_changes(Entries& entries, const Entries& changes);
 
-struct Origin {
+struct StreamInfo {
   std::string system;     // the cluster's identifier
   uint64_t timeline = 0;  // 0 on a standby, where it can change while the stream runs
   std::string slot;
@@ -40,11 +40,11 @@ struct Origin {
   Lsn reselected_at = 0;
 
   // The destination may hold streamed rows of any table that has not been copied.
-  bool has_stray_rows = false;
+  bool has_uncopied_rows = false;
 
   bool can_truncate = true;  // the destination's ability, at the latest start
 
-  bool operator==(const Origin&) const = default;
+  bool operator==(const StreamInfo&) const = default;
 };
 
 // A table as it is sent, so a whole tree of partitions that go under their root's name is one.
@@ -75,8 +75,11 @@ struct Token {
 // A name by which a table or a column is withheld or hashed. It goes on counting after a rename.
 struct Pin {
   Oid table = 0;
-  std::string hash_key;      // the key's fingerprint, if the column is hashed
-  Lsn from = kNever;         // a stream that starts before this finds it by itself, in its place
+  std::string hash_key;  // the key's fingerprint, if the column is hashed
+
+  // It is passed only to a stream that starts here or later. An earlier one finds it at the rename.
+  Lsn from = kNever;
+
   std::optional<Lsn> until;  // it matches nothing today, but may in the WAL up to here
 
   bool operator==(const Pin&) const = default;
@@ -97,16 +100,16 @@ struct WalSample {
 
 // What a server can be held against, to see whether it is still the one that the data came from.
 // Each is 0 until it is known.
-struct Evidence {
+struct ServerHistory {
   Lsn last_commit = 0;     // the end of the latest transaction that is held
   ServerTime seen_at = 0;  // no transaction before the position was committed later
-  uint64_t next_xid = 0;   // all that earlier transactions wrote is held
+  uint64_t next_xid = 0;   // every transaction with a lower id is stored
 
   // The stream leaves out what copies have, so that is vouched for by samples taken after them.
   WalSample after_copies;  // of the latest copies, while it is ahead of the position
   WalSample passed;        // the latest such sample that the position has passed
 
-  bool operator==(const Evidence&) const = default;
+  bool operator==(const ServerHistory&) const = default;
 };
 
 struct Checkpoint {
@@ -121,10 +124,10 @@ struct Checkpoint {
   Lsn position = 0;
 
   // Of the transaction whose commit is at `position`, it holds so many changes of each table.
-  std::map<std::string, uint64_t, std::less<>> partly_held;
+  std::map<std::string, uint64_t, std::less<>> partly_stored;
 
-  Evidence evidence;
-  Origin origin;
+  ServerHistory history;
+  StreamInfo stream;
   std::map<Oid, TrackedTable> tables;
   std::map<std::string, Token> tokens;
   Pins pins;

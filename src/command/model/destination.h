@@ -30,7 +30,7 @@ struct Abilities {
   bool fences_writers = false;
 
   // Its consumers go by a table's OID, and discard a copy that was cut short when the next starts.
-  bool marks_copies = true;
+  bool has_copy_markers = true;
 
   // A first copy of a partitioned table can come one partition at a time.
   bool takes_partitions = true;

@@ -68,8 +68,9 @@ struct SelectedTable {
   uint64_t estimated_rows = 0;
   std::vector<std::string> columns;
   std::string row_filter;
-  bool is_empty_root =
-      false;  // it has no partition left, so the source cannot tell if it is selected
+
+  // It has no partition left, so the source cannot tell whether it is selected.
+  bool is_empty_root = false;
 
   // Itself, or the ancestor under whose name its rows go.
   Oid sent_as = 0;
@@ -83,9 +84,9 @@ struct CopyTask {
   bool may_wait = true;  // for locks and writers without limit, since that holds up no live table
 };
 
-// What has come of one task. Pieces of different tasks can follow each other in any order.
-struct Piece {
-  enum class Kind : uint8_t { kTakenUp, kRows, kLastRows, kFailure };
+// What has come of one task. Chunks of different tasks can follow each other in any order.
+struct Chunk {
+  enum class Kind : uint8_t { kStarted, kRows, kLastRows, kFailure };
 
   Kind kind = Kind::kRows;
   size_t task = 0;
@@ -105,25 +106,25 @@ class CopyStream {
   virtual ~CopyStream() = default;
 
   // A task that fails for a reason of its own table's gives an error of the kind kTable.
-  virtual std::vector<Piece> receive(Milliseconds timeout) = 0;
+  virtual std::vector<Chunk> receive(Milliseconds timeout) = 0;
 
   // For a task's first rows, before they are read.
-  virtual Snapshot open(const Piece& piece) = 0;
+  virtual Snapshot open(const Chunk& chunk) = 0;
 
-  virtual void read(const Piece& piece, const TakeChange& take) = 0;
+  virtual void read(const Chunk& chunk, const TakeChange& take) = 0;
 
-  // Ends a task early. Some more of its pieces may come.
+  // Ends a task early. Some more of its chunks may come.
   virtual void abandon(size_t task) = 0;
 };
 
 // What has happened to the tracked tables since the checkpoint was stored.
-struct Survey {
+struct TableNews {
   std::set<Oid> streamed;               // newly tracked, and the stream has had all their rows
   std::map<Oid, std::string> outdated;  // with the cause
 };
 
 // What stands in the way of copying the listed tables now.
-struct Outlook {
+struct CopyObstacles {
   bool needs_new_list = false;  // of the tables
 
   // These can be copied only once the stream has got to that position.
@@ -138,14 +139,15 @@ struct Outlook {
 class Session {
  public:
   struct Traits {
-    bool tells_of_tables = true;  // the stream has schemas, and says when a table is stale or gone
+    bool sends_schema_changes =
+        true;  // the stream has schemas, and says when a table is stale or gone
     bool leaves_new_tables_to_stream = false;  // one that was created since is not to be copied
   };
 
   virtual ~Session() = default;
 
   // The first call. It throws a Gap unless the server can go on exactly at the checkpoint.
-  virtual Survey resume() = 0;
+  virtual TableNews resume() = 0;
   virtual Traits traits() const = 0;
 
   // A position that is past all that has been committed, and that the stream gets to at once.
@@ -154,7 +156,7 @@ class Session {
   // These three are called only while the slot is not being followed.
   virtual std::vector<SelectedTable> tables() = 0;
 
-  virtual Outlook look_ahead() = 0;
+  virtual CopyObstacles look_ahead() = 0;
   virtual std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) = 0;
 
   // Starts at the checkpoint's position.

@@ -152,10 +152,10 @@ Connection Connection::open(const Address& address) {
            {"port", address.port},
            {"user", address.user},
            {"dbname", address.dbname},
-{"host", address.overrides_dbname ? address.host : ""},
-{"port", address.overrides_dbname ? address.port : ""},
-{"user", address.overrides_dbname ? address.user : ""},
-{"target_session_attrs", address.target_session_attrs},
+           {"host", address.overrides_dbname ? address.host : ""},
+           {"port", address.overrides_dbname ? address.port : ""},
+           {"user", address.overrides_dbname ? address.user : ""},
+           {"target_session_attrs", address.target_session_attrs},
            {"replication", "false"}},
           true};
 }

@@ -3,7 +3,7 @@
 namespace wal2json::command {
 namespace {
 
-constexpr size_t kPieceSize = size_t{64} << 10;
+constexpr size_t kChunkSize = size_t{64} << 10;
 
 // Each message of a binary COPY is a row: the number of fields, the field's length and its bytes.
 // The first also has the header, and the last is only a count of -1.
@@ -35,10 +35,10 @@ void CopyJobs::work(Connection& connection) try {
   for (size_t task = 0; (task = next_task_++) < is_abandoned_.size();) {
     try {
       if (is_abandoned_[task]) throw Error(Error::kTable, "the copy was given up");
-      hand_over({Piece::Kind::kTakenUp, task});
+      hand_over({Chunk::Kind::kStarted, task});
       run(connection, task);
     } catch (const std::exception&) {
-      hand_over({.kind = Piece::Kind::kFailure, .task = task, .failure = std::current_exception()});
+      hand_over({.kind = Chunk::Kind::kFailure, .task = task, .failure = std::current_exception()});
     }
   }
 } catch (const Stopped&) {
@@ -62,21 +62,21 @@ void CopyJobs::run(Connection& connection, size_t task) {
       connection.wait_for_input(kTick);
       connection.receive();
     } else if (state == Connection::Copy::kMessage && !field_of(row.bytes).empty()) {
-      if (lines.size() >= kPieceSize)
-        hand_over({Piece::Kind::kRows, task, std::exchange(lines, {})});
+      if (lines.size() >= kChunkSize)
+        hand_over({Chunk::Kind::kRows, task, std::exchange(lines, {})});
       add_item(lines, field_of(row.bytes), "\n");
     }
   }
   connection.finish_copy(watch);
-  hand_over({Piece::Kind::kLastRows, task, std::move(lines)});
+  hand_over({Chunk::Kind::kLastRows, task, std::move(lines)});
 }
 
-void CopyJobs::hand_over(Piece piece) {
-  const size_t bytes = piece.bytes.capacity();
-  std::vector<Piece> pieces;
-  pieces.push_back(std::move(piece));
+void CopyJobs::hand_over(Chunk chunk) {
+  const size_t bytes = chunk.bytes.capacity();
+  std::vector<Chunk> chunks;
+  chunks.push_back(std::move(chunk));
   do throw_if_ending();
-  while (!channel_.put(pieces, bytes, kTick));
+  while (!channel_.put(chunks, bytes, kTick));
 }
 
 void CopyJobs::throw_if_ending() const {

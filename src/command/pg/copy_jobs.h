@@ -1,7 +1,7 @@
 #pragma once
 
 // COPY commands that run side by side. Each job has a thread and a connection, and hands over whole
-// lines, so the pieces of different tasks can follow each other in any order.
+// lines, so the chunks of different tasks can follow each other in any order.
 
 #include <atomic>
 #include <string>
@@ -25,9 +25,9 @@ class CopyJobs {
   CopyJobs(const CopyJobs&) = delete;
   CopyJobs& operator=(const CopyJobs&) = delete;
 
-  // Each task ends with its last rows or with a failure, even one that was abandoned. A piece has a
+  // Each task ends with its last rows or with a failure, even one that was abandoned. A chunk has a
   // line break between each two rows.
-  std::vector<Piece> receive(Milliseconds timeout) { return channel_.take(timeout); }
+  std::vector<Chunk> receive(Milliseconds timeout) { return channel_.take(timeout); }
 
   void abandon(size_t task) { is_abandoned_[task] = true; }
 
@@ -37,14 +37,14 @@ class CopyJobs {
  private:
   void work(Connection& connection);
   void run(Connection& connection, size_t task);
-  void hand_over(Piece piece);
+  void hand_over(Chunk chunk);
   void throw_if_ending() const;
 
   Command command_;
   std::vector<std::atomic<bool>> is_abandoned_;  // for each task
   std::atomic<size_t> next_task_ = 0;
   std::atomic<bool> is_ending_ = false;
-  Channel<Piece> channel_;
+  Channel<Chunk> channel_;
   std::vector<Connection> connections_;
   std::vector<int> processes_;
   std::vector<std::jthread> threads_;

@@ -17,7 +17,7 @@ from support.command import Running, wal2json
 from support.wait import PATIENCE, wait_until
 from topics import Topics
 
-LASTING, USAGE, PASSING = 1, 2, 3
+PERMANENT, USAGE, TRANSIENT = 1, 2, 3
 FORMATS = "3", "debezium", "debezium-plain"
 
 # With a proxy that is slowed, these flags let only a few hundred kB a second through.

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from broker import PARTITIONS
-from pipe import FORMATS, LASTING, results
+from pipe import FORMATS, PERMANENT, results
 from support.wait import PATIENCE, wait_until
 
 
@@ -68,9 +68,9 @@ def test_without_snapshots_it_is_a_gap_at_every_start(pipe):
     pipe.delete_topics(pipe.topic)
     pipe.insert(10, 10)
     pipe.always.remove("--snapshot")
-    assert "its rows are lost" in pipe.run(status=LASTING)
+    assert "its rows are lost" in pipe.run(status=PERMANENT)
     let_a_consumer_create(pipe)
-    assert "Add --snapshot" in pipe.run(status=LASTING)
+    assert "Add --snapshot" in pipe.run(status=PERMANENT)
     pipe.run("--snapshot")
     assert pipe.ids() == [*range(1, 11)]
 
@@ -100,7 +100,7 @@ def test_a_running_command_without_snapshots_stops_at_the_gap(pipe):
         pipe.insert(1, 9)
         run.wait_until("the rows", pipe.committed_rows)
         pipe.delete_topics(pipe.topic)
-        assert run.wait() == LASTING
+        assert run.wait() == PERMANENT
     assert "its rows are lost" in run.messages
 
 
@@ -109,7 +109,7 @@ def test_a_running_command_stops_if_its_state_is_deleted(pipe):
     with pipe.start() as run:
         run.wait_for_message("streaming slot")
         pipe.delete_topics(pipe.state_topic)
-        assert run.wait() == LASTING
+        assert run.wait() == PERMANENT
     assert "and the state with it" in run.messages
     assert "timed out" not in run.messages
     pipe.delete_topics(*[name for name in pipe.broker.topics() if pipe.owns(name)])

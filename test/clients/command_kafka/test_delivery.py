@@ -3,7 +3,7 @@
 import pytest
 
 from broker import PARTITIONS
-from pipe import LASTING, PASSING, USAGE
+from pipe import PERMANENT, TRANSIENT, USAGE
 from proxy import NOT_ENOUGH_REPLICAS, NOT_LEADER_OR_FOLLOWER
 from soak.command import STORIES, Story
 from support.chance import EFFORT, Chance
@@ -61,7 +61,7 @@ def test_names_that_kafka_confuses_get_topics_of_their_own(db, pipe):
 
 
 def test_a_mistake_in_the_options_creates_no_topic(pipe, broker):
-    assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=LASTING)
+    assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=PERMANENT)
     assert pipe.state_topic not in broker.topics()
 
 
@@ -84,7 +84,7 @@ def test_nothing_is_committed_unless_each_record_has_an_offset(pipe, proxy):
     pipe.always += ["--format=debezium-plain", "--no-loop", *ONE_BY_ONE]
     pipe.insert(1, 15)
     refuse_first_batches(pipe, proxy)
-    assert "no offset" in pipe.run("-X", "max.in.flight=5", status=PASSING)
+    assert "no offset" in pipe.run("-X", "max.in.flight=5", status=TRANSIENT)
     assert pipe.ids() == []
     pipe.run()
     assert pipe.ids() == [*range(1, 16)]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pipe import LASTING
+from pipe import PERMANENT
 from proxy import CREATE_TOPICS
 
 LIMIT = "max.message.bytes"
@@ -21,7 +21,7 @@ def test_a_record_passes_once_the_limit_is_raised_as_hinted(pipe, format, width,
     pipe.insert(1, 6)
     pipe.insert(7, 7, width)
     pipe.insert(8, 9)
-    messages = pipe.run(status=LASTING)
+    messages = pipe.run(status=PERMANENT)
     assert re.search(r'with the key .*\{"id":7\}+ is too large', messages)
     pipe.follow_hint(messages)
     pipe.run("--no-loop")
@@ -32,7 +32,7 @@ def test_a_record_passes_once_the_limit_is_raised_as_hinted(pipe, format, width,
 def test_a_record_passes_once_its_large_value_is_left_out_as_hinted(pipe, width):
     pipe.run()
     pipe.insert(7, 7, width)
-    messages = pipe.run(status=LASTING)
+    messages = pipe.run(status=PERMANENT)
     assert 'of table "public"."t" with the key {"id":7} is too large' in messages
     assert "-o max-value-size" in messages
     assert ("socket.request.max.bytes" in messages) == (width > 100 << 20)
@@ -43,7 +43,7 @@ def test_a_record_passes_once_its_large_value_is_left_out_as_hinted(pipe, width)
 def test_a_logical_message_passes_once_the_limit_is_raised_as_hinted(db, pipe):
     pipe.run()
     db.run("SELECT pg_logical_emit_message(true, 'p', repeat('x', 2000000))")
-    messages = pipe.run(status=LASTING)
+    messages = pipe.run(status=PERMANENT)
     assert "max-value-size" not in messages
     pipe.follow_hint(messages)
     pipe.run()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipe import FORMATS, LASTING, SLOWLY, event_in, new_row_in
+from pipe import FORMATS, PERMANENT, SLOWLY, event_in, new_row_in
 from support.command import released_program
 
 
@@ -52,7 +52,7 @@ def test_only_the_copy_that_was_cut_short_starts_over(db, pipe, proxy, format):
         pipe.run()
         pipe.assert_equal()
     else:
-        assert "Add --truncates" in pipe.run(status=LASTING)
+        assert "Add --truncates" in pipe.run(status=PERMANENT)
         pipe.run("--truncates")
         events = [message for message in pipe.read() if message.topic == "public.t"]
         truncate = [event_in(event)["op"] for event in events].index("t")

@@ -2,7 +2,7 @@
 
 import signal
 
-from pipe import LASTING, PASSING, SLOWLY, Pipe
+from pipe import PERMANENT, SLOWLY, TRANSIENT, Pipe
 from support.wait import wait_until
 
 
@@ -19,11 +19,11 @@ def test_only_a_mistaken_newcomer_fails(db, new_db, broker, pipe):
     stranger.prefix = pipe.prefix
     with pipe.start() as first:
         first.wait_for_message("streaming slot")
-        assert 'not from slot "other"' in pipe.run(slot="other", status=LASTING)
-        assert "not format debezium" in pipe.run("--format=debezium", status=LASTING)
-        assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=LASTING)
-        assert "no longer exists" in stranger.run(status=LASTING)
-        assert "is being read" in pipe.run(status=PASSING)
+        assert 'not from slot "other"' in pipe.run(slot="other", status=PERMANENT)
+        assert "not format debezium" in pipe.run("--format=debezium", status=PERMANENT)
+        assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=PERMANENT)
+        assert "no longer exists" in stranger.run(status=PERMANENT)
+        assert "is being read" in pipe.run(status=TRANSIENT)
         assert_undisturbed(first, pipe, 1)
     assert db.column("SELECT slot_name FROM pg_replication_slots") == ["s"]
 
@@ -34,8 +34,8 @@ def test_a_newcomer_fails_during_a_copy_too(pipe, proxy):
     with pipe.start(*SLOWLY) as first:
         with proxy.slowed():
             first.wait_until("a part of the copy", pipe.committed_rows)
-            assert 'not from slot "other"' in pipe.run(slot="other", status=LASTING)
-            assert "is being read" in pipe.run(status=PASSING)
+            assert 'not from slot "other"' in pipe.run(slot="other", status=PERMANENT)
+            assert "is being read" in pipe.run(status=TRANSIENT)
             assert "copied" not in first.messages
         assert_undisturbed(first, pipe, count + 1)
 
@@ -50,6 +50,6 @@ def test_a_writer_that_was_replaced_while_it_hung_is_fenced(db, pipe):
         with pipe.start() as second:
             second.wait_for_message("streaming slot")
             first.process.send_signal(signal.SIGCONT)
-            assert first.wait() == LASTING
+            assert first.wait() == PERMANENT
             assert "fenced" in first.messages
             assert_undisturbed(second, pipe, 1)

@@ -8,7 +8,7 @@ import confluent_kafka
 import pytest
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
-from pipe import LASTING, results
+from pipe import PERMANENT, results
 from security import PASSWORD, USER, grant
 from support.cluster import ROOT
 from support.pages import examples
@@ -69,7 +69,7 @@ def test_scram_works_with_the_librdkafka_that_is_hinted_at(pipe, broker, log_in,
     pipe.always += ["-X", "sasl.mechanism=SCRAM-SHA-512"]
     pipe.insert(1, 9)
     if ctypes.CDLL("librdkafka.so.1").rd_kafka_version() < 0x020601FF:
-        assert "needs librdkafka 2.6.1" in pipe.run(status=LASTING)
+        assert "needs librdkafka 2.6.1" in pipe.run(status=PERMANENT)
     [newer] = Path(confluent_kafka.__file__).parents[1].glob("confluent_kafka.libs/librdkafka*")
     (tmp_path / "librdkafka.so.1").symlink_to(newer)
     pipe.run(LD_LIBRARY_PATH=str(tmp_path))
@@ -86,7 +86,7 @@ def test_scram_works_with_the_librdkafka_that_is_hinted_at(pipe, broker, log_in,
 )
 def test_a_mistake_is_named_and_lasting(db, pipe, security, log_in, setting, complaint):
     log_in()
-    messages = pipe.run("-X", setting.format(security.folder), status=LASTING)
+    messages = pipe.run("-X", setting.format(security.folder), status=PERMANENT)
     assert complaint in error_in(messages)
     assert "mistyped" not in messages
     assert PASSWORD not in messages
@@ -98,7 +98,7 @@ def test_a_missing_right_is_a_lasting_fault(pipe, log_in, missing):
     log_in()
     grant_documented_rights(pipe, but=[missing])
     pipe.insert(1, 9)
-    assert "authoriz" in error_in(pipe.run(status=LASTING)).lower()
+    assert "authoriz" in error_in(pipe.run(status=PERMANENT)).lower()
     grant_documented_rights(pipe)
     pipe.run()
     pipe.assert_equal()
@@ -108,7 +108,7 @@ def test_topics_that_exist_need_no_right_to_create(pipe, log_in):
     log_in()
     grant_documented_rights(pipe, but=["Create"])
     pipe.create_topic(pipe.state_topic, 1, {"cleanup.policy": "compact"})
-    assert "or create that one yourself" in pipe.run(status=LASTING)
+    assert "or create that one yourself" in pipe.run(status=PERMANENT)
     pipe.create_topic(pipe.topic)
     pipe.insert(1, 9)
     pipe.run()

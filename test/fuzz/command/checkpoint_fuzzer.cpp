@@ -26,7 +26,7 @@ void check_checkpoint(std::string_view input) {
   if (!checkpoint) return;
   Checkpoint stored;
   Entries entries = stored.update_to({.position = 1,
-                                      .origin = {.slot = "other"},
+                                      .stream = {.slot = "other"},
                                       .tables = {{1, {}}, {16384, {}}, {20000, {}}},
                                       .tokens = {{"abc", {}}},
                                       .pins = {{"other", {}}}});

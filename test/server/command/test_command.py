@@ -11,7 +11,7 @@ from support.cluster import ROOT, free_port
 from support.command import Running, scrape, wal2json
 from support.database import Slot
 from support.lsn import parse_lsn
-from support.pipe import LASTING, PASSING, USAGE
+from support.pipe import PERMANENT, TRANSIENT, USAGE
 from support.stream import flush_wal
 
 pytestmark = pytest.mark.usefixtures("command")
@@ -80,10 +80,10 @@ def test_each_flag_is_in_the_manual_page_and_the_docs():
 
 
 def test_the_exit_status_tells_whether_a_fault_will_pass(db, stream, tmp_path):
-    no_server = wal2json("status", "-d", f"host={tmp_path} password=secret", status=PASSING)
+    no_server = wal2json("status", "-d", f"host={tmp_path} password=secret", status=TRANSIENT)
     assert "secret" not in no_server.stderr
-    wal2json("status", "-d", db.cluster.dsn("nothing"), status=LASTING)
-    assert "Add --create" in wal2json(*stream, "-S", "other", status=LASTING).stderr
+    wal2json("status", "-d", db.cluster.dsn("nothing"), status=PERMANENT)
+    assert "Add --create" in wal2json(*stream, "-S", "other", status=PERMANENT).stderr
     assert "add-tables" in wal2json(*stream, "-o", "add-tabels=a.b", status=USAGE).stderr
 
 
@@ -119,7 +119,7 @@ def test_a_closed_pipe_leaves_the_unread_changes_in_the_slot(db, stream):
         position = flush_wal(db)
         run.wait_until("the row to be sent", lambda: db.run(sent, position))
         run.process.stdout.close()
-        assert run.wait() == LASTING
+        assert run.wait() == PERMANENT
     assert "standard output was closed" in run.messages
     assert ids(wal2json(*stream, "--until=now")) == [1]
 
@@ -173,15 +173,15 @@ def test_without_snapshot_a_stale_record_is_passed_on(db, stream):
 def test_only_snapshots_and_the_check_need_the_extension(db, stream):
     db.run("DROP EXTENSION wal2json; INSERT INTO t VALUES (1)")
     for arguments in [*stream, "--snapshot"], ["check", "-d", db.dsn]:
-        assert "CREATE EXTENSION wal2json;" in wal2json(*arguments, status=LASTING).stderr
+        assert "CREATE EXTENSION wal2json;" in wal2json(*arguments, status=PERMANENT).stderr
     assert ids(wal2json(*stream, "--until=now")) == [1]
 
 
 def test_the_check(db, stream):
     assert "select 1 table" in wal2json("check", "-d", db.dsn).stderr
     mistake = "-o", "add-tables=public.tt"
-    assert wal2json("check", "-d", db.dsn, *mistake, status=LASTING).stdout.startswith("error: ")
-    refused = wal2json(*stream, "-S", "new", "--create", *mistake, status=LASTING)
+    assert wal2json("check", "-d", db.dsn, *mistake, status=PERMANENT).stdout.startswith("error: ")
+    refused = wal2json(*stream, "-S", "new", "--create", *mistake, status=PERMANENT)
     assert "nothing was started" in refused.stderr
     assert db.column("SELECT slot_name FROM pg_replication_slots") == ["s"]
 
@@ -199,7 +199,7 @@ def test_status(db, stream):
     with Running(*stream) as run:
         run.wait_for_message("streaming slot")
         assert status()["state"] == "streaming"
-    wal2json("status", "-d", db.dsn, "-S", "other", status=LASTING)
+    wal2json("status", "-d", db.dsn, "-S", "other", status=PERMANENT)
 
 
 def test_metrics(db, stream):

@@ -10,7 +10,7 @@ import pytest
 from support.cluster import ROOT
 from support.command import Running, wal2json
 from support.database import Database
-from support.pipe import LASTING, USAGE, Pipe
+from support.pipe import PERMANENT, USAGE, Pipe
 
 pytestmark = pytest.mark.usefixtures("command")
 
@@ -65,7 +65,9 @@ def test_flags_win_over_the_file(pipe, write_config, tmp_path):
     assert '"xid"' in process.stdout
     assert wal2json("stream", *flags, *config, "--snapshot=false").stdout == ""
     assert not pipe.path.exists()
-    assert "nobody" in wal2json("status", *config, "--to=-", "-U", "nobody", status=LASTING).stderr
+    assert (
+        "nobody" in wal2json("status", *config, "--to=-", "-U", "nobody", status=PERMANENT).stderr
+    )
 
 
 def test_a_flag_does_not_free_what_the_file_withholds(db, pipe, write_config):
@@ -117,7 +119,9 @@ def test_sighup_adds_a_table_and_survives_a_mistake(db, pipe, write_config):
     assert pipe.assert_equal().counts["snapshot_stop"] == 2
 
 
-def test_a_reload_survives_a_mistake_with_no_extension_and_outlasts_an_outage(new_cluster, tmp_path):
+def test_a_reload_survives_a_mistake_with_no_extension_and_outlasts_an_outage(
+    new_cluster, tmp_path
+):
     pipe = Pipe(db := Database(new_cluster()), tmp_path / "out")
     db.run("DROP EXTENSION wal2json")
     (file := tmp_path / "shop.toml").touch()

@@ -11,7 +11,7 @@ import pytest
 from support.cluster import free_port
 from support.command import Running, scrape, wal2json
 from support.database import Database
-from support.pipe import LASTING, TREE, USAGE, Pipe
+from support.pipe import PERMANENT, TREE, USAGE, Pipe
 from support.stream import flush_wal
 from support.wait import wait_until
 
@@ -123,20 +123,20 @@ def test_the_check_names_what_would_fail_a_copy(reader):
     db.run(f"{TREE}; GRANT SELECT ON tree TO reader; GRANT SELECT (id) ON t TO reader")
     wal2json("check", "-d", db.dsn, "-o", "filter-columns=public.t.body")
     db.run("ALTER TABLE tree ENABLE ROW LEVEL SECURITY")
-    findings = wal2json("check", "-d", db.dsn, status=LASTING).stdout
+    findings = wal2json("check", "-d", db.dsn, status=PERMANENT).stdout
     assert "t: --snapshot cannot copy it, since role reader has no SELECT" in findings
     assert "tree_1: --snapshot cannot copy it, since row-level security" in findings
-    assert "nothing was started" in reader.run("--snapshot", status=LASTING)
+    assert "nothing was started" in reader.run("--snapshot", status=PERMANENT)
     assert slots(db) == []
     for hint in (line for line in findings.splitlines() if "hint:" in line):
         db.run(hint.rpartition(": ")[2])
     assert reader.copies() == ["t", "tree_1", "tree_2"]
     db.run("ALTER ROLE reader NOREPLICATION")
-    assert "error: replication: " in wal2json("check", "-d", db.dsn, status=LASTING).stdout
+    assert "error: replication: " in wal2json("check", "-d", db.dsn, status=PERMANENT).stdout
 
 
 @pytest.mark.parametrize(
-    ("option", "status"), [("includ-xids", USAGE), ("publication-names=p", LASTING)]
+    ("option", "status"), [("includ-xids", USAGE), ("publication-names=p", PERMANENT)]
 )
 def test_a_first_start_that_is_refused_leaves_no_slot(db, pipe, option, status):
     db.run("DROP EXTENSION wal2json")
@@ -163,9 +163,9 @@ ignore_startup_parameters = {ignored}
     try:
         wait_until("the pooler", (folder / ".s.PGSQL.6432").exists)
         pooled = "-d", f"{db.dsn} host={folder} port=6432"
-        check = wal2json("check", *pooled, status=LASTING)
+        check = wal2json("check", *pooled, status=PERMANENT)
         assert "through a pooler" in check.stdout + check.stderr
-        assert "through a pooler" in pipe.run(*pooled, status=LASTING)
+        assert "through a pooler" in pipe.run(*pooled, status=PERMANENT)
         assert slots(db) == []
     finally:
         pooler.kill()

@@ -12,7 +12,7 @@ import pytest
 
 from support.command import command_line, finished_files, wal2json
 from support.database import Database, Slot
-from support.pipe import LASTING, PASSING, TREE, Pipe
+from support.pipe import PERMANENT, TRANSIENT, TREE, Pipe
 from support.stream import flush_wal
 from support.wait import PATIENCE, wait_until
 
@@ -43,7 +43,7 @@ def test_a_file_is_finished_at_its_age_and_numbers_are_not_reused(db, pipe):
 def test_a_second_writer_is_refused(pipe):
     with pipe.start() as run:
         run.wait_for_message("streaming slot")
-        assert "another wal2json is writing" in pipe.run(status=PASSING)
+        assert "another wal2json is writing" in pipe.run(status=TRANSIENT)
 
 
 def test_a_writer_on_another_machine_is_refused(pipe):
@@ -51,7 +51,7 @@ def test_a_writer_on_another_machine_is_refused(pipe):
     pipe.run()
     with (pipe.path / ".wal2json/lock").open("w") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
-        assert "another wal2json is writing" in pipe.run(status=PASSING)
+        assert "another wal2json is writing" in pipe.run(status=TRANSIENT)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_deleted_state_does_not_discard_the_open_file(db, pipe):
     with pipe.start("--file-age=1h") as run:
         file = acknowledged_in_open_file(db, pipe, run)
     pipe.state.unlink()
-    assert "was deleted" in pipe.run(status=LASTING)
+    assert "was deleted" in pipe.run(status=PERMANENT)
     assert file.exists()
 
 
@@ -133,9 +133,9 @@ def test_a_commit_does_not_rewrite_the_state_of_many_tables(db, pipe):
 def test_a_damaged_open_file_is_never_published(db, pipe, is_killed):
     with pipe.start("--file-age=1h") as run:
         zero_a_block(acknowledged_in_open_file(db, pipe, run))
-        assert is_killed or run.stop() == LASTING
+        assert is_killed or run.stop() == PERMANENT
     for _ in range(2):
-        assert "changes were lost" in pipe.run(status=LASTING)
+        assert "changes were lost" in pipe.run(status=PERMANENT)
     assert finished_files(pipe.path) == []
 
 
@@ -143,10 +143,10 @@ def test_a_file_that_could_not_be_published_is_still_missed(db, pipe):
     with pipe.start("--file-age=1h") as run:
         file = acknowledged_in_open_file(db, pipe, run)
         (obstacle := pipe.path / file.stem).mkdir()
-        assert run.stop() == LASTING
+        assert run.stop() == PERMANENT
     obstacle.rmdir()
     file.unlink()
-    assert "changes were lost" in pipe.run(status=LASTING)
+    assert "changes were lost" in pipe.run(status=PERMANENT)
 
 
 @pytest.mark.parametrize("room", [0, 4000])
@@ -159,7 +159,7 @@ def test_a_job_does_not_wait_for_a_disk_that_is_full_from_its_start(db, pipe, ro
         timeout=PATIENCE,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
-    assert job.returncode == PASSING, job.stderr
+    assert job.returncode == TRANSIENT, job.stderr
     pipe.run()
     assert pipe.ids() == [2]
 
@@ -244,7 +244,7 @@ def test_a_copy_that_is_cut_short_starts_over(db, pipe):
         pipe.wait_until_blocked(run)
         obstacle.mkdir()
         blocker.run("ROLLBACK")
-        assert run.wait() == LASTING
+        assert run.wait() == PERMANENT
     obstacle.rmdir()
     db.run("DELETE FROM t WHERE id = 1")
     assert pipe.copies() == ["t"]
@@ -255,7 +255,7 @@ def test_a_restart_survives_the_drop_of_a_listed_table(db, pipe):
     db.run("CREATE TABLE u (id int PRIMARY KEY)")
     pipe.run("--snapshot", "-o", "add-tables=public.t,public.u")
     db.run("DROP TABLE u; INSERT INTO t VALUES (2)")
-    assert "nothing was started" in pipe.run("-o", "add-tables=public.u", status=LASTING)
+    assert "nothing was started" in pipe.run("-o", "add-tables=public.u", status=PERMANENT)
     assert "going on" in pipe.run("--snapshot", "-o", "add-tables=public.t,public.u")
     pipe.assert_equal()
 
@@ -279,7 +279,7 @@ def test_a_gap_is_an_error(db, pipe, sql, flags, complaint):
     db.run("INSERT INTO t VALUES (2)")
     db.run(sql)
     slots = db.run("SELECT slot_name FROM pg_replication_slots")
-    messages = pipe.run(*flags, status=LASTING)
+    messages = pipe.run(*flags, status=PERMANENT)
     assert complaint in messages
     assert "To start over" in messages
     assert db.run("SELECT slot_name FROM pg_replication_slots") == slots
@@ -296,9 +296,9 @@ def test_state_that_cannot_be_trusted_is_an_error(pipe):
         (pipe.state.read_text().replace('"live"', '"waiting"'), "is damaged"),
     ]:
         pipe.state.write_text(text)
-        assert complaint in pipe.run(status=LASTING)
+        assert complaint in pipe.run(status=PERMANENT)
     pipe.state.unlink()
-    assert "does not know of" in pipe.run(status=LASTING)
+    assert "does not know of" in pipe.run(status=PERMANENT)
 
 
 def test_a_lost_slot_and_another_cluster_are_errors(db, new_cluster, tmp_path, monkeypatch):
@@ -308,9 +308,9 @@ def test_a_lost_slot_and_another_cluster_are_errors(db, new_cluster, tmp_path, m
     pipe.run()
     for _ in range(3):
         own.run("SELECT pg_switch_wal(); CHECKPOINT")
-    assert "is lost: it fell further behind" in pipe.run(status=LASTING)
-    assert ": lost" in wal2json("status", "-d", own.dsn, status=LASTING).stdout
-    assert "another cluster" in pipe.run("-d", db.dsn, status=LASTING)
+    assert "is lost: it fell further behind" in pipe.run(status=PERMANENT)
+    assert ": lost" in wal2json("status", "-d", own.dsn, status=PERMANENT).stdout
+    assert "another cluster" in pipe.run("-d", db.dsn, status=PERMANENT)
 
 
 def test_it_does_not_wait_for_a_writer_that_waits_for_it(new_cluster, tmp_path):
@@ -320,7 +320,7 @@ def test_it_does_not_wait_for_a_writer_that_waits_for_it(new_cluster, tmp_path):
     write = db.connect().start("SET synchronous_commit = on; INSERT INTO t VALUES (2)")
     waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
     wait_until("the commit to wait", lambda: db.run(waiting))
-    assert "as its synchronous standby" in pipe.run("--snapshot", status=LASTING)
+    assert "as its synchronous standby" in pipe.run("--snapshot", status=PERMANENT)
     with pipe.start():
         assert write.result() == []
 

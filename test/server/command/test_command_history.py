@@ -8,7 +8,7 @@ import pytest
 from support.cluster import run as run_program
 from support.cluster import server_program
 from support.database import Database
-from support.pipe import LASTING, Pipe
+from support.pipe import PERMANENT, Pipe
 from support.stream import flush_wal
 
 pytestmark = pytest.mark.usefixtures("command")
@@ -64,10 +64,10 @@ def test_a_restored_server_is_a_gap(pipe, version, lost, later):
     pipe.run(*flags)
     position = flush_wal(db)
     backup.restore()
-    assert "it was restored" in pipe.run(*flags, status=LASTING)
+    assert "it was restored" in pipe.run(*flags, status=PERMANENT)
     write_past(db, position, write[later])
     for _ in range(2):
-        assert "it was restored" in pipe.run(*flags, status=LASTING)
+        assert "it was restored" in pipe.run(*flags, status=PERMANENT)
 
 
 def test_a_slot_that_has_only_fallen_back_is_no_gap(pipe, version):
@@ -95,7 +95,7 @@ def test_a_restore_of_rows_that_only_a_copy_had_is_a_gap(pipe):
     position = flush_wal(db)
     backup.restore()
     write_past(db, position, lambda: db.run("INSERT INTO t SELECT generate_series(1001, 9000)"))
-    assert "it was restored" in pipe.run("--snapshot", status=LASTING)
+    assert "it was restored" in pipe.run("--snapshot", status=PERMANENT)
 
 
 def test_a_copy_of_what_a_restore_has_undone_is_made_again(pipe):
@@ -178,7 +178,7 @@ def test_it_goes_on_after_pg_upgrade_if_nothing_is_missing(
         db.run(SKIP_A_ROW)
     db.run("INSERT INTO t VALUES (3)")
     if history.startswith("moved"):
-        assert "another cluster" in pipe.run("--snapshot", status=LASTING)
+        assert "another cluster" in pipe.run("--snapshot", status=PERMANENT)
     else:
         assert pipe.copies() == pipe.copies() == []
         assert pipe.ids() == [1, 2, 3]

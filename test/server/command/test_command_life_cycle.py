@@ -7,7 +7,7 @@ import pytest
 from support.cluster import free_port
 from support.command import records_in, scrape, wal2json
 from support.database import Database
-from support.pipe import LASTING, TREE, USAGE, Pipe
+from support.pipe import PERMANENT, TREE, USAGE, Pipe
 from support.stream import flush_wal
 
 pytestmark = pytest.mark.usefixtures("command")
@@ -37,7 +37,7 @@ def test_a_job_stores_the_rest_and_then_fails(weak, version):
     for number in 2, 3:
         db.run("INSERT INTO t VALUES (%s); INSERT INTO u VALUES (%s)", number, number)
         position = flush_wal(db)
-        messages = weak.run("--snapshot", flag, status=LASTING)
+        messages = weak.run("--snapshot", flag, status=PERMANENT)
         [line] = [line for line in messages.splitlines() if "is set aside" in line]
         assert all(
             word in line for word in ['"u"', "permission denied", "GRANT SELECT ON u TO reader;"]
@@ -101,7 +101,7 @@ def test_a_table_with_an_idle_writer_stops_no_other(db, pipe):
 def test_a_copy_that_cannot_succeed_waits_for_nobody(weak):
     weak.copies("--to=-", "-oadd-tables=public.t")
     weak.db.connect().run("BEGIN; LOCK u")
-    messages = weak.run("--to=-", "--snapshot", status=LASTING)
+    messages = weak.run("--to=-", "--snapshot", status=PERMANENT)
     assert "copied t" in messages
     assert "waiting for" not in messages
 
@@ -109,7 +109,7 @@ def test_a_copy_that_cannot_succeed_waits_for_nobody(weak):
 def test_a_dropped_table_is_released_with_no_schema_changes(weak):
     flags = "--format=2", "-oschema-messages=off"
     weak.copies(*flags, "-oadd-tables=public.t")
-    weak.run("--snapshot", *flags, status=LASTING)
+    weak.run("--snapshot", *flags, status=PERMANENT)
     weak.db.run("DROP TABLE u")
     weak.copies(*flags)
 
@@ -117,7 +117,7 @@ def test_a_dropped_table_is_released_with_no_schema_changes(weak):
 @pytest.mark.parametrize("ending", ["DROP TABLE u", "SELECT"])
 def test_a_table_that_leaves_is_no_longer_set_aside(weak, ending):
     weak.copies("-oadd-tables=public.t")
-    weak.run("--snapshot", status=LASTING)
+    weak.run("--snapshot", status=PERMANENT)
     weak.db.run(ending)
     weak.copies(*["-oadd-tables=public.t"] * (ending == "SELECT"))
     assert states(weak) == {"t": "live"}
@@ -127,7 +127,7 @@ def test_one_partition_sets_its_root_aside(weak):
     flags = "-opartition-root", "-ofilter-tables=public.u", "--jobs=2"
     weak.copies(*flags)
     weak.db.run(f"{TREE}; GRANT SELECT ON tree_1 TO reader")
-    weak.run("--snapshot", *flags, status=LASTING)
+    weak.run("--snapshot", *flags, status=PERMANENT)
     assert states(weak) == {"t": "live", "tree": "set_aside"}
     weak.db.run("GRANT SELECT ON tree TO reader")
     assert weak.copies(*flags) == ["tree"]
@@ -141,7 +141,7 @@ def test_a_copy_that_fails_in_its_middle(db, pipe, version):
     db.run(
         "CREATE PUBLICATION p FOR TABLE t, a WHERE (id / (5000 - id) >= 0) WITH (publish = insert)"
     )
-    assert "division by zero" in pipe.run("--snapshot", *flags, status=LASTING)
+    assert "division by zero" in pipe.run("--snapshot", *flags, status=PERMANENT)
     assert states(pipe) == {"a": "set_aside", "t": "live"}
     assert version == 3 or "a" not in pipe.tables()
     db.run("DELETE FROM a WHERE id > 2")
@@ -157,10 +157,10 @@ def test_debezium_without_truncates_goes_on_beside_a_table_that_it_cannot_replac
     weak.copies(*flags)
     db.run("CREATE TABLE v (id int PRIMARY KEY); INSERT INTO v VALUES (7)")
     assert "left to the stream" in weak.run("--snapshot", *flags)
-    assert "--truncates" in subcommand(weak, "recopy", "t", status=LASTING).stderr
+    assert "--truncates" in subcommand(weak, "recopy", "t", status=PERMANENT).stderr
     flags = *flags, "-ofilter-columns=public.t.body"
     db.run("INSERT INTO t VALUES (2); INSERT INTO v VALUES (8)")
-    assert "Add --truncates" in weak.run("--snapshot", *flags, status=LASTING)
+    assert "Add --truncates" in weak.run("--snapshot", *flags, status=PERMANENT)
     assert [event["after"]["id"] for event in records_in(weak.path)] == [1, 7, 2, 8]
     assert weak.copies(*flags, "--truncates") == ["t"]
 
@@ -192,7 +192,7 @@ def test_status_shows_a_copy_in_progress(db, pipe):
     blocker.run("BEGIN; LOCK t")
     with pipe.start("--snapshot") as run:
         run.wait_until("the copy", lambda: states(pipe) == {"t": "copying", "u": "waiting"})
-    assert "not from slot" in subcommand(pipe, "status", "-S", "other", status=LASTING).stderr
+    assert "not from slot" in subcommand(pipe, "status", "-S", "other", status=PERMANENT).stderr
     assert "tables" not in json.loads(wal2json("status", "-d", db.dsn, "-Ss", "--json").stdout)[0]
 
 
@@ -208,7 +208,7 @@ def test_recopy(db, pipe):
     ]:
         subcommand(pipe, "recopy", *typed)
         assert pipe.copies() == copied
-    assert 'no table "tt"' in subcommand(pipe, "recopy", "t", "tt", status=LASTING).stderr
+    assert 'no table "tt"' in subcommand(pipe, "recopy", "t", "tt", status=PERMANENT).stderr
     assert pipe.copies() == []
     with pipe.start("--snapshot", "-opartition-root") as run:
         run.wait_for_message("streaming slot")
@@ -222,7 +222,7 @@ def test_recopy(db, pipe):
 def test_recopy_needs_replication(weak):
     weak.copies("-oadd-tables=public.t")
     weak.db.run("CREATE ROLE guest LOGIN")
-    subcommand(weak, "recopy", "-d", f"{weak.db.dsn} user=guest", "t", status=LASTING)
+    subcommand(weak, "recopy", "-d", f"{weak.db.dsn} user=guest", "t", status=PERMANENT)
     assert weak.copies("-oadd-tables=public.t") == []
 
 
@@ -232,16 +232,16 @@ def test_drop(db, pipe):
     blocker.run("BEGIN; LOCK t")
     with pipe.start("--snapshot") as run:
         pipe.wait_until_blocked(run)
-        assert "is being read" in subcommand(pipe, "drop", status=LASTING).stderr
+        assert "is being read" in subcommand(pipe, "drop", status=PERMANENT).stderr
         blocker.run("ROLLBACK")
         run.wait_for_message("streaming slot")
-        assert "is being read" in subcommand(pipe, "drop", status=LASTING).stderr
+        assert "is being read" in subcommand(pipe, "drop", status=PERMANENT).stderr
         assert run.stop() == 0
     files = sorted(pipe.path.rglob("*"))
     subcommand(pipe, "drop")
     assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = 's'") == []
     assert sorted(pipe.path.rglob("*")) == files
-    assert "does not exist" in subcommand(pipe, "drop", status=LASTING).stderr
+    assert "does not exist" in subcommand(pipe, "drop", status=PERMANENT).stderr
 
 
 def test_another_clusters_slot_is_not_taken_for_the_destinations(pipe, new_cluster, monkeypatch):
@@ -250,5 +250,5 @@ def test_another_clusters_slot_is_not_taken_for_the_destinations(pipe, new_clust
     other = Database(new_cluster())
     other.run("SELECT pg_create_logical_replication_slot('s', 'wal2json')")
     for name in "status", "drop":
-        assert "another cluster" in subcommand(pipe, name, "-d", other.dsn, status=LASTING).stderr
+        assert "another cluster" in subcommand(pipe, name, "-d", other.dsn, status=PERMANENT).stderr
     assert other.run("SELECT FROM pg_replication_slots")

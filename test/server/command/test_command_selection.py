@@ -6,7 +6,7 @@ import pytest
 
 from support.command import records_in, wal2json
 from support.hash_key import hashed, set_hash_key
-from support.pipe import LASTING, TREE, USAGE, Pipe
+from support.pipe import PERMANENT, TREE, USAGE, Pipe
 
 pytestmark = pytest.mark.usefixtures("command")
 
@@ -331,7 +331,7 @@ def test_on_a_pipe_a_rename_stops_the_command(db, pipe, more):
     wal2json(*pipe.arguments(*flags))
     db.run(f"{RENAMES[0]}; INSERT INTO users VALUES (2, 'hush')")
     for _ in range(2):
-        stopped = wal2json(*pipe.arguments(*flags), status=LASTING)
+        stopped = wal2json(*pipe.arguments(*flags), status=PERMANENT)
         assert "hush" not in stopped.stdout
         assert "public.users.other" in stopped.stderr
     assert "hush" not in wal2json(*pipe.arguments(*flags, "-ofilter-columns=*.users.other")).stdout

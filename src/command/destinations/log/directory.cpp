@@ -230,7 +230,7 @@ class Directory final : public Sink {
   }
 
   DirectorySettings settings_;
-  std::unique_ptr<Folders> folders_;  // unless it is only visited
+  std::unique_ptr<Folders> folders_;  // unless it is only inspected
   std::unique_ptr<StateFiles> state_;
   std::set<std::string> taken_requests_;  // since the last commit
   uint64_t number_ = 1;                   // of the file being written, or of the next one

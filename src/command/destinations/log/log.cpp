@@ -11,7 +11,7 @@ Abilities abilities_of(const Sink::Traits& sink, const Format& format, const Con
           .commits_checkpoint = sink.outlives_process,
           .commits_in_parts = sink.has_topics,
           .fences_writers = sink.has_topics,
-          .marks_copies = format.is_verbatim && format.version >= 3,
+          .has_copy_markers = format.is_verbatim && format.version >= 3,
           .takes_partitions = format.is_verbatim,
           .truncates_together = format.is_verbatim && !sink.has_topics,
           .places_by_name_and_key = sink.has_topics};

@@ -28,8 +28,9 @@ struct KafkaSettings {
   bool operator==(const KafkaSettings&) const = default;
 };
 
-// One that is only visited can be peeked at and given requests, beside the process that writes it.
-enum class Access : uint8_t { kWrite, kVisit };
+// One that is only inspected can be peeked at and given requests, beside the process that writes
+// it.
+enum class Access : uint8_t { kWrite, kInspect };
 
 std::unique_ptr<Sink> open_standard_output();
 std::unique_ptr<Sink> open_directory(const DirectorySettings& settings, Access access);

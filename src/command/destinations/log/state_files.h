@@ -24,7 +24,8 @@ struct StoredState {
 std::optional<StoredState> parse_state(std::string_view state,
                                        std::optional<std::string_view> journal);
 
-// Gives nothing likewise. It may be called while another process commits.
+// Reads those files, and gives nothing if they are damaged. It may be called while another process
+// commits.
 std::optional<StoredState> read_state_in(const std::string& folder);
 
 class StateFiles {

@@ -7,7 +7,7 @@
 
 namespace wal2json::command {
 
-// Each table has the end of the last transaction that tells so of it.
+// By table, the end position of the last transaction in which this happens to it.
 struct Backlog {
   std::map<Oid, Lsn> named;       // it is created, renamed, or enters the selection
   std::map<Oid, Lsn> reselected;  // other rows or columns of it are selected than before

@@ -10,7 +10,7 @@
 
 namespace wal2json::command {
 
-// Whether a message is such a one, or a document has one.
+// Whether a line of format 1 or 2 has a message with the prefix wal2json.schema.
 bool has_schema_message(std::string_view text);
 
 // A line that carries such a record, outside any transaction.

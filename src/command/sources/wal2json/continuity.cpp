@@ -11,13 +11,13 @@ std::string slot_label(const SourceSettings& settings) {
 
 void check_same_cluster(const SourceSettings& settings, Connection& sql,
                         const Checkpoint& checkpoint, const std::string& system) {
-  if (checkpoint.origin.system == system) return;
+  if (checkpoint.stream.system == system) return;
   const std::optional<Slot> slot = find_slot(sql, settings.slot);
   if (slot && is_upgrade_of(checkpoint, sql, *slot)) return;
   throw Gap(fmt::format(
       "the destination was filled from another cluster: its identifier is {}, and this server's is "
       "{}{}",
-      checkpoint.origin.system, system,
+      checkpoint.stream.system, system,
       slot ? "; if pg_upgrade made this one, something was written, or the slot was moved, after "
              "the command last read it"
            : ""));
@@ -25,7 +25,7 @@ void check_same_cluster(const SourceSettings& settings, Connection& sql,
 
 void check_same_stream(const SourceSettings& settings, Connection& sql,
                        const Checkpoint& checkpoint, const std::string& system) {
-  const Origin& stored = checkpoint.origin;
+  const StreamInfo& stored = checkpoint.stream;
   check_same_cluster(settings, sql, checkpoint, system);
   if (stored.slot != settings.slot) {
     throw Gap(fmt::format("the destination was filled from slot {}, not from {}",
@@ -37,10 +37,10 @@ void check_same_stream(const SourceSettings& settings, Connection& sql,
   }
 }
 
-Survey check_same_history(Connection& sql, Connection& replication, const Result& server,
-                          const Slot& slot, Checkpoint& checkpoint) {
+TableNews check_same_history(Connection& sql, Connection& replication, const Result& server,
+                             const Slot& slot, Checkpoint& checkpoint) {
   const Lsn shared_end = end_of_shared_history(sql, replication, server, slot, checkpoint);
-  if (shared_end < end_of_what_is_held(checkpoint)) {
+  if (shared_end < end_of_what_is_stored(checkpoint)) {
     Gap gap(
         fmt::format("the destination is at {}, but this server has the same history only up to "
                     "{}: it was restored, or promoted while it was behind",
@@ -49,23 +49,22 @@ Survey check_same_history(Connection& sql, Connection& replication, const Result
     if (may_catch_up) gap.kind = Error::kTransient;
     throw Gap(gap);
   }
-  const bool is_any_vouched_for = checkpoint.evidence.after_copies.end <= shared_end;
-  if (!is_any_vouched_for) checkpoint.evidence.after_copies = {};
-  Survey survey;
+  const bool is_any_vouched_for = checkpoint.history.after_copies.end <= shared_end;
+  if (!is_any_vouched_for) checkpoint.history.after_copies = {};
+  TableNews news;
   std::erase_if(checkpoint.tokens, [&](const auto& entry) {
     if (is_any_vouched_for && entry.second.until <= shared_end) return false;
-    survey.outdated[entry.second.table] =
-        "its copy may show transactions that this server never had";
+    news.outdated[entry.second.table] = "its copy may show transactions that this server never had";
     return true;
   });
-  return survey;
+  return news;
 }
 
 // The stream has passed every copy of the old cluster's, whose tokens the new one would refuse.
 void move_to_upgraded_cluster(Checkpoint& checkpoint, const Slot& slot) {
   inform("this server is an upgrade of the destination's cluster, and nothing is missing");
   checkpoint.tokens.clear();
-  checkpoint.evidence = {};
+  checkpoint.history = {};
   checkpoint.position = slot.confirmed;
 }
 
@@ -137,31 +136,31 @@ bool create_slot_if_needed(const SourceSettings& settings, Connection& sql, Conn
   return true;
 }
 
-Survey join_server(const SourceSettings& settings, Connection& sql, Connection& replication,
-                   Checkpoint& checkpoint) {
+TableNews join_server(const SourceSettings& settings, Connection& sql, Connection& replication,
+                      Checkpoint& checkpoint) {
   const Result server = replication.identify_system();
   const std::string system = server.text(0, "systemid");
-  Origin& origin = checkpoint.origin;
+  StreamInfo& stream = checkpoint.stream;
   const bool is_new = checkpoint.position == 0;
   const std::optional<Slot> found = wait_for_free_slot(sql, settings.slot, false);
   reserve_slot(sql, settings.slot);
   if (!is_new) check_same_stream(settings, sql, checkpoint, system);
-  const bool is_upgraded = !is_new && origin.system != system;
+  const bool is_upgraded = !is_new && stream.system != system;
   if (is_upgraded && found) move_to_upgraded_cluster(checkpoint, *found);
 
   const Slot& slot = check_slot(settings, checkpoint.position, found);
-  Survey survey;
+  TableNews news;
   if (is_new) {
     checkpoint.position = slot.confirmed;
   } else if (!is_upgraded) {
-    survey = check_same_history(sql, replication, server, slot, checkpoint);
+    news = check_same_history(sql, replication, server, slot, checkpoint);
   }
-  checkpoint.evidence.seen_at = std::max(checkpoint.evidence.seen_at, read_moment(sql).time);
-  origin.system = system;
-  origin.timeline = is_standby(sql) ? 0 : server.number(0, "timeline");
-  origin.slot = settings.slot;
-  origin.format = settings.format;
-  return survey;
+  checkpoint.history.seen_at = std::max(checkpoint.history.seen_at, read_moment(sql).time);
+  stream.system = system;
+  stream.timeline = is_standby(sql) ? 0 : server.number(0, "timeline");
+  stream.slot = settings.slot;
+  stream.format = settings.format;
+  return news;
 }
 
 void check_slot_position(const SourceSettings& settings, Connection& sql,

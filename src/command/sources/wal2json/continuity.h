@@ -16,8 +16,8 @@ bool create_slot_if_needed(const SourceSettings& settings, Connection& sql, Conn
 
 // Holds the checkpoint against the server and its slot, and reserves the slot. A new destination
 // gets the slot's position. Tables whose copies show a past that this server lacks are outdated.
-Survey join_server(const SourceSettings& settings, Connection& sql, Connection& replication,
-                   Checkpoint& checkpoint);
+TableNews join_server(const SourceSettings& settings, Connection& sql, Connection& replication,
+                      Checkpoint& checkpoint);
 
 // Someone else can move the slot until it is being read, so this is asked again then.
 void check_slot_position(const SourceSettings& settings, Connection& sql,

@@ -16,8 +16,8 @@ std::string timestamp_literal(ServerTime time) {
 // among them, and none may be later than the time at which the server had got that far. That time
 // is no use if it is a standby's, and a commit's own is no use if it is its origin's.
 Lsn compare_commits(Connection& sql, const Slot& slot, const Checkpoint& checkpoint, Lsn end) {
-  const Evidence& evidence = checkpoint.evidence;
-  const bool has_time = evidence.seen_at != 0 && checkpoint.origin.timeline != 0;
+  const ServerHistory& history = checkpoint.history;
+  const bool has_time = history.seen_at != 0 && checkpoint.stream.timeline != 0;
   const PluginOptions only_commits{{{"format-version", "3"},
                                     {"add-tables", ""},
                                     {"add-msg-prefixes", std::string(kNoPrefix)},
@@ -27,13 +27,14 @@ Lsn compare_commits(Connection& sql, const Slot& slot, const Checkpoint& checkpo
       sql, slot.name, end, only_commits,
       fmt::format(
           "SELECT bool_or(peeked.lsn = '{}') AS has_last, bool_or(c.lsn = '{}') AS "
-          "has_partly_held, min(c.lsn) FILTER (WHERE origin = 0 AND c.timestamp > {}) AS "
+          "has_partly_stored, min(c.lsn) FILTER (WHERE origin = 0 AND c.timestamp > {}) AS "
           "first_later FROM peeked, json_to_record(encode(data, 'escape')::json)   AS c(action "
           "text, lsn pg_lsn, origin int, timestamp timestamptz) WHERE action = 'C'",
-          lsn_text(evidence.last_commit), lsn_text(checkpoint.position),
-          timestamp_literal(evidence.seen_at)));
-  if (evidence.last_commit > slot.confirmed && !found.flag(0, "has_last")) return slot.confirmed;
-  if (!checkpoint.partly_held.empty() && !found.flag(0, "has_partly_held")) return slot.confirmed;
+          lsn_text(history.last_commit), lsn_text(checkpoint.position),
+          timestamp_literal(history.seen_at)));
+  if (history.last_commit > slot.confirmed && !found.flag(0, "has_last")) return slot.confirmed;
+  if (!checkpoint.partly_stored.empty() && !found.flag(0, "has_partly_stored"))
+    return slot.confirmed;
   const Lsn first_later = has_time ? found.lsn(0, "first_later") : 0;
   return first_later != 0 ? first_later : kNever;
 }
@@ -43,42 +44,42 @@ Lsn compare_commits(Connection& sql, const Slot& slot, const Checkpoint& checkpo
 Lsn end_of_shared_history(Connection& sql, Connection& replication, const Result& server,
                           const Slot& slot, const Checkpoint& checkpoint) {
   const uint64_t timeline = server.number(0, "timeline");
-  const uint64_t stored_timeline = checkpoint.origin.timeline;
+  const uint64_t stored_timeline = checkpoint.stream.timeline;
   const Lsn wal_end = server.lsn(0, "xlogpos");
   const bool has_switched = stored_timeline != 0 && stored_timeline != timeline;
   const Lsn switch_point =
       has_switched ? end_of_timeline(replication, timeline, stored_timeline).value_or(0) : kNever;
-  const Lsn held_end = end_of_what_is_held(checkpoint);
-  if (std::min(switch_point, wal_end) < held_end) return std::min(switch_point, wal_end);
+  const Lsn stored_end = end_of_what_is_stored(checkpoint);
+  if (std::min(switch_point, wal_end) < stored_end) return std::min(switch_point, wal_end);
   const Lsn end =
-      held_end > slot.confirmed ? compare_commits(sql, slot, checkpoint, held_end) : kNever;
-  const WalSample& passed = checkpoint.evidence.passed;
+      stored_end > slot.confirmed ? compare_commits(sql, slot, checkpoint, stored_end) : kNever;
+  const WalSample& passed = checkpoint.history.passed;
   if (passed.end > slot.confirmed && matches_wal(sql, passed) == false) return slot.confirmed;
-  const WalSample& sample = checkpoint.evidence.after_copies;
+  const WalSample& sample = checkpoint.history.after_copies;
   const bool copies_differ = !has_switched && sample.end > checkpoint.position &&
                              (sample.end > wal_end || matches_wal(sql, sample) != true);
-  return std::min({switch_point, end, copies_differ ? held_end : kNever});
+  return std::min({switch_point, end, copies_differ ? stored_end : kNever});
 }
 
 // pg_upgrade gives template0 the old cluster's next transaction id as its frozen one. If that is
 // the checkpoint's, the old cluster had nothing more for the destination.
 bool is_upgrade_of(const Checkpoint& checkpoint, Connection& sql, const Slot& slot) {
-  if (sql.major() < kFirstMajorThatKeepsSlots || checkpoint.evidence.next_xid == 0) return false;
+  if (sql.major() < kFirstMajorThatKeepsSlots || checkpoint.history.next_xid == 0) return false;
   const Result frozen = sql.query(
       "SELECT max(datfrozenxid::text::int8) AS xid FROM pg_catalog.pg_database"
       " WHERE datname = 'template0'");
-  return frozen.number(0, "xid") == static_cast<uint32_t>(checkpoint.evidence.next_xid) &&
+  return frozen.number(0, "xid") == static_cast<uint32_t>(checkpoint.history.next_xid) &&
          slot.confirmed > checkpoint.position && is_at_start_of_wal(sql, slot);
 }
 
 XidWatch::XidWatch(Connection& sql, Checkpoint& checkpoint, bool is_checkpoint_kept)
     : sql_(sql),
       checkpoint_(checkpoint),
-      is_of_use_(is_checkpoint_kept && sql.major() >= kFirstMajorThatKeepsSlots) {}
+      is_needed_(is_checkpoint_kept && sql.major() >= kFirstMajorThatKeepsSlots) {}
 
 // A shutdown ends the SQL session first, and the stream must go on to its end all the same.
 void XidWatch::ask_if_due() {
-  if (!is_of_use_ || expected_ || checkpoint_.position == asked_at_position_) return;
+  if (!is_needed_ || expected_ || checkpoint_.position == asked_at_position_) return;
   if (Clock::now() - asked_at_ < 1s) return;
   asked_at_position_ = checkpoint_.position;
   asked_at_ = Clock::now();
@@ -86,14 +87,14 @@ void XidWatch::ask_if_due() {
   try {
     expected_ = read_moment(sql_);
   } catch (...) {
-    is_of_use_ = false;
+    is_needed_ = false;
   }
   sql_.limit_waits(0s);
 }
 
 void XidWatch::settle() {
   if (!expected_ || checkpoint_.position < expected_->position) return;
-  checkpoint_.evidence.next_xid = expected_->next_xid;
+  checkpoint_.history.next_xid = expected_->next_xid;
   expected_.reset();
 }
 

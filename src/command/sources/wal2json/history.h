@@ -8,13 +8,14 @@
 
 namespace wal2json::command {
 
-// A transaction that is partly held has its commit at the position itself.
-inline Lsn end_of_what_is_held(const Checkpoint& checkpoint) {
-  return checkpoint.position + (checkpoint.partly_held.empty() ? 0 : 1);
+// A transaction that is stored in part has its commit at the position itself.
+inline Lsn end_of_what_is_stored(const Checkpoint& checkpoint) {
+  return checkpoint.position + (checkpoint.partly_stored.empty() ? 0 : 1);
 }
 
-// A position up to which the two pasts may be the same, and after which they are not known to be.
-// It is at least the destination's own if that can go on. `server` is what IDENTIFY_SYSTEM gave.
+// The position at which the server's past parts from the destination's, or kNever if no difference
+// shows. One that is before end_of_what_is_stored() is a gap. `server` is what IDENTIFY_SYSTEM
+// gave.
 Lsn end_of_shared_history(Connection& sql, Connection& replication, const Result& server,
                           const Slot& slot, const Checkpoint& checkpoint);
 
@@ -22,7 +23,7 @@ Lsn end_of_shared_history(Connection& sql, Connection& replication, const Result
 // the destination has all that was written before the slot's position there.
 bool is_upgrade_of(const Checkpoint& checkpoint, Connection& sql, const Slot& slot);
 
-// Keeps Evidence::next_xid, which is_upgrade_of needs, up to date while the slot is read.
+// Keeps ServerHistory::next_xid, which is_upgrade_of needs, up to date while the slot is read.
 class XidWatch {
  public:
   XidWatch(Connection& sql, Checkpoint& checkpoint, bool is_checkpoint_kept);
@@ -39,7 +40,7 @@ class XidWatch {
  private:
   Connection& sql_;
   Checkpoint& checkpoint_;
-  bool is_of_use_;
+  bool is_needed_;
   std::optional<Moment> expected_;
   Lsn asked_at_position_ = 0;
   Clock::time_point asked_at_;

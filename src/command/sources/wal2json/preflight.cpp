@@ -26,26 +26,31 @@ WHERE way.oid IS NULL OR row_security_active(way.oid) ORDER BY schema, name)";
 
 }  // namespace
 
-std::vector<UnreadableTable> find_unreadable_tables(Connection& sql, const Extension& extension, const PluginOptions& options) {
+std::vector<UnreadableTable> find_unreadable_tables(Connection& sql, const Extension& extension,
+                                                    const PluginOptions& options) {
   const Result found = extension.query_tables(sql, options, kUnreadableTables);
   std::vector<UnreadableTable> tables;
   for (int row = 0; row < found.rows(); ++row) {
     const std::string label = found.text(row, "label");
     const std::string role = found.text(row, "role");
-    const Error error = found.flag(row, "may_select")
-        ? Error(Error::kTable, "row-level security could hide rows from role " + role,
-                fmt::format("Run this as a superuser: ALTER ROLE {} BYPASSRLS;", role))
-        : Error(Error::kTable, fmt::format("role {} has no SELECT on it (permission denied)", role),
-                fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", label, role));
+    const Error error =
+        found.flag(row, "may_select")
+            ? Error(Error::kTable, "row-level security could hide rows from role " + role,
+                    fmt::format("Run this as a superuser: ALTER ROLE {} BYPASSRLS;", role))
+            : Error(Error::kTable,
+                    fmt::format("role {} has no SELECT on it (permission denied)", role),
+                    fmt::format("Run this as its owner: GRANT SELECT ON {} TO {};", label, role));
     tables.push_back({static_cast<Oid>(found.number(row, "oid")), label, error});
   }
   return tables;
 }
 
-int check_right_to_copy(Connection& sql, const Extension& extension, const PluginOptions& options, Tell tell) {
+int check_right_to_copy(Connection& sql, const Extension& extension, const PluginOptions& options,
+                        Tell tell) {
   const std::vector<UnreadableTable> tables = find_unreadable_tables(sql, extension, options);
   for (const auto& [oid, label, error] : tables) {
-    tell("error", fmt::format("{}: --snapshot cannot copy it, since {}", label, error.what()), error.remedy);
+    tell("error", fmt::format("{}: --snapshot cannot copy it, since {}", label, error.what()),
+         error.remedy);
   }
   return static_cast<int>(tables.size());
 }

@@ -13,7 +13,8 @@ struct UnreadableTable {
 };
 
 // The selected tables that the role could not copy. This waits for no lock.
-std::vector<UnreadableTable> find_unreadable_tables(Connection& sql, const Extension& extension, const PluginOptions& options);
+std::vector<UnreadableTable> find_unreadable_tables(Connection& sql, const Extension& extension,
+                                                    const PluginOptions& options);
 
 // Each of these has `tell` print its findings. Those that can find errors count them.
 using Tell = decltype(report);

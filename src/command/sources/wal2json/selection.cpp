@@ -61,18 +61,18 @@ std::set<Oid> oids_of(const Map& map) {
 constexpr const char* kSentDifferently = "the options send it differently than before";
 
 // One change of options, from the checkpoint's to today's.
-class Adoption {
+class OptionChange {
  public:
-  Adoption(SessionContext& session, const Extension& extension, Survey& survey)
+  OptionChange(SessionContext& session, const Extension& extension, TableNews& news)
       : session_(session),
         sql_(session.sql),
         extension_(extension),
         checkpoint_(session.checkpoint),
-        survey_(survey) {}
+        news_(news) {}
 
   void run(const std::optional<PluginOptions>& earlier, const PluginOptions& today) {
-    const bool is_same = checkpoint_.origin.options == today;
-    const bool is_empty = checkpoint_.tables.empty() && !checkpoint_.origin.knows_all_tables;
+    const bool is_same = checkpoint_.stream.options == today;
+    const bool is_empty = checkpoint_.tables.empty() && !checkpoint_.stream.knows_all_tables;
     if ((is_same || is_empty) && checkpoint_.pins.empty() && !withholds_by_name(today.parsed()))
       return;
     now_ = flushed_moment(sql_).position;
@@ -83,7 +83,7 @@ class Adoption {
       find_departures();
     }
     compare_hashes();
-    warn_of_renamed_tables();
+    warn_of_renamed_tables(today);
     adopt_pins(earlier == today ? kNever : 0);
   }
 
@@ -139,23 +139,23 @@ class Adoption {
       const auto known = checkpoint_.tables.find(oid);
       if (known != checkpoint_.tables.end()) known->second.gone_at.reset();
       if (unchanged.contains(oid)) continue;
-      if (known == checkpoint_.tables.end()) checkpoint_.origin.knows_all_tables = false;
+      if (known == checkpoint_.tables.end()) checkpoint_.stream.knows_all_tables = false;
       outdate(oid, kSentDifferently);
     }
   }
 
   // Formats 1 and 2 leave a new table to the stream, which may not have told of it.
   void adopt_streamed_tables() {
-    if (new_.options.format_version >= 3 || !checkpoint_.origin.knows_all_tables) return;
-    checkpoint_.origin.has_stray_rows |= !old_;
+    if (new_.options.format_version >= 3 || !checkpoint_.stream.knows_all_tables) return;
+    checkpoint_.stream.has_uncopied_rows |= !old_;
     if (!old_) return;
     for (const auto& [oid, leaves] : old_->leaves) {
-      if (checkpoint_.tables.try_emplace(oid).second) survey_.streamed.insert(oid);
+      if (checkpoint_.tables.try_emplace(oid).second) news_.streamed.insert(oid);
     }
   }
 
   std::set<Oid> unchanged_tables() const {
-    if (!old_ && !checkpoint_.origin.options) {
+    if (!old_ && !checkpoint_.stream.options) {
       return unchanged_since_first_version(session_.stored, session_.settings, new_.tables);
     }
     if (!old_) return {};
@@ -191,7 +191,7 @@ class Adoption {
   // in a publication. So it goes only when the stream has got to today, unless that is ruled out.
   void plan_departure(Oid oid, TrackedTable& tracked, const CatalogTable* today) {
     const bool may_have_rows = tracked.state.phase == Phase::kLive || tracked.state.is_stale ||
-                               survey_.streamed.contains(oid);
+                               news_.streamed.contains(oid);
     if (tracked.sent_name.empty() && may_have_rows && !tracked.name.table.empty()) {
       tracked.sent_name = (today != nullptr ? today->sent_name : tracked.name).json();
     }
@@ -235,10 +235,15 @@ class Adoption {
   }
 
   // This can surprise, as when a table that was filled under a withheld name is swapped in.
-  void warn_of_renamed_tables() const {
+  void warn_of_renamed_tables(const PluginOptions& today) const {
     std::set<Oid> pinned;
-    for (const auto& [entry, pin] : new_.pins) {
-      if (entry.starts_with(fmt::format("{}:", pin.table))) pinned.insert(pin.table);
+    const Filters filters = with_pins(today, new_.pins).parsed().filters;
+    for (const GivenPin& pin : filters.given_pins()) {
+      const std::array<std::string_view, 2> name{pin.schema, pin.table};
+      if (pin.column_number == 0 &&
+          filters.filtered_tables.matches(name, filters.character_length)) {
+        pinned.insert(pin.table_oid);
+      }
     }
     for (const auto& [oid, table] : look_up_tables(sql_, pinned, new_.options.format_version)) {
       if (table.is_partition ||
@@ -262,24 +267,24 @@ class Adoption {
   }
 
   void outdate(Oid oid, const char* cause) {
-    if (checkpoint_.tables.contains(oid)) survey_.outdated.try_emplace(oid, cause);
+    if (checkpoint_.tables.contains(oid)) news_.outdated.try_emplace(oid, cause);
   }
 
   SessionContext& session_;
   Connection& sql_;
   const Extension& extension_;
   Checkpoint& checkpoint_;
-  Survey& survey_;
+  TableNews& news_;
   Lsn now_ = 0;
   Selection new_;
   std::optional<Selection> old_;  // unset if the old options are the same, unknown or invalid
 };
 
 // Version 1 did not hear of tables that joined a publication in formats 1 and 2.
-void allow_for_first_version(const PluginOptions& today, Origin& origin) {
+void allow_for_first_version(const PluginOptions& today, StreamInfo& stream) {
   if (today.format_version() >= 3 || !today.parsed().filters.publications) return;
-  origin.has_stray_rows |= origin.knows_all_tables;
-  origin.knows_all_tables = false;
+  stream.has_uncopied_rows |= stream.knows_all_tables;
+  stream.knows_all_tables = false;
 }
 
 }  // namespace
@@ -287,35 +292,35 @@ void allow_for_first_version(const PluginOptions& today, Origin& origin) {
 std::optional<PluginOptions> earlier_options(const Checkpoint& checkpoint, const Entries& stored,
                                              const SourceSettings& settings,
                                              const PluginOptions& today) {
-  if (checkpoint.origin.options) return checkpoint.origin.options;
+  if (checkpoint.stream.options) return checkpoint.stream.options;
   return options_of_first_version(stored, settings, today.defaults);
 }
 
-void adopt_options(SessionContext& session, Survey& survey) {
+void adopt_options(SessionContext& session, TableNews& news) {
   Checkpoint& checkpoint = session.checkpoint;
-  Origin& origin = checkpoint.origin;
+  StreamInfo& stream = checkpoint.stream;
   const PluginOptions today = with_server_defaults(session.settings.options, session.sql);
   refuse_malformed_exclusions(today);
   const auto earlier = earlier_options(checkpoint, session.stored, session.settings, today);
   const uint64_t choice = choice_of_changes(today);
-  if (!checkpoint.partly_held.empty() && origin.choice_of_changes != choice) {
+  if (!checkpoint.partly_stored.empty() && stream.choice_of_changes != choice) {
     throw Error(Error::kPermanent,
                 "the destination holds part of a transaction that was read with other options",
                 "Start it once more with the earlier options and wal2json.options. Until then only "
                 "max-value-size and the lists of tables and columns can change.");
   }
-  if (!origin.options) allow_for_first_version(today, origin);
+  if (!stream.options) allow_for_first_version(today, stream);
   if (session.extension) {
-    Adoption(session, *session.extension, survey).run(earlier, today);
+    OptionChange(session, *session.extension, news).run(earlier, today);
   } else if (earlier != today) {
-    origin.knows_all_tables = false;
-    for (const auto& [oid, tracked] : checkpoint.tables) survey.outdated[oid] = kSentDifferently;
+    stream.knows_all_tables = false;
+    for (const auto& [oid, tracked] : checkpoint.tables) news.outdated[oid] = kSentDifferently;
   }
   if (!earlier || choice_of_tables(*earlier) != choice_of_tables(today)) {
-    origin.reselected_at = read_moment(session.sql).position;
+    stream.reselected_at = read_moment(session.sql).position;
   }
-  origin.options = today;
-  origin.choice_of_changes = choice;
+  stream.options = today;
+  stream.choice_of_changes = choice;
 }
 
 }  // namespace wal2json::command

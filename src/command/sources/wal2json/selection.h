@@ -17,6 +17,6 @@ std::optional<PluginOptions> earlier_options(const Checkpoint& checkpoint, const
 
 // Puts today's options in the checkpoint. Each table that they send differently is outdated, and
 // each that they no longer select is also given a position at which it is gone.
-void adopt_options(SessionContext& session, Survey& survey);
+void adopt_options(SessionContext& session, TableNews& news);
 
 }  // namespace wal2json::command

@@ -29,16 +29,16 @@ class PluginSession final : public Session {
     context_.extension = find_extension(settings, sql_);
   }
 
-  Survey resume() override {
+  TableNews resume() override {
     Connection replication = sql_.another(Connection::Mode::kReplication);
     const bool is_new_slot = create_slot_if_needed(settings_, sql_, replication, checkpoint_);
     memory_.has_created_slot |= is_new_slot;
-    Survey survey = join_server(settings_, sql_, replication, checkpoint_);
-    adopt_options(context_, survey);
+    TableNews news = join_server(settings_, sql_, replication, checkpoint_);
+    adopt_options(context_, news);
     options_ = context_.options().parsed();
     // Some options are refused only when decoding starts, and by then the slot would be in use.
     if (is_new_slot) peek_slot(sql_, settings_.slot, checkpoint_.position, context_.options());
-    return survey;
+    return news;
   }
 
   // A stream that does not tell of tables has all rows of a new one too. But it lacks those that a
@@ -66,19 +66,20 @@ class PluginSession final : public Session {
 
   // The slot may have a rename that has not yet been pinned. And in formats 1 and 2 a row has only
   // its table's name, so a copy must not come before the rows of an earlier table with that name.
-  Outlook look_ahead() override {
+  CopyObstacles look_ahead() override {
     const bool goes_by_name = options_.format_version < 3;
-    Outlook outlook;
-    for (const auto& table : find_unreadable_tables(sql_, context_.extension.value(), context_.options())) {
-      outlook.refused.emplace(table.oid, table.error);
+    CopyObstacles obstacles;
+    for (const auto& table :
+         find_unreadable_tables(sql_, context_.extension.value(), context_.options())) {
+      obstacles.refused.emplace(table.oid, table.error);
     }
-    if (!goes_by_name && !withholds_by_name(options_)) return outlook;
+    if (!goes_by_name && !withholds_by_name(options_)) return obstacles;
     store_pins();
     const Backlog backlog =
         read_backlog(context_, context_.options(), flushed_moment(sql_).position);
-    outlook.needs_new_list = store_pins();
-    if (goes_by_name) outlook.postponed = backlog.named;
-    return outlook;
+    obstacles.needs_new_list = store_pins();
+    if (goes_by_name) obstacles.postponed = backlog.named;
+    return obstacles;
   }
 
   std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) override {
@@ -148,11 +149,12 @@ class PluginSession final : public Session {
     return has_new;
   }
 
-  // Tokens are kept until their sample is passed, since they say which tables it vouches for.
+  // If the WAL sample shows a restore, the tokens say which tables to copy again. So they are kept
+  // until the stream has passed the sample too.
   void forget_passed_copies() {
-    Evidence& evidence = checkpoint_.evidence;
-    if (context_.has_new_copy || evidence.after_copies.end > checkpoint_.position) return;
-    if (evidence.after_copies.end != 0) evidence.passed = std::exchange(evidence.after_copies, {});
+    ServerHistory& history = checkpoint_.history;
+    if (context_.has_new_copy || history.after_copies.end > checkpoint_.position) return;
+    if (history.after_copies.end != 0) history.passed = std::exchange(history.after_copies, {});
     std::erase_if(checkpoint_.tokens,
                   [&](const auto& token) { return token.second.until < checkpoint_.position; });
   }
@@ -160,7 +162,7 @@ class PluginSession final : public Session {
   // By this a later start can tell whether a restore has undone what the copies saw. The copies
   // are worth keeping without it, as when the server has gone or has no WAL sender to spare.
   void sample_end_of_wal() try {
-    checkpoint_.evidence.after_copies = sample_wal(sql_, checkpoint_.position);
+    checkpoint_.history.after_copies = sample_wal(sql_, checkpoint_.position);
   } catch (...) {  // NOLINT(bugprone-empty-catch)
   }
 

@@ -9,7 +9,7 @@ namespace wal2json::command {
 // What outlasts a session.
 struct SourceMemory {
   bool has_created_slot = false;
-  Patience patience;
+  SilenceLimit patience;
 };
 
 // Throws if the settings need the extension and the database lacks it.

@@ -10,15 +10,16 @@
 namespace wal2json::command {
 
 struct SessionContext {
-  // Pins that would end with the process would free a column at the next start. Without them the
-  // plugin stops at the rename, and asks for an entry with the new name.
+  // Adds the option withheld-names. A destination that keeps no checkpoint would forget the pins,
+  // and send a renamed column at its next start. So it gets none, and the plugin stops at the
+  // rename.
   PluginOptions pinned(const PluginOptions& options, Lsn start = kNever) const {
     if (!settings.is_checkpoint_kept && options.parsed().filters.has_column_lists()) return options;
     return with_pins(options, checkpoint.pins, start);
   }
 
   // The checkpoint's options, as each call of the plugin gets them.
-  PluginOptions options() const { return pinned(checkpoint.origin.options.value()); }
+  PluginOptions options() const { return pinned(checkpoint.stream.options.value()); }
 
   const SourceSettings& settings;
   Checkpoint& checkpoint;

@@ -11,7 +11,7 @@ constexpr int kMostPatience = 1024;
 
 PluginOptions options_for_stream(const SessionContext& session) {
   const Checkpoint& checkpoint = session.checkpoint;
-  PluginOptions options = session.pinned(checkpoint.origin.options.value(), checkpoint.position);
+  PluginOptions options = session.pinned(checkpoint.stream.options.value(), checkpoint.position);
   if (options.format_version() == 1) options = options.with("include-lsn", "on");
   std::string tokens;
   for (const auto& [text, token] : checkpoint.tokens) add_item(tokens, text);
@@ -33,7 +33,7 @@ Replication start_replication(SessionContext& session, int patience,
 
 class SlotStream final : public ChangeStream {
  public:
-  SlotStream(SessionContext& session, XidWatch& xids, Patience& patience)
+  SlotStream(SessionContext& session, XidWatch& xids, SilenceLimit& patience)
       : session_(session),
         xids_(xids),
         patience_(patience),
@@ -52,7 +52,7 @@ class SlotStream final : public ChangeStream {
     xids_.ask_if_due();
     xids_.settle();
     std::vector<Batch> batches = replication_.receive(timeout);
-    ServerTime& seen_at = session_.checkpoint.evidence.seen_at;
+    ServerTime& seen_at = session_.checkpoint.history.seen_at;
     for (Batch& batch : batches) {
       if (batch.has_changes()) batch.kind = kind_of_batch(batch.bytes);
       if (is_format_1_ && batch.has_changes()) take_end_of_document(batch, shows_lsn_);
@@ -74,7 +74,7 @@ class SlotStream final : public ChangeStream {
  private:
   SessionContext& session_;
   XidWatch& xids_;
-  Patience& patience_;
+  SilenceLimit& patience_;
   const bool is_format_1_ = session_.settings.options.format_version() == 1;
   const bool shows_lsn_ = session_.options().parsed().include_lsn;
   std::atomic<Lsn> received_;
@@ -84,7 +84,7 @@ class SlotStream final : public ChangeStream {
 }  // namespace
 
 std::unique_ptr<ChangeStream> follow_slot(SessionContext& session, XidWatch& xids,
-                                          Patience& patience) {
+                                          SilenceLimit& patience) {
   if (patience.position != session.checkpoint.position) patience.factor = 1;
   auto stream = std::make_unique<SlotStream>(session, xids, patience);
   check_slot_position(session.settings, session.sql, session.checkpoint);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kLockTimeout = "55P03";
 
-std::string_view marker_of(const Piece& first) {
+std::string_view marker_of(const Chunk& first) {
   return std::string_view(first.bytes).substr(0, first.bytes.find('\n'));
 }
 
@@ -24,21 +24,21 @@ class Snapshots final : public CopyStream {
         deadlocks_(session.sql),
         jobs_(session.sql, tasks_.size(), std::bind_front(&Snapshots::command, this), jobs) {}
 
-  std::vector<Piece> receive(Milliseconds timeout) override {
+  std::vector<Chunk> receive(Milliseconds timeout) override {
     deadlocks_.look(jobs_.processes());
-    std::vector<Piece> pieces = jobs_.receive(timeout);
-    for (Piece& piece : pieces) {
-      if (piece.failure) piece.failure = blaming_table(piece.failure);
+    std::vector<Chunk> chunks = jobs_.receive(timeout);
+    for (Chunk& chunk : chunks) {
+      if (chunk.failure) chunk.failure = blaming_table(chunk.failure);
     }
-    return pieces;
+    return chunks;
   }
 
-  Snapshot open(const Piece& piece) override {
-    const std::string_view marker = marker_of(piece);
+  Snapshot open(const Chunk& chunk) override {
+    const std::string_view marker = marker_of(chunk);
     if (options_.format_version() < 3) {
-      unannounced_ = piece.task;
+      unannounced_ = chunk.task;
       return {token_in_marker(marker), read_moment(session_.sql).position,
-              tasks_[piece.task].table.sent_as};
+              tasks_[chunk.task].table.sent_as};
     }
     if (json::to_lsn(json::find(marker, "lsn")) < session_.checkpoint.position) {
       throw Error(Error::kTransient,
@@ -48,21 +48,22 @@ class Snapshots final : public CopyStream {
             static_cast<Oid>(json::to_number(json::find(marker, "oid")))};
   }
 
-  void read(const Piece& piece, const TakeChange& take) override {
-    std::string_view lines = piece.bytes;
-    if (std::exchange(unannounced_, std::nullopt) == piece.task) {
-      announce(piece, take);
-      lines.remove_prefix(std::min(lines.size(), marker_of(piece).size() + 1));
+  void read(const Chunk& chunk, const TakeChange& take) override {
+    std::string_view lines = chunk.bytes;
+    if (std::exchange(unannounced_, std::nullopt) == chunk.task) {
+      announce(chunk, take);
+      lines.remove_prefix(std::min(lines.size(), marker_of(chunk).size() + 1));
     }
     session_.parser.read(lines, Change::From::kCopy, take);
-    session_.has_new_copy |= piece.kind == Piece::Kind::kLastRows;
+    session_.has_new_copy |= chunk.kind == Chunk::Kind::kLastRows;
   }
 
   void abandon(size_t task) override { jobs_.abandon(task); }
 
  private:
   std::string command(const Connection& connection, size_t task) const {
-    const std::string copy = session_.extension.value().snapshot_command(connection, options_, tasks_[task].table.oid);
+    const std::string copy =
+        session_.extension.value().snapshot_command(connection, options_, tasks_[task].table.oid);
     return tasks_[task].may_wait ? copy : "SET LOCAL lock_timeout = '10s';" + copy;
   }
 
@@ -77,12 +78,14 @@ class Snapshots final : public CopyStream {
   }
 
   static std::string remedy_for(const ServerError& error) {
-    if (error.sqlstate == kLockTimeout) return "End the transaction that has long been writing to it, or holds its lock.";
-    return !error.remedy.empty() ? error.remedy : "Mend that, or leave the table out with -o filter-tables.";
+    if (error.sqlstate == kLockTimeout)
+      return "End the transaction that has long been writing to it, or holds its lock.";
+    return !error.remedy.empty() ? error.remedy
+                                 : "Mend that, or leave the table out with -o filter-tables.";
   }
 
   // A snapshot in format 1 or 2 does not name its table, and does not discard the earlier rows.
-  void announce(const Piece& first, const TakeChange& take) {
+  void announce(const Chunk& first, const TakeChange& take) {
     const CopyTask& task = tasks_[first.task];
     const Oid oid = task.table.sent_as;
     const auto found = look_up_tables(session_.sql, {oid}, parsed_.format_version);

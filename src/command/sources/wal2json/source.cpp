@@ -28,7 +28,8 @@ class PluginSource final : public Source {
     }
     check_takeover(settings_, sql, checkpoint);
     // Without the extension, only the start of decoding shows whether the options are accepted.
-    if (checkpoint.position != 0 && !Extension::find(sql)) peek_slot(sql, settings_.slot, 1, with_pins(today, checkpoint.pins));
+    if (checkpoint.position != 0 && !Extension::find(sql))
+      peek_slot(sql, settings_.slot, 1, with_pins(today, checkpoint.pins));
   }
 
   void check_slot_is_free() override {
