@@ -86,8 +86,9 @@ bool is_at_start_of_wal(Connection& sql, const Slot& slot) {
   const Result sizes =
       sql.query("SELECT wal_block_size, bytes_per_wal_segment FROM pg_catalog.pg_control_init()");
   const uint64_t segment_size = sizes.number(0, "bytes_per_wal_segment");
+  if (segment_size == 0 || slot.restart == 0) return false;
   const Lsn start = slot.restart / segment_size * segment_size;
-  if (slot.restart == 0 || slot.confirmed - start > segment_size) return false;
+  if (slot.confirmed - start > segment_size) return false;
   return starts_wal_and_has_no_transaction(without_page_headers(
       read_wal(for_replication(sql), start, slot.confirmed), sizes.number(0, "wal_block_size")));
 }

@@ -1,5 +1,7 @@
 #include "plugin/plan/exposed_columns.h"
 
+#include <ranges>
+
 #include "plugin/server/sendable_text.h"
 #include "wal2json/text.h"
 
@@ -130,13 +132,12 @@ void ExposedColumns::add(Entry entry, std::span<const LineageMember> lineage) {
 
 // The entry for an ancestor covers its descendants, which keeps the hint short.
 bool ExposedColumns::is_covered(const Entry& entry, std::span<const LineageMember> lineage) const {
-  const auto wanted = wanted_.items();
-  for (auto earlier = wanted.rbegin(); earlier != wanted.rend(); ++earlier) {
-    if (lineage.size() == 1 && earlier->table != entry.table) break;
-    const bool is_alike = entry.wildcard != nullptr ? earlier->wildcard == entry.wildcard
-                                                    : earlier->name.column == entry.name.column;
-    if (is_alike && earlier->treatment == entry.treatment &&
-        std::ranges::count(lineage, earlier->table, &LineageMember::oid) > 0) {
+  for (const Entry& earlier : std::views::reverse(wanted_.items())) {
+    if (lineage.size() == 1 && earlier.table != entry.table) break;
+    const bool is_alike = entry.wildcard != nullptr ? earlier.wildcard == entry.wildcard
+                                                    : earlier.name.column == entry.name.column;
+    if (is_alike && earlier.treatment == entry.treatment &&
+        std::ranges::count(lineage, earlier.table, &LineageMember::oid) > 0) {
       return true;
     }
   }

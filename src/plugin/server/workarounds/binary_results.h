@@ -6,7 +6,7 @@
 // `_binary_` twin, though the server converts only the result of the first for the client. Both
 // keep that in a private struct, which they attach after the startup callback.
 // Majors: all.
-// Test: test/server/test_utf8_only.py.
+// Test: test/server/formats/test_utf8_only.py.
 
 #include "plugin/server/server.h"
 
