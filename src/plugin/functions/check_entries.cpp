@@ -66,7 +66,7 @@ class EntryCheck {
       if (const KnownRelation* relation = reaches[place].unsent_namesake) {
         report_in_vain(severity, option, entry, *relation);
       } else {
-        report(severity, option, entry, "matches no table", suggestion(entry, false));
+        report_unmatched(severity, option, entry, false);
       }
     }
   }
@@ -76,7 +76,7 @@ class EntryCheck {
     for (size_t place = 0; place < reaches.size(); ++place) {
       const Entry& entry = list.entries()[place];
       if (!reaches[place].matches) {
-        report(severity_of(entry), option, entry, "matches no column", suggestion(entry, true));
+        report_unmatched(severity_of(entry), option, entry, true);
       } else if (const Oid relative = reaches[place].uncovered_relative) {
         const char* name = quoted_name(relative);
         report(Severity::kWarning, option, entry,
@@ -135,6 +135,18 @@ class EntryCheck {
       for (const Oid parent : leaf.ancestry.subspan(1)) parents.find_or_add(parent);
     }
     return parents;
+  }
+
+  // An entry that misses a name only by its case is not for what is yet to be made. If it was meant
+  // to withhold, the stream would leak.
+  void report_unmatched(Severity severity, const char* option, const Entry& entry,
+                        bool is_of_column) {
+    if (severity != Severity::kError &&
+        matches_ignoring_case(entry.pattern, candidates_, filters_.character_length)) {
+      severity = Severity::kError;
+    }
+    report(severity, option, entry, is_of_column ? "matches no column" : "matches no table",
+           suggestion(entry, is_of_column));
   }
 
   void report_in_vain(Severity severity, const char* option, const Entry& entry,

@@ -2,6 +2,7 @@
 
 #include "plugin/server/catalog.h"
 #include "wal2json/edit_distance.h"
+#include "wal2json/text.h"
 
 namespace wal2json {
 namespace {
@@ -61,6 +62,25 @@ const char* nearest_name(const QualifiedPattern& typed, bool is_of_column,
   const char* name =
       quote_qualified_identifier(table->name.schema.data(), table->name.table.data());
   return is_of_column ? psprintf("%s.%s", name, quote_identifier(NameStr(column))) : name;
+}
+
+bool matches_ignoring_case(const QualifiedPattern& typed, std::span<const Candidate> candidates,
+                           CharacterLength character_length) {
+  const auto matches = [&](const NamePattern& part, std::string_view name) {
+    return part.is_literal() ? equal_ignoring_case(part.runs.front(), name)
+                             : part.matches(name, character_length);
+  };
+  return std::ranges::any_of(candidates, [&](const Candidate& candidate) {
+    CHECK_FOR_INTERRUPTS();
+    if (!matches(typed[0], candidate.name.schema) || !matches(typed[1], candidate.name.table))
+      return false;
+    if (typed.size() == 2) return true;
+    bool has_column = false;
+    scan_columns(candidate.table, [&](const FormData_pg_attribute& attribute) {
+      has_column |= matches(typed[2], NameStr(attribute.attname));
+    });
+    return has_column;
+  });
 }
 
 }  // namespace wal2json

@@ -19,4 +19,8 @@ struct Candidate {
 const char* nearest_name(const QualifiedPattern& typed, bool is_of_column,
                          std::span<const Candidate> candidates, CharacterLength character_length);
 
+// Whether `typed`, which has all its names, would match if the whole ones were in another case.
+bool matches_ignoring_case(const QualifiedPattern& typed, std::span<const Candidate> candidates,
+                           CharacterLength character_length);
+
 }  // namespace wal2json

@@ -250,6 +250,14 @@ def test_a_malformed_exclusion_is_an_error(db, pipe, option):
     assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = 's'") == []
 
 
+@pytest.mark.parametrize("option", ["filter-tables=public.Users", "filter-columns=*.*.SECRET"])
+def test_an_exclusion_in_the_wrong_case_is_an_error(db, pipe, option):
+    db.run(USERS)
+    said = pipe.run("--snapshot", "-o", option, status=PERMANENT)
+    assert "The nearest name is public.users" in said
+    assert db.run("SELECT FROM pg_replication_slots WHERE slot_name = 's'") == []
+
+
 U = "CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (2)"
 
 
