@@ -136,17 +136,17 @@ def test_a_rewrite_between_the_snapshot_and_the_copy_loses_no_rows(either_pipeli
 
 
 TABLES = """CREATE TYPE mood AS ENUM ('good', 'bad'); CREATE TYPE pair AS (x int, y mood);
-    CREATE DOMAIN dice AS real NOT NULL DEFAULT random();
+    CREATE DOMAIN dice AS real NOT NULL DEFAULT random(); CREATE TYPE spot AS (x int);
     CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL DEFAULT 0, w varchar(5),
         twice int GENERATED ALWAYS AS (id * 2) STORED);
     CREATE TABLE child (id int REFERENCES t);
-    CREATE TABLE typed (id int PRIMARY KEY, m mood, p pair[]);
+    CREATE TABLE typed (id int PRIMARY KEY, m mood, p pair[], s spot);
     CREATE TABLE parent (v int); CREATE TABLE heir () INHERITS (parent);
     CREATE TABLE tree (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
     CREATE TABLE leaf PARTITION OF tree FOR VALUES FROM (0) TO (10)"""
 
 ROWS = """INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b'); INSERT INTO child VALUES (1);
-    INSERT INTO typed VALUES (1, 'good', '{"(1,bad)"}'); INSERT INTO tree VALUES (1, 1);
+    INSERT INTO typed VALUES (1, 'good', '{"(1,bad)"}', '(1)'); INSERT INTO tree VALUES (1, 1);
     INSERT INTO parent VALUES (1); INSERT INTO heir VALUES (2)"""
 
 # Each of these is a transaction, and the stream has all that it takes.
@@ -166,8 +166,8 @@ SENT_IN_FULL = [
        CREATE TABLE "it's {new}"."100%" (id serial PRIMARY KEY, e "it's {new}"."a.%s", b mix);
        INSERT INTO "it's {new}"."100%" VALUES (1, 'it''s', ROW('[1,2)', '{abc}'))""",
     """ALTER SCHEMA "it's {new}" RENAME TO other; UPDATE other."100%" SET e = 'x'""",
-    "ALTER TYPE mood ADD VALUE 'fair' BEFORE 'bad'; ALTER TYPE pair ADD ATTRIBUTE z text",
-    "INSERT INTO typed VALUES (2, 'fair', ARRAY[ROW(1, 'fair', 'z')::pair])",
+    "ALTER TYPE mood ADD VALUE 'fair' BEFORE 'bad'; ALTER TYPE spot ADD ATTRIBUTE z text",
+    "INSERT INTO typed VALUES (2, 'fair', ARRAY[ROW(1, 'fair')::pair], ROW(2, 'z'))",
     """ALTER TYPE mood RENAME TO old_mood; CREATE TYPE mood AS ENUM ('good', 'fair', 'new');
        ALTER TABLE typed ALTER m TYPE mood USING m::text::mood; UPDATE typed SET m = 'new'""",
     "CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 'b' AS name; CREATE TABLE bare ()",
@@ -190,6 +190,7 @@ SENT_IN_FULL = [
 # After each of these, the table that is named has to be copied again.
 NOT_SENT_IN_FULL = [
     ("typed", "ALTER TYPE mood RENAME VALUE 'good' TO 'fine'"),
+    ("typed", "ALTER TYPE pair ADD ATTRIBUTE z text"),  # an array of it may have come as text
     ("typed", "ALTER TYPE pair RENAME ATTRIBUTE x TO first"),
     ("typed", "ALTER TYPE mood RENAME VALUE 'bad' TO 'poor'; ALTER TYPE mood ADD VALUE 'bad'"),
     ("typed", "ALTER TYPE pair DROP ATTRIBUTE first; INSERT INTO typed VALUES (2, 'poor')"),
@@ -240,6 +241,7 @@ def test_it_follows_from_far_behind(either_pipeline):
         "ALTER TYPE mood RENAME VALUE 'bad' TO 'sad'",
         "ALTER TYPE mood RENAME VALUE 'sad' TO 'bad'",
         *SENT_IN_FULL,
+        "ALTER TYPE pair ADD ATTRIBUTE z text",
         "DROP TABLE brief; INSERT INTO two VALUES (3)",
         "ALTER TABLE tree ATTACH PARTITION late FOR VALUES FROM (20) TO (30)",
     ]:
