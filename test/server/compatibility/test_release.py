@@ -103,6 +103,18 @@ def codes(diagnostics):
     return [diagnostic.sqlstate for diagnostic in diagnostics if diagnostic]
 
 
+def warning_codes(reading):
+    """A warning about a table's columns comes with each new plan, and how often a plan is made is
+    no promise. So only the first of each counts."""
+    seen, warnings = set(), []
+    for warning in reading.warnings:
+        text = warning.message_primary
+        if not (text.startswith("publications give different columns") and text in seen):
+            warnings.append(warning)
+        seen.add(text)
+    return codes(warnings)
+
+
 def assert_as_released(comparison, request, is_exact=True):
     """Returns today's messages."""
     today, released = read_with_nothing_freed(comparison, request)
@@ -111,7 +123,7 @@ def assert_as_released(comparison, request, is_exact=True):
         parse_records(message.data for message in today.messages)
     if is_exact:
         assert_same_messages(today, released, request)
-        assert_same(codes(today.warnings), codes(released.warnings), request)
+        assert_same(warning_codes(today), warning_codes(released), request)
     else:
         assert_same(committed(today.messages), committed(released.messages), request)
     return today.messages
