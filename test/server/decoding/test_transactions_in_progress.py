@@ -61,7 +61,9 @@ def refusal(slot, **options):
 
 
 def state_of(slot):
-    query = "SELECT to_jsonb(s) - 'inactive_since' FROM pg_replication_slots s WHERE slot_name = %s"
+    """Without what the server itself may move whenever the slot is decoded."""
+    query = """SELECT to_jsonb(s) - '{inactive_since,restart_lsn,catalog_xmin}'::text[]
+        FROM pg_replication_slots s WHERE slot_name = %s"""
     return slot.database.value(query, slot.name)
 
 
