@@ -25,6 +25,7 @@ void RenameWatch::look_at(CommitViews& commit) {
     CHECK_FOR_INTERRUPTS();
     altered.push_back(affected.table);
     guard_.pin_names(affected.table, commit.before());
+    guard_.pin_former_sources(affected.table, commit.after(), committed_xid(context_->reader));
   }
   if (guard_.consumer_keeps_pins()) {
     forget_dropped_tables(altered.items(), commit.after());

@@ -138,6 +138,10 @@ SnapshotScope decide_scope(std::span<const Relation> relations, Preview& preview
   const auto parts = selected_parts(relations, preview);
   require_selected_rows(relations, parts, preview);
   for (const SnapshotPart& part : parts) require_select(part.relation, *part.plan);
+  if (NameGuard* guard = preview.pipeline().name_guard()) {
+    for (const SnapshotPart& part : parts)
+      guard->refuse_exposure_ahead_of_slots(part.plan->relation);
+  }
 
   SnapshotScope scope{.parts = parts,
                       .subject = subject_of(oid, parts, preview.pipeline().writers())};

@@ -113,18 +113,26 @@ void ListedColumns::add_by_column_pins(std::string_view column,
 }
 
 // An allow-list has no part here: it withholds a generated column unless the consumer asks for it.
+std::span<const ConcealedName> ListedColumns::concealed_names_of_source(AttrNumber source) const {
+  Vector<ConcealedName> found;
+  for (const NumberedColumn& column : lineage_.front().columns) {
+    if (column.number != source) continue;
+    for (const ConcealedName& each : by_own_names(column.name)) {
+      const Treatment treatment = treatment_by_exclusion(filters_, each.name);
+      if (is_concealed(treatment)) found.push_back({each.name, treatment});
+    }
+  }
+  return found.items();
+}
+
 std::span<const ConcealedName> ListedColumns::by_sources(std::string_view column) const {
-  const LineageMember& table = lineage_.front();
-  const NumberedColumn* own = derivations_.empty() ? nullptr : table.find_column(column);
+  const NumberedColumn* own = derivations_.empty() ? nullptr : lineage_.front().find_column(column);
   if (own == nullptr || !own->is_generated) return {};
   Vector<ConcealedName> found;
   for (const Derivation& derivation : derivations_) {
-    const auto source =
-        std::ranges::find(table.columns, derivation.source, &NumberedColumn::number);
-    if (derivation.generated != own->number || source == table.columns.end()) continue;
-    for (const ConcealedName& each : by_own_names(source->name)) {
-      const Treatment treatment = treatment_by_exclusion(filters_, each.name);
-      if (is_concealed(treatment)) found.push_back({each.name, treatment});
+    if (derivation.generated != own->number) continue;
+    for (const ConcealedName& each : concealed_names_of_source(derivation.source)) {
+      found.push_back(each);
     }
   }
   return found.items();

@@ -34,6 +34,10 @@ class ListedColumns {
   // `pins` may be null, and so may `snapshot`, for the one in force.
   ListedColumns(const Filters& filters, const Pins* pins, Oid table, Snapshot snapshot);
 
+  // For a lineage that is no single moment's. It knows of no generated columns.
+  ListedColumns(const Filters& filters, const Pins* pins, std::span<const LineageMember> lineage)
+      : filters_(filters), pins_(pins), lineage_(lineage) {}
+
   std::span<const LineageMember> lineage() const { return lineage_; }
 
   ListedColumns without_pins() const;
@@ -43,6 +47,9 @@ class ListedColumns {
 
   // Every name that has a part in that. It needs a table that exists.
   std::span<const ConcealedName> concealed_names_of(std::string_view column) const;
+
+  // Those by which any column is concealed that is computed from this one.
+  std::span<const ConcealedName> concealed_names_of_source(AttrNumber source) const;
 
  private:
   std::span<const ConcealedName> by_own_names(std::string_view column) const;

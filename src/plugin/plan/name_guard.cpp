@@ -4,6 +4,7 @@
 #include "plugin/server/workarounds/commit_views.h"
 
 extern "C" {
+#include "storage/procarray.h"
 #include "utils/json.h"
 }
 
@@ -59,13 +60,46 @@ void NameGuard::pin_names(Oid table, Snapshot snapshot) {
     const ListedColumns listed(filters_, &pins_, table, snapshot);
     if (listed.lineage().empty()) return;
     pin_table_names(listed.lineage());
-    if (!filters_.has_column_lists()) return;
-    for (const NumberedColumn& column : listed.lineage().front().columns) {
-      for (const ConcealedName& each : listed.concealed_names_of(column.name)) {
-        pin(table, column.number, each);
+    if (filters_.has_column_lists()) pin_column_names(listed);
+  });
+}
+
+void NameGuard::pin_column_names(const ListedColumns& listed) {
+  const LineageMember& own = listed.lineage().front();
+  for (const NumberedColumn& column : own.columns) {
+    for (const ConcealedName& each : listed.concealed_names_of(column.name)) {
+      pin(own.oid, column.number, each);
+    }
+  }
+}
+
+// A source may have been renamed or dropped as well, so it is judged by all the names that it had.
+void NameGuard::pin_former_sources(Oid table, Snapshot snapshot, TransactionId since) {
+  if (!filters_.has_column_lists()) return;
+  in_temporary_context([&] {
+    const auto lineage = read_lineage(table, snapshot);
+    if (lineage.empty()) return;
+    const auto derivations = read_past_derivations(lineage.front(), since);
+    if (derivations.empty()) return;
+    const ListedColumns past(filters_, &pins_, read_past_lineage(table, since));
+    for (const auto& [column, source] : derivations) {
+      for (const ConcealedName& each : past.concealed_names_of_source(source)) {
+        pin(table, column, each);
       }
     }
   });
+}
+
+void NameGuard::refuse_exposure_ahead_of_slots(Oid table) {
+  TransactionId oldest = InvalidTransactionId;
+  ProcArrayGetReplicationSlotXmin(nullptr, &oldest);
+  if (consumer_keeps_pins() || !TransactionIdIsValid(oldest)) return;
+  in_temporary_context([&] {
+    const ListedColumns past(filters_, &pins_, read_past_lineage(table, oldest));
+    if (!past.lineage().empty()) pin_column_names(past);
+  });
+  pin_former_sources(table, nullptr, oldest);
+  refuse_exposed_columns({&table, 1}, nullptr);
 }
 
 // The lists of columns also cover those that are yet to be added, so they pin the table.

@@ -33,10 +33,19 @@ class NameGuard {
   // Pins the names by which the table, or a column of it, is withheld or hashed in `snapshot`.
   void pin_names(Oid table, Snapshot snapshot);
 
+  // Pins the names of their sources to the columns that the transaction `since`, or a later one,
+  // has turned from generated into plain ones. They need not be generated in any snapshot.
+  void pin_former_sources(Oid table, Snapshot snapshot, TransactionId since);
+
+  // For a snapshot, which is ahead of the stream. Raises the error that the stream would, if it has
+  // yet to pass a rename that exposes a column of the table.
+  void refuse_exposure_ahead_of_slots(Oid table);
+
   // Raises an error if only a pin still withholds or hashes a column of these tables.
   void refuse_exposed_columns(std::span<const Oid> tables, Snapshot snapshot) const;
 
  private:
+  void pin_column_names(const ListedColumns& listed);
   void pin_table_names(std::span<const LineageMember> lineage);
   bool matches(const PatternSet& list, const TableName& name) const;
   void pin_matches(Oid table, std::span<const TableName> names, const PatternSet& list);

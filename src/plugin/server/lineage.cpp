@@ -8,6 +8,7 @@ extern "C" {
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
+#include "utils/snapmgr.h"
 }
 
 namespace wal2json {
@@ -23,11 +24,14 @@ std::string_view read_schema_name(Oid schema, Snapshot snapshot) {
   return name;
 }
 
+NumberedColumn numbered(const FormData_pg_attribute& column) {
+  return {column.attnum, pstrdup(NameStr(column.attname)), column.attgenerated != '\0'};
+}
+
 std::span<const NumberedColumn> read_numbered_columns(Oid table, Snapshot snapshot) {
   Vector<NumberedColumn> columns;
   const auto add = [&](const FormData_pg_attribute& column) {
-    columns.push_back(
-        {column.attnum, pstrdup(NameStr(column.attname)), column.attgenerated != '\0'});
+    columns.push_back(numbered(column));
   };
   scan_columns(table, add, snapshot);
   return columns.items();
@@ -48,6 +52,70 @@ AttrNumber dependent_column(const FormData_pg_depend& link, Oid table, Snapshot 
   scan_catalog(AttrDefaultRelationId, AttrDefaultOidIndexId, {{Anum_pg_attrdef_oid, link.objid}},
                keep, snapshot);
   return column;
+}
+
+std::span<const Derivation> read_all_derivations(Oid table, Snapshot snapshot) {
+  Vector<Derivation> derivations;
+  const auto consider = [&](HeapTuple row) {
+    const auto& link = fields_of<FormData_pg_depend>(row);
+    if (link.refobjsubid <= 0) return;
+    const AttrNumber column = dependent_column(link, table, snapshot);
+    if (column > 0 && column != link.refobjsubid) {
+      derivations.push_back({column, static_cast<AttrNumber>(link.refobjsubid)});
+    }
+  };
+  scan_catalog(DependRelationId, DependReferenceIndexId,
+               {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, table}},
+               consider, snapshot);
+  return derivations.items();
+}
+
+bool has_held_since(HeapTupleHeader row, TransactionId since) {
+  const bool was_committed =
+      HeapTupleHeaderXminCommitted(row) ||
+      (!HeapTupleHeaderXminInvalid(row) && TransactionIdDidCommit(HeapTupleHeaderGetRawXmin(row)));
+  if (!was_committed) return false;
+  if ((row->t_infomask & (HEAP_XMAX_INVALID | HEAP_XMAX_LOCK_ONLY)) != 0) return true;
+  const TransactionId end = HeapTupleHeaderGetUpdateXid(row);
+  return TransactionIdFollowsOrEquals(end, since) || !TransactionIdDidCommit(end);
+}
+
+// Calls `visit` with the fields of each version of the rows that have `oid` in `column`.
+template <typename Form, typename Visit>
+void scan_past(Oid catalog, Oid index, AttrNumber column, Oid oid, TransactionId since,
+               Visit visit) {
+  const auto visit_if_held = [&](HeapTuple row) {
+    if (has_held_since(row->t_data, since)) visit(fields_of<Form>(row));
+  };
+  scan_catalog(catalog, index, {{column, oid}}, visit_if_held, SnapshotAny);
+}
+
+std::span<const NumberedColumn> read_past_columns(Oid table, TransactionId since) {
+  Vector<NumberedColumn> columns;
+  const auto add = [&](const FormData_pg_attribute& column) {
+    if (column.attnum > 0 && !column.attisdropped) columns.push_back(numbered(column));
+  };
+  scan_past<FormData_pg_attribute>(AttributeRelationId, AttributeRelidNumIndexId,
+                                   Anum_pg_attribute_attrelid, table, since, add);
+  return columns.items();
+}
+
+void add_past_members(Oid table, TransactionId since, Vector<LineageMember>& members) {
+  const auto columns = read_past_columns(table, since);
+  const auto add_version = [&](const FormData_pg_class& row) {
+    const auto add_name = [&](const FormData_pg_namespace& schema) {
+      const TableName name{pstrdup(NameStr(schema.nspname)), pstrdup(NameStr(row.relname))};
+      const auto is_known = [&](const auto& each) {
+        return each.oid == table && each.name == name;
+      };
+      if (std::ranges::any_of(members.items(), is_known)) return;
+      members.push_back({table, name, row.relkind == RELKIND_PARTITIONED_TABLE, columns});
+    };
+    scan_past<FormData_pg_namespace>(NamespaceRelationId, NamespaceOidIndexId,
+                                     Anum_pg_namespace_oid, row.relnamespace, since, add_name);
+  };
+  scan_past<FormData_pg_class>(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, table, since,
+                               add_version);
 }
 
 }  // namespace
@@ -80,19 +148,38 @@ std::span<const LineageMember> read_lineage(Oid table, Snapshot snapshot) {
 
 std::span<const Derivation> read_derivations(const LineageMember& table, Snapshot snapshot) {
   if (std::ranges::none_of(table.columns, &NumberedColumn::is_generated)) return {};
-  Vector<Derivation> derivations;
-  const auto consider = [&](HeapTuple row) {
-    const auto& link = fields_of<FormData_pg_depend>(row);
-    if (link.refobjsubid <= 0) return;
-    const AttrNumber column = dependent_column(link, table.oid, snapshot);
-    if (column > 0 && column != link.refobjsubid) {
-      derivations.push_back({column, static_cast<AttrNumber>(link.refobjsubid)});
-    }
+  return read_all_derivations(table.oid, snapshot);
+}
+
+std::span<const LineageMember> read_past_lineage(Oid table, TransactionId since) {
+  Vector<LineageMember> members;
+  List* queue = lappend_oid(NIL, table);
+  const auto add_parent = [&](const FormData_pg_inherits& link) {
+    queue = list_append_unique_oid(queue, link.inhparent);
   };
-  scan_catalog(
-      DependRelationId, DependReferenceIndexId,
-      {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, table.oid}},
-      consider, snapshot);
+  for (int next = 0; next < list_length(queue); ++next) {
+    const Oid oid = list_nth_oid(queue, next);
+    add_past_members(oid, since, members);
+    scan_past<FormData_pg_inherits>(InheritsRelationId, InheritsRelidSeqnoIndexId,
+                                    Anum_pg_inherits_inhrelid, oid, since, add_parent);
+  }
+  return members.items();
+}
+
+std::span<const Derivation> read_past_derivations(const LineageMember& table, TransactionId since) {
+  Bitmapset* former = nullptr;
+  for (const NumberedColumn& past : read_past_columns(table.oid, since)) {
+    if (!past.is_generated) continue;
+    const auto now = std::ranges::find(table.columns, past.number, &NumberedColumn::number);
+    if (now != table.columns.end() && !now->is_generated) {
+      former = bms_add_member(former, past.number);
+    }
+  }
+  if (former == nullptr) return {};
+  Vector<Derivation> derivations;
+  for (const Derivation& derivation : read_all_derivations(table.oid, SnapshotAny)) {
+    if (bms_is_member(derivation.generated, former)) derivations.push_back(derivation);
+  }
   return derivations.items();
 }
 

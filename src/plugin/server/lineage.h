@@ -38,4 +38,13 @@ struct Derivation {
 
 std::span<const Derivation> read_derivations(const LineageMember& table, Snapshot snapshot);
 
+// The rest read the old versions of catalog rows, which the server keeps for as long as a slot may
+// need them. They show all that has held at any moment since the transaction `since` began.
+
+// As read_lineage, with a member for each name of each table, and a column for each of its names.
+std::span<const LineageMember> read_past_lineage(Oid table, TransactionId since);
+
+// Those of the table's columns that were generated, and are no longer.
+std::span<const Derivation> read_past_derivations(const LineageMember& table, TransactionId since);
+
 }  // namespace wal2json

@@ -220,6 +220,7 @@ def test_what_is_withheld_with_another_column_is_guarded_like_it(db, slot, chang
     db.run(change)
     lists = FAMILY_LISTS | {"add_tables": f"public.{table}"}
     followed = with_hint_followed(error_of(slot.messages, **lists), lists)
+    assert "would no longer be" in error_of(take_snapshot, db, table, **lists).message_primary
     db.run(f"INSERT INTO {table} SELECT 2, 'hush'")
     slot.messages(withheld_names="", **lists)
     pinned = lists | {"withheld_names": as_option(take_pins(db.session))}
@@ -227,6 +228,58 @@ def test_what_is_withheld_with_another_column_is_guarded_like_it(db, slot, chang
         sent = output(slot, **options) + "".join(snapshot_messages(db, table, **options))
         assert SECRET not in sent.lower()
         assert sent.count('"insert"') == 4
+
+
+@each_rename
+@each_column_list
+def test_a_snapshot_stops_at_a_rename_that_the_slot_has_yet_to_pass(db, slot, rename, table, lists):
+    db.run(rename)
+    if lists == COLUMN_LISTS["allowed"] and table == "app.users":
+        followed = lists  # neither name is on the list
+    else:
+        followed = with_hint_followed(error_of(take_snapshot, db, table, **lists), lists)
+    assert SECRET not in "".join(snapshot_messages(db, table, **followed))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["ALTER TABLE new RENAME pw TO word", "ALTER TABLE new RENAME word TO phrase"],
+        ["ALTER TABLE new RENAME pw TO word; ALTER TABLE new ADD pw text"],
+        ["ALTER TABLE new RENAME pw TO word", "VACUUM FULL pg_attribute"],
+    ],
+)
+def test_a_snapshot_knows_names_that_came_and_went_after_the_slot_was_made(db, slot, changes):
+    db.run("CREATE TABLE new (id int, pw text); INSERT INTO new VALUES (1, 'hush')")
+    for change in changes:
+        db.run(change)
+    error = error_of(take_snapshot, db, "new", filter_columns="*.*.pw")
+    assert "would no longer be withheld" in error.message_primary
+
+
+def test_a_snapshot_ignores_a_rename_that_was_rolled_back(db, slot):
+    db.run("BEGIN; ALTER TABLE app.users RENAME id TO pw; ROLLBACK")
+    [row] = take_snapshot(db, "app.users", filter_columns="*.*.pw").rows
+    assert "id" in str(row)
+
+
+@pytest.mark.parametrize("then", ["", "; ALTER TABLE app.users DROP email"])
+def test_a_column_that_is_generated_only_within_one_transaction(db, slot, then):
+    db.run(
+        "ALTER TABLE app.users ADD loud text GENERATED ALWAYS AS (upper(email)) STORED;"
+        f"ALTER TABLE app.users ALTER loud DROP EXPRESSION{then}"
+    )
+    db.run("UPDATE app.users SET id = 1")
+    for error in (
+        error_of(slot.messages, **FILTERED),
+        error_of(take_snapshot, db, "app.users", **FILTERED),
+    ):
+        assert "Add app.users.loud to" in error.message_hint
+    sent = output(slot, withheld_names="", **FILTERED)
+    pins = as_option(take_pins(db.session))
+    sent += "".join(snapshot_messages(db, "app.users", withheld_names=pins, **FILTERED))
+    assert '"update"' in sent
+    assert SECRET not in sent.lower()
 
 
 def test_a_partition_of_a_withheld_root_stays_withheld_once_it_is_detached(db, slot):
