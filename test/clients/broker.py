@@ -61,7 +61,7 @@ def settings_for(listeners):
 class Broker:
     """It has a plain listener at `address`, besides any others."""
 
-    def __init__(self, folder, other_listeners=(), other_settings=""):
+    def __init__(self, folder, other_listeners=(), other_settings="", megabytes=256):
         self.folder = folder
         self._port = free_port()
         self.address = f"127.0.0.1:{self._port}"
@@ -75,10 +75,16 @@ class Broker:
             stdout=subprocess.DEVNULL,
             check=True,
         )
-        command = [*java("kafka", "kafka.Kafka", 256), settings]
+        command = [*java("kafka", "kafka.Kafka", megabytes), settings]
         self._start = lambda: Program(command, folder / "output")
         self.program = self._start()
         self._admin = None
+
+    def restart_with(self, setting):
+        """Takes a line of server.properties."""
+        with (self.folder / "server.properties").open("a") as settings:
+            settings.write(f"\n{setting}\n")
+        self.kill_and_start()
 
     def kill_and_start(self):
         """The new broker can register only once the old one's session has timed out."""
@@ -119,6 +125,7 @@ class Broker:
             "enable.partition.eof": True,
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 10,
+            "receive.message.max.bytes": 1 << 30,
         }
         unfinished = set(self.partitions_of(topics))
         with contextlib.closing(Consumer(settings)) as consumer:
@@ -138,8 +145,8 @@ class Broker:
 
 
 @contextlib.contextmanager
-def running_broker(*arguments):
-    broker = Broker(*arguments)
+def running_broker(*arguments, **keywords):
+    broker = Broker(*arguments, **keywords)
     try:
         broker.wait_until_ready()
         yield broker

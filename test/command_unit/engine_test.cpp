@@ -73,7 +73,7 @@ class FakeSession final : public Session {
  public:
   explicit FakeSession(FakeServer& server) : server_(server) {}
 
-  TableNews resume() override { return {}; }
+  TableNews resume(const std::function<void()>&) override { return {}; }
   Traits traits() const override { return {}; }
   Lsn now() override { return kEnd; }
   std::vector<SelectedTable> tables() override {
@@ -104,7 +104,7 @@ class FakeSession final : public Session {
 
 struct FakeSource final : Source, FakeServer {
   const std::string& database() const override { return name; }
-  void check(const Entries&) override {}
+  bool check(const Entries&) override { return true; }
   void check_slot_is_free() override {}
   std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries&) override {
     checkpoint.stream.slot = name;

@@ -128,6 +128,18 @@ class Cluster:
         self.stop()
         self.start()
 
+    def take_data_of(self, other):
+        """Becomes a clone of it, slots and all, as by a snapshot of its disk."""
+        data = self.folder / "data"
+        own_settings = (data / "postgresql.conf").read_text()
+        self.stop()
+        other.stop()
+        shutil.rmtree(data)
+        run("cp", "-a", other.folder / "data", data)
+        (data / "postgresql.conf").write_text(own_settings)
+        other.start()
+        self.start()
+
     def install(self, library):
         """Replaces wal2json.so as dpkg does: processes that have loaded the old file keep it."""
         staged = self.folder / "lib" / "wal2json.new"

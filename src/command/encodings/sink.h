@@ -48,6 +48,8 @@ class Sink {
   virtual void request_copies(const std::set<Oid>& tables) = 0;
   virtual std::set<Oid> take_requests() = 0;
 
+  virtual void check_for_other_writer() {}
+  virtual void show_presence() {}
   virtual void flush() {}
   virtual bool wants_commit() const { return false; }
   virtual bool is_overdue() const { return false; }

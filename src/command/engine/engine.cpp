@@ -20,7 +20,7 @@ void fail_if_set_aside(const Tracker& tracker) {
 void Engine::check(Source& source) try {
   const Entries stored = destination_.peek();
   has_checkpoint_ = !stored.empty();
-  source.check(stored);
+  if (!source.check(stored) && !has_started_) destination_.check_for_other_writer();
 } catch (const Gap& gap) {
   throw with_remedy(gap);
 }
@@ -70,7 +70,7 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   Tracker tracker(settings, checkpoint, *session, destination_);
   const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
   Writer writer(pipeline);
-  tracker.resume(session->resume(), is_start);
+  tracker.resume(session->resume([&] { destination_.show_presence(); }), is_start);
   if (const auto failure = std::exchange(failed_copy_, std::nullopt)) {
     checkpoint.tables[failure->table].name = failure->name;
     tracker.set_aside(failure->table, failure->error, false);

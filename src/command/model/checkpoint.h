@@ -24,6 +24,8 @@ struct StreamInfo {
   uint64_t timeline = 0;  // 0 on a standby, where it can change while the stream runs
   std::string slot;
   std::string format;
+  std::string server_start;  // when the server was started, which tells it from any clone
+  std::string currency;      // the locale that decides how many decimals money has
 
   // None in a new destination, and none in version 1, which has only their digest.
   std::optional<PluginOptions> options;

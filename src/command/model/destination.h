@@ -84,6 +84,12 @@ class Destination {
   // forgets that.
   virtual std::map<Oid, std::string> take_lost_tables(const Checkpoint&) { return {}; }
 
+  // Throws if another process is writing here. That can take some seconds to tell.
+  virtual void check_for_other_writer() {}
+
+  // Lets others see that it has a writer, during a long wait in which nothing is written.
+  virtual void show_presence() {}
+
   // The source has nothing more at hand for now.
   virtual void flush() {}
 

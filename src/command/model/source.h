@@ -146,8 +146,9 @@ class Session {
 
   virtual ~Session() = default;
 
-  // The first call. It throws a Gap unless the server can go on exactly at the checkpoint.
-  virtual TableNews resume() = 0;
+  // The first call. It throws a Gap unless the server can go on exactly at the checkpoint. Making
+  // a slot can take long, and `while_waiting` is called again and again meanwhile.
+  virtual TableNews resume(const std::function<void()>& while_waiting) = 0;
   virtual Traits traits() const = 0;
 
   // A position that is past all that has been committed, and that the stream gets to at once.
@@ -176,8 +177,9 @@ class Source {
   virtual const std::string& database() const = 0;
 
   // Throws if the options are wrong, the destination is another stream's, or the slot is in use.
-  // Recovering a destination can fence its writer, so this comes first.
-  virtual void check(const Entries& stored) = 0;
+  // Recovering a destination can fence its writer, so this comes first. Gives whether it has ruled
+  // out any such writer, which it cannot if that may be reading another server or slot.
+  virtual bool check(const Entries& stored) = 0;
 
   // Throws a transient error while another process uses the slot.
   virtual void check_slot_is_free() = 0;

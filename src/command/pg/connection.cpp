@@ -15,12 +15,17 @@ using ConnectionOptions = Owned<PQconninfoOption, PQconninfoFree>;
 
 // No default of the role's may cut a long copy short, or have it see an old moment. The server is
 // to notice soon if this machine dies, since the session may hold a snapshot or a reservation.
-constexpr const char* kSessionSettings =
-    "SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings"
-    " WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout',"
-    "   'idle_session_timeout', 'idle_in_transaction_session_timeout');"
-    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;"
-    "SET default_transaction_isolation = 'read committed'";
+std::string session_settings(int major) {
+  return fmt::format(
+      "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = "
+      "0;"
+      "{}{}"
+      "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = "
+      "3;"
+      "SET default_transaction_isolation = 'read committed'",
+      major >= 14 ? "SET idle_session_timeout = 0;" : "",
+      major >= 17 ? "SET transaction_timeout = 0;" : "");
+}
 
 std::string field(const PGresult* result, char code) {
   const char* text = PQresultErrorField(result, code);
@@ -131,7 +136,7 @@ Connection::Connection(const Keywords& keywords, bool expand_dbname) {
     throw Error(lasts ? Error::kPermanent : Error::kTransient, message);
   }
   PQsetNoticeReceiver(get(), on_notice, listeners_.get());
-  query(kSessionSettings);
+  query(session_settings(major()));
   needs_utf8_checked_ =
       parameter("server_encoding") == "SQL_ASCII" && parameter("client_encoding") == "UTF8";
   if (needs_utf8_checked_) query("SET client_encoding = SQL_ASCII");

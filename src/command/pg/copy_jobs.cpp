@@ -18,48 +18,62 @@ std::string_view field_of(std::string_view message) {
 
 CopyJobs::CopyJobs(const Connection& model, size_t tasks, Command command, size_t jobs)
     : command_(std::move(command)), is_abandoned_(tasks) {
-  while (connections_.size() < std::min(jobs, tasks)) {
-    connections_.push_back(model.another(Connection::Mode::kSql));
-    processes_.push_back(connections_.back().process());
+  while (jobs_.size() < std::min(jobs, tasks)) {
+    processes_.push_back(
+        jobs_.emplace_back(model.another(Connection::Mode::kSql)).connection.process());
   }
-  for (Connection& connection : connections_) {
-    threads_.emplace_back([this, &connection] { work(connection); });
-  }
+  for (Job& job : jobs_) threads_.emplace_back([this, &job] { work(job); });
 }
 
 CopyJobs::~CopyJobs() {
   is_ending_ = true;
 }
 
-void CopyJobs::work(Connection& connection) try {
+std::vector<CopyJobs::Silence> CopyJobs::take_silences(Milliseconds limit) {
+  std::vector<Silence> silences;
+  for (size_t index = 0; index < jobs_.size(); ++index) {
+    if (jobs_[index].silence.load() < limit) continue;
+    jobs_[index].silence = 0ms;
+    silences.push_back({processes_[index], jobs_[index].task});
+  }
+  return silences;
+}
+
+void CopyJobs::work(Job& job) try {
   for (size_t task = 0; (task = next_task_++) < is_abandoned_.size();) {
     try {
       if (is_abandoned_[task]) throw Error(Error::kTable, "the copy was given up");
       hand_over({Chunk::Kind::kStarted, task});
-      run(connection, task);
+      job.task = task;
+      run(job);
     } catch (const std::exception&) {
       hand_over({.kind = Chunk::Kind::kFailure, .task = task, .failure = std::current_exception()});
     }
   }
 } catch (const Stopped&) {
-  connection.cancel();
+  job.connection.cancel();
 }
 
 // An abandoned task is cancelled and read to its end, which leaves the connection fit for the next.
-void CopyJobs::run(Connection& connection, size_t task) {
+void CopyJobs::run(Job& job) {
+  Connection& connection = job.connection;
+  const size_t task = job.task;
   bool is_cancelled = false;
   const Connection::Watch watch = [&] {
     throw_if_ending();
     if (is_abandoned_[task] && !std::exchange(is_cancelled, true)) connection.cancel();
   };
-  connection.query(command_(connection, task), watch);
+  connection.query(command_(connection, task), [&] {
+    watch();
+    job.silence = job.silence.load() + kTick;
+  });
   std::string lines;
   CopyData row;
   for (Connection::Copy state{}; state != Connection::Copy::kEnded;) {
     state = connection.next_copy_data(row);
     if (state == Connection::Copy::kNothingYet) {
       watch();
-      connection.wait_for_input(kTick);
+      job.silence = connection.wait_for_input(kTick) ? 0ms : job.silence.load() + kTick;
       connection.receive();
     } else if (state == Connection::Copy::kMessage && !field_of(row.bytes).empty()) {
       if (lines.size() >= kChunkSize)

@@ -4,6 +4,7 @@
 // lines, so the chunks of different tasks can follow each other in any order.
 
 #include <atomic>
+#include <deque>
 #include <string>
 #include <thread>
 #include <vector>
@@ -31,12 +32,28 @@ class CopyJobs {
 
   void abandon(size_t task) { is_abandoned_[task] = true; }
 
+  struct Silence {
+    int process;
+    size_t task;
+  };
+
+  // The jobs that have listened for that long, and heard nothing. Their time then starts again.
+  std::vector<Silence> take_silences(Milliseconds limit);
+
   // Those of the server that work for the jobs.
   const std::vector<int>& processes() const { return processes_; }
 
  private:
-  void work(Connection& connection);
-  void run(Connection& connection, size_t task);
+  struct Job {
+    explicit Job(Connection connection) : connection(std::move(connection)) {}
+
+    Connection connection;
+    std::atomic<size_t> task = 0;
+    std::atomic<Milliseconds> silence = 0ms;
+  };
+
+  void work(Job& job);
+  void run(Job& job);
   void hand_over(Chunk chunk);
   void throw_if_ending() const;
 
@@ -45,7 +62,7 @@ class CopyJobs {
   std::atomic<size_t> next_task_ = 0;
   std::atomic<bool> is_ending_ = false;
   Channel<Chunk> channel_;
-  std::vector<Connection> connections_;
+  std::deque<Job> jobs_;
   std::vector<int> processes_;
   std::vector<std::jthread> threads_;
 };

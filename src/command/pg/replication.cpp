@@ -44,19 +44,24 @@ std::string start_command(const Replication::Request& request) {
 
 }  // namespace
 
+Timeouts read_timeouts(Connection& connection) {
+  const Result setting = connection.query(
+      "SELECT (1000 * extract(epoch FROM current_setting('wal_sender_timeout')::interval))::int8 "
+      "AS ms");
+  const Milliseconds limit(setting.number(0, "ms"));
+  if (limit == 0ms) return {5s, 60s};
+  return {std::clamp<Milliseconds>(limit / 4, 10ms, 5s), std::clamp<Milliseconds>(limit, 5s, 60s)};
+}
+
 Replication::Replication(Connection connection, const Connection& sql, const Request& request,
                          std::atomic<Lsn>& received)
     : connection_(std::move(connection)),
       sql_socket_(dup(sql.socket())),
       alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       received_(received) {
-  const Result timeout = connection_.query(
-      "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
-  if (const Milliseconds limit(timeout.number(0, "setting")); limit > 0ms) {
-    status_interval_ = std::clamp(limit / 4, 10ms, status_interval_);
-    longest_silence_ = std::clamp<Milliseconds>(limit, 5s, longest_silence_);
-  }
-  longest_silence_ *= request.patience;
+  const Timeouts timeouts = read_timeouts(connection_);
+  status_interval_ = timeouts.between_statuses;
+  longest_silence_ = timeouts.longest_silence * request.patience;
   connection_.query(start_command(request));
   thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
 }

@@ -16,6 +16,14 @@
 
 namespace wal2json::command {
 
+struct Timeouts {
+  Milliseconds between_statuses;
+  Milliseconds longest_silence;  // of the server's
+};
+
+// Both follow from wal_sender_timeout.
+Timeouts read_timeouts(Connection& connection);
+
 class Replication {
  public:
   struct Request {
@@ -60,9 +68,9 @@ class Replication {
   std::atomic<bool> has_timed_out_ = false;
 
   // Only the thread uses these.
-  Milliseconds status_interval_ = 5s;
+  Milliseconds status_interval_{};
   Clock::time_point last_status_ = Clock::now();
-  Milliseconds longest_silence_ = 60s;
+  Milliseconds longest_silence_{};
   Clock::time_point last_heard_ = Clock::now();
   Clock::time_point last_progress_ = Clock::now();  // when a change came, or was acknowledged
   Lsn reported_ = 0;

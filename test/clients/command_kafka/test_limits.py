@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from pipe import PERMANENT
+from broker import running_broker
+from pipe import PERMANENT, Pipe
 from proxy import CREATE_TOPICS
 
 LIMIT = "max.message.bytes"
@@ -38,6 +39,20 @@ def test_a_record_passes_once_its_large_value_is_left_out_as_hinted(pipe, width)
     assert ("socket.request.max.bytes" in messages) == (width > 100 << 20)
     pipe.run("-o", "max-value-size=100kB")
     assert set(pipe.ids()) == {7}
+
+
+def test_a_record_of_over_100_mb_passes_once_both_limits_are_raised_as_hinted(db, tmp_path):
+    with running_broker(tmp_path, megabytes=1024) as broker:
+        pipe = Pipe(db, broker)
+        pipe.run()
+        pipe.insert(7, 7, 110_000_000)
+        messages = pipe.run(status=PERMANENT)
+        pipe.follow_hint(messages)
+        name, size = re.search(r"brokers' (\S+) must be at least (\d+)", messages).groups()
+        broker.restart_with(f"{name}={size}")
+        pipe.run()
+        [row] = pipe.rows()
+        assert len(row.record["new"]["body"]) == 110_000_000
 
 
 def test_a_logical_message_passes_once_the_limit_is_raised_as_hinted(db, pipe):

@@ -2,8 +2,13 @@
 
 import signal
 
+from confluent_kafka import Producer
+
 from pipe import PERMANENT, SLOWLY, TRANSIENT, Pipe
-from support.wait import wait_until
+from support.cluster import Cluster
+from support.command import wal2json
+from support.database import Database
+from support.wait import PATIENCE, wait_until
 
 
 def assert_undisturbed(first, pipe, count):
@@ -38,6 +43,42 @@ def test_a_newcomer_fails_during_a_copy_too(pipe, proxy):
             assert "is being read" in pipe.run(status=TRANSIENT)
             assert "copied" not in first.messages
         assert_undisturbed(first, pipe, count + 1)
+
+
+def test_a_newcomer_fails_before_the_writers_first_commit_too(db, pipe):
+    db.run("SELECT pg_create_logical_replication_slot('other', 'wal2json')")
+    db.run("BEGIN; INSERT INTO t VALUES (1)")
+    with pipe.start() as first:
+        first.wait_for_message("the new slot waits")
+        assert "another wal2json is writing" in pipe.run(slot="other", status=PERMANENT)
+        db.run("COMMIT")
+        assert_undisturbed(first, pipe, 2)
+
+
+def test_a_newcomer_fails_on_a_clone_that_has_the_slot(broker):
+    with Cluster() as original, Cluster() as clone:
+        pipe = Pipe(db := Database(original), broker)
+        pipe.prefix = "cloned"
+        pipe.run()
+        clone.take_data_of(original)
+        db.reconnect()
+        with pipe.start() as first:
+            first.wait_for_message("streaming slot")
+            mistaken = pipe.arguments("-d", clone.dsn(db.name))
+            assert "another wal2json is writing" in wal2json(*mistaken, status=PERMANENT).stderr
+            assert_undisturbed(first, pipe, 1)
+
+
+def test_a_writer_goes_on_if_the_one_that_fenced_it_has_written_nothing(broker, pipe):
+    """As when two start at the same moment."""
+    with pipe.start() as first:
+        first.wait_for_message("streaming slot")
+        identity = {"transactional.id": f"wal2json-{pipe.prefix}"}
+        Producer({"bootstrap.servers": broker.address, **identity}).init_transactions(PATIENCE)
+        pipe.insert(1, 1)
+        first.wait_until("the row", pipe.committed_rows)
+        assert first.stop() == 0
+    assert pipe.ids() == [1]
 
 
 def test_a_writer_that_was_replaced_while_it_hung_is_fenced(db, pipe):

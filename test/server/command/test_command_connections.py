@@ -67,6 +67,23 @@ def test_a_silent_server_is_noticed(db, pipe):
     assert pipe.ids() == [2]
 
 
+def test_a_server_that_falls_silent_during_a_copy_is_noticed(db, pipe):
+    pipe.run()
+    db.run("BEGIN; INSERT INTO t VALUES (2)")
+    impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
+    copier = "SELECT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+    with pipe.start("-d", impatient, "--snapshot", "--until=now") as run:
+        [process] = run.wait_until("a copy to wait", lambda: db.column(copier))
+        os.kill(process, signal.SIGSTOP)
+        try:
+            db.run("COMMIT")
+            assert run.wait() == 0
+        finally:
+            os.kill(process, signal.SIGCONT)
+        assert "has not answered" in run.messages
+    pipe.assert_equal()
+
+
 def test_all_find_the_primary_among_several_hosts(new_cluster, tmp_path):
     primary = new_cluster()
     pipe = Pipe(db := Database(primary), tmp_path)

@@ -16,6 +16,7 @@ from support.command import wal2json
 from support.comparison import REPLICATION, SQL, Comparison, Request, assert_same, read
 from support.database import Database
 from support.hash_key import hashed, set_hash_key
+from support.pipe import Pipe
 from support.pipeline import Pipeline
 from support.snapshots import take_snapshot, with_extension
 
@@ -293,3 +294,14 @@ def test_debeziums_plain_decimals_are_the_amounts(db, command, locale):
     events = debezium_events(in_currency(db, locale), "debezium-plain")
     *copied, streamed = (event["after"]["m"] for event in events)
     assert copied == streamed == [str(Decimal(units).scaleb(-SCALES[locale])) for units in UNITS]
+
+
+def test_the_command_copies_money_again_when_its_decimals_change(db, command, tmp_path):
+    pipe = Pipe(db, tmp_path)
+    db.run("""
+        CREATE DOMAIN price AS money; CREATE TYPE offer AS (prices price[]);
+        CREATE TABLE plain (m money); CREATE TABLE nested (offer offer)""")
+    assert len(pipe.copies()) == 3
+    for locale, copies in (EURO, []), (YEN, ["nested", "plain"]), (YEN, []):
+        db.run(f"ALTER DATABASE {db.name} SET lc_monetary = %s", locale)
+        assert pipe.copies() == copies

@@ -64,6 +64,8 @@ class Log final : public Destination {
   std::string how_to_empty() const override { return sink_->how_to_empty(); }
   void request_copies(const std::set<Oid>& tables) override { sink_->request_copies(tables); }
   std::set<Oid> take_requests() override { return sink_->take_requests(); }
+  void check_for_other_writer() override { sink_->check_for_other_writer(); }
+  void show_presence() override { sink_->show_presence(); }
   void flush() override { sink_->flush(); }
   bool wants_commit() const override { return sink_->wants_commit(); }
   bool is_overdue() const override { return sink_->is_overdue(); }

@@ -9,6 +9,11 @@ std::string slot_label(const SourceSettings& settings) {
   return "slot " + in_quotes(settings.slot);
 }
 
+std::string start_of_server(Connection& sql) {
+  return sql.query("SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) AS time")
+      .text(0, "time");
+}
+
 void check_same_cluster(const SourceSettings& settings, Connection& sql,
                         const Checkpoint& checkpoint, const std::string& system) {
   if (checkpoint.stream.system == system) return;
@@ -108,17 +113,19 @@ const Slot& check_slot(const SourceSettings& settings, Lsn position,
 
 }  // namespace
 
-// A clone of the cluster has its identifier, but seldom its slot. The slot's position is not
-// compared yet, since the stored one may be from before the latest commit.
-void check_takeover(const SourceSettings& settings, Connection& sql, const Checkpoint& stored) {
-  const Result server = sql.another(Connection::Mode::kReplication).identify_system();
+// The slot's position is not compared yet, since the stored one may be from before the latest
+// commit.
+bool check_takeover(const SourceSettings& settings, Connection& sql, Connection& replication,
+                    const Checkpoint& stored) {
+  const Result server = replication.identify_system();
   if (stored.position != 0) check_same_stream(settings, sql, stored, server.text(0, "systemid"));
   const std::optional<Slot> slot = wait_for_free_slot(sql, settings.slot, true);
   if (stored.position != 0) readable_slot(settings, stored.position, slot);
+  return stored.stream.server_start == start_of_server(sql);
 }
 
 bool create_slot_if_needed(const SourceSettings& settings, Connection& sql, Connection& replication,
-                           const Checkpoint& checkpoint) {
+                           const Checkpoint& checkpoint, const Connection::Watch& while_waiting) {
   if (checkpoint.position != 0 || find_slot(sql, settings.slot)) return false;
   if (!settings.creates_slot) {
     throw Error(Error::kPermanent, slot_label(settings) + " does not exist",
@@ -127,6 +134,7 @@ bool create_slot_if_needed(const SourceSettings& settings, Connection& sql, Conn
   DeadlockWatch deadlocks(sql);
   auto time_to_explain = Clock::now() + 3s;
   create_slot(replication, settings.slot, [&] {
+    while_waiting();
     deadlocks.look({replication.process()});
     if (Clock::now() < time_to_explain) return;
     time_to_explain = Clock::time_point::max();
@@ -157,6 +165,7 @@ TableNews join_server(const SourceSettings& settings, Connection& sql, Connectio
   }
   checkpoint.history.seen_at = std::max(checkpoint.history.seen_at, read_moment(sql).time);
   stream.system = system;
+  stream.server_start = start_of_server(sql);
   stream.timeline = is_standby(sql) ? 0 : server.number(0, "timeline");
   stream.slot = settings.slot;
   stream.format = settings.format;

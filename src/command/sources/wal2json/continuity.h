@@ -8,11 +8,13 @@
 namespace wal2json::command {
 
 // Makes sure that the stored stream is this process's own, and that nobody else is using the slot.
-void check_takeover(const SourceSettings& settings, Connection& sql, const Checkpoint& stored);
+// Gives whether the checkpoint is of this very server, so that its writer would be using that slot.
+bool check_takeover(const SourceSettings& settings, Connection& sql, Connection& replication,
+                    const Checkpoint& stored);
 
 // Only a new destination can start from a new slot. Gives whether it has made one.
 bool create_slot_if_needed(const SourceSettings& settings, Connection& sql, Connection& replication,
-                           const Checkpoint& checkpoint);
+                           const Checkpoint& checkpoint, const Connection::Watch& while_waiting);
 
 // Holds the checkpoint against the server and its slot, and reserves the slot. A new destination
 // gets the slot's position. Tables whose copies show a past that this server lacks are outdated.

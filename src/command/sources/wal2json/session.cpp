@@ -5,6 +5,7 @@
 #include "command/sources/wal2json/backlog.h"
 #include "command/sources/wal2json/classic.h"
 #include "command/sources/wal2json/continuity.h"
+#include "command/sources/wal2json/currency.h"
 #include "command/sources/wal2json/preflight.h"
 #include "command/sources/wal2json/selection.h"
 #include "command/sources/wal2json/snapshots.h"
@@ -14,27 +15,31 @@ namespace {
 
 class PluginSession final : public Session {
  public:
-  PluginSession(const SourceSettings& settings, SourceMemory& memory, Checkpoint& checkpoint,
-                const Entries& stored)
+  PluginSession(const SourceSettings& settings, SourceMemory& memory, Connections connections,
+                Checkpoint& checkpoint, const Entries& stored)
       : settings_(settings),
         memory_(memory),
         checkpoint_(checkpoint),
         context_{.settings = settings,
                  .checkpoint = checkpoint,
                  .stored = stored,
-                 .sql = connect_to_slot(settings.address, settings.slot),
+                 .sql = std::move(connections.sql),
+                 .spare_replication = std::move(connections.replication),
                  .parser = Parser(settings.options.format_version(), settings.counts_rows)},
         xids_(context_.sql, checkpoint, settings.is_checkpoint_kept) {
     context_.pin_reports.listen_to(sql_);
     context_.extension = find_extension(settings, sql_);
   }
 
-  TableNews resume() override {
-    Connection replication = sql_.another(Connection::Mode::kReplication);
-    const bool is_new_slot = create_slot_if_needed(settings_, sql_, replication, checkpoint_);
+  TableNews resume(const std::function<void()>& while_waiting) override {
+    Connection replication = context_.take_replication();
+    const bool is_new_slot =
+        create_slot_if_needed(settings_, sql_, replication, checkpoint_, while_waiting);
     memory_.has_created_slot |= is_new_slot;
     TableNews news = join_server(settings_, sql_, replication, checkpoint_);
+    context_.spare_replication = std::move(replication);
     adopt_options(context_, news);
+    adopt_currency(context_, news);
     options_ = context_.options().parsed();
     // Some options are refused only when decoding starts, and by then the slot would be in use.
     if (is_new_slot) peek_slot(sql_, settings_.slot, checkpoint_.position, context_.options());
@@ -83,7 +88,8 @@ class PluginSession final : public Session {
   }
 
   std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) override {
-    return take_snapshots(context_, std::move(tasks), jobs);
+    context_.spare_replication.reset();  // a server has few WAL senders
+    return take_snapshots(context_, std::move(tasks), jobs, memory_.patience_with_copies);
   }
 
   std::unique_ptr<ChangeStream> follow() override {
@@ -185,8 +191,10 @@ std::optional<Extension> find_extension(const SourceSettings& settings, Connecti
 }
 
 std::unique_ptr<Session> open_session(const SourceSettings& settings, SourceMemory& memory,
-                                      Checkpoint& checkpoint, const Entries& stored) {
-  return std::make_unique<PluginSession>(settings, memory, checkpoint, stored);
+                                      Connections connections, Checkpoint& checkpoint,
+                                      const Entries& stored) {
+  return std::make_unique<PluginSession>(settings, memory, std::move(connections), checkpoint,
+                                         stored);
 }
 
 }  // namespace wal2json::command

@@ -21,11 +21,18 @@ struct SessionContext {
   // The checkpoint's options, as each call of the plugin gets them.
   PluginOptions options() const { return pinned(checkpoint.stream.options.value()); }
 
+  // The one that is to spare, or else a new one.
+  Connection take_replication() {
+    if (!spare_replication) return sql.another(Connection::Mode::kReplication);
+    return *std::exchange(spare_replication, std::nullopt);
+  }
+
   const SourceSettings& settings;
   Checkpoint& checkpoint;
   const Entries& stored;  // from which the checkpoint was read
   PinReports pin_reports;
   Connection sql;
+  std::optional<Connection> spare_replication;
   std::optional<Extension> extension;
   Parser parser;
   bool has_new_copy = false;  // since the last commit

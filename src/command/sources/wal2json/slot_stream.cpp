@@ -21,7 +21,7 @@ PluginOptions options_for_stream(const SessionContext& session) {
 
 Replication start_replication(SessionContext& session, int patience,
                               std::atomic<Lsn>& received) try {
-  Connection connection = session.sql.another(Connection::Mode::kReplication);
+  Connection connection = session.take_replication();
   session.pin_reports.listen_to(connection, &received);
   const Replication::Request request{session.settings.slot, session.checkpoint.position,
                                      prepare_to_stream(connection, options_for_stream(session)),

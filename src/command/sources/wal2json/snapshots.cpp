@@ -3,6 +3,7 @@
 #include "command/base/json.h"
 #include "command/pg/catalog.h"
 #include "command/pg/copy_jobs.h"
+#include "command/pg/replication.h"
 #include "command/pg/slots.h"
 #include "command/sources/wal2json/classic.h"
 
@@ -15,10 +16,19 @@ std::string_view marker_of(const Chunk& first) {
   return std::string_view(first.bytes).substr(0, first.bytes.find('\n'));
 }
 
+bool waits_for_lock(Connection& sql, int process) {
+  sql.limit_waits(10s);
+  const Result found = sql.query(
+      fmt::format("SELECT FROM pg_catalog.pg_locks WHERE pid = {} AND NOT granted", process));
+  sql.limit_waits(0s);
+  return found.rows() > 0;
+}
+
 class Snapshots final : public CopyStream {
  public:
-  Snapshots(SessionContext& session, std::vector<CopyTask> tasks, size_t jobs)
+  Snapshots(SessionContext& session, std::vector<CopyTask> tasks, size_t jobs, int& patience)
       : session_(session),
+        patience_(patience),
         options_(session.options()),
         tasks_(std::move(tasks)),
         deadlocks_(session.sql),
@@ -26,6 +36,7 @@ class Snapshots final : public CopyStream {
 
   std::vector<Chunk> receive(Milliseconds timeout) override {
     deadlocks_.look(jobs_.processes());
+    check_for_silence();
     std::vector<Chunk> chunks = jobs_.receive(timeout);
     for (Chunk& chunk : chunks) {
       if (chunk.failure) chunk.failure = blaming_table(chunk.failure);
@@ -61,6 +72,17 @@ class Snapshots final : public CopyStream {
   void abandon(size_t task) override { jobs_.abandon(task); }
 
  private:
+  // A lock or a row filter can hold a healthy server up for any time.
+  void check_for_silence() {
+    const Milliseconds limit = longest_silence_ * patience_;
+    for (const auto& [process, task] : jobs_.take_silences(limit)) {
+      if (!tasks_[task].table.row_filter.empty() || waits_for_lock(session_.sql, process)) continue;
+      patience_ *= 2;
+      throw Error(Error::kTransient,
+                  fmt::format("the server has not answered for {} s", limit.count() / 1000));
+    }
+  }
+
   std::string command(const Connection& connection, size_t task) const {
     const std::string copy =
         session_.extension.value().snapshot_command(connection, options_, tasks_[task].table.oid);
@@ -113,6 +135,8 @@ class Snapshots final : public CopyStream {
   }
 
   SessionContext& session_;
+  int& patience_;
+  const Milliseconds longest_silence_ = read_timeouts(session_.sql).longest_silence;
   const PluginOptions options_;
   const Options parsed_ = options_.parsed();
   const std::vector<CopyTask> tasks_;
@@ -124,8 +148,8 @@ class Snapshots final : public CopyStream {
 }  // namespace
 
 std::unique_ptr<CopyStream> take_snapshots(SessionContext& session, std::vector<CopyTask> tasks,
-                                           size_t jobs) {
-  return std::make_unique<Snapshots>(session, std::move(tasks), jobs);
+                                           size_t jobs, int& patience) {
+  return std::make_unique<Snapshots>(session, std::move(tasks), jobs, patience);
 }
 
 }  // namespace wal2json::command

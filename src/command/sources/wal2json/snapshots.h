@@ -6,7 +6,8 @@
 
 namespace wal2json::command {
 
+// `patience` is how many times the usual silence to allow the server. It grows when that runs out.
 std::unique_ptr<CopyStream> take_snapshots(SessionContext& session, std::vector<CopyTask> tasks,
-                                           size_t jobs);
+                                           size_t jobs, int& patience);
 
 }  // namespace wal2json::command

@@ -11,25 +11,26 @@ namespace {
 class PluginSource final : public Source {
  public:
   explicit PluginSource(SourceSettings settings) : settings_(std::move(settings)) {
-    Connection sql = connect_for_sql();
-    database_ = sql.query("SELECT pg_catalog.current_database() AS name").text(0, "name");
+    database_ = spare().sql.query("SELECT pg_catalog.current_database() AS name").text(0, "name");
   }
 
   const std::string& database() const override { return database_; }
 
-  void check(const Entries& stored) override {
-    PinReports unwanted;
-    Connection sql = connect_for_sql();
-    unwanted.listen_to(sql);
+  bool check(const Entries& stored) override {
+    Connection& sql = spare().sql;
+    unwanted_pins_.listen_to(sql);
     const Checkpoint checkpoint = Checkpoint::read(stored);
     const PluginOptions today = with_server_defaults(settings_.options, sql);
     if (!passes_check(sql, today, checkpoint)) {
       stop_unless_restarted(earlier_options(checkpoint, stored, settings_, today), today);
     }
-    check_takeover(settings_, sql, checkpoint);
+    Connection& replication =
+        spare().replication.emplace(sql.another(Connection::Mode::kReplication));
+    const bool is_alone = check_takeover(settings_, sql, replication, checkpoint);
     // Without the extension, only the start of decoding shows whether the options are accepted.
     if (checkpoint.position != 0 && !Extension::find(sql))
       peek_slot(sql, settings_.slot, 1, with_pins(today, checkpoint.pins));
+    return is_alone;
   }
 
   void check_slot_is_free() override {
@@ -38,7 +39,9 @@ class PluginSource final : public Source {
   }
 
   std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) override {
-    return open_session(settings_, memory_, checkpoint, stored);
+    Connections connections = std::move(spare());
+    spare_.reset();
+    return open_session(settings_, memory_, std::move(connections), checkpoint, stored);
   }
 
   // A slot that nobody reads fills the server's disk.
@@ -54,6 +57,11 @@ class PluginSource final : public Source {
 
  private:
   Connection connect_for_sql() const { return connect_to_slot(settings_.address, settings_.slot); }
+
+  Connections& spare() {
+    if (!spare_) spare_ = Connections{connect_for_sql()};
+    return *spare_;
+  }
 
   // Decoding does not need the extension, so without it the stream goes on unchecked. A table that
   // cannot be copied stops only a start that would make the slot. Otherwise it is set aside.
@@ -87,6 +95,8 @@ class PluginSource final : public Source {
   const SourceSettings settings_;
   std::string database_;
   SourceMemory memory_;
+  PinReports unwanted_pins_;
+  std::optional<Connections> spare_;  // for the next session
 };
 
 }  // namespace

@@ -10,8 +10,10 @@
 namespace wal2json::command::kafka {
 namespace {
 
-// A writer learns only at a commit that it was fenced, and until then it holds the slot.
+// A writer commits at least this often. It learns only then that it was fenced, and a newcomer can
+// tell by that whether there is one.
 constexpr Milliseconds kLongestSilence = 3s;
+constexpr Milliseconds kTimeToCommit = 1500ms;
 
 // Surveys of many topics are further apart, so that they take at most this share of the time.
 constexpr Milliseconds kBetweenSurveys = 2s;
@@ -37,6 +39,20 @@ class Kafka final : public Sink {
     if (!state_topic_.exists()) return {};
     state_topic_.checked_settings();
     return state_topic_.read();
+  }
+
+  void check_for_other_writer() override {
+    if (!state_topic_.exists() || !state_topic_.grows_within(kLongestSilence + kTimeToCommit))
+      return;
+    throw Error(
+        Error::kPermanent,
+        fmt::format("another wal2json is writing to the prefix {}", in_quotes(settings_.prefix)),
+        "Stop it first, or choose another prefix.");
+  }
+
+  // It removes an entry that never exists, so a new prefix stays without a state.
+  void show_presence() override {
+    if (wants_commit()) commit({{"presence", ""}}, false);
   }
 
   // A producer that still works is kept, because a new one would fence a writer that has replaced
@@ -126,7 +142,7 @@ class Kafka final : public Sink {
     producer_.reset();
     state_topic_.create_if_missing();
     const TopicSettings topic = state_topic_.checked_settings();
-    producer_.emplace(settings_);
+    producer_.emplace(settings_, [this] { return state_topic_.read() != state_; });
     Entries state = state_topic_.read();
     if (state.empty() && !state_.empty()) throw state_is_lost();
     state_ = std::move(state);

@@ -73,8 +73,10 @@ void Producer::retry(std::string_view task, Milliseconds patience, Call call) {
   }
 }
 
-Producer::Producer(const KafkaSettings& settings)
-    : Client(RD_KAFKA_PRODUCER, configure_producer(settings, on_delivery)), settings_(settings) {
+Producer::Producer(const KafkaSettings& settings, std::function<bool()> is_replaced)
+    : Client(RD_KAFKA_PRODUCER, configure_producer(settings, on_delivery)),
+      settings_(settings),
+      is_replaced_(std::move(is_replaced)) {
   const Configuration wishes = configure(settings, producer_defaults(settings));
   const auto number = [&](const char* name) { return json::to_number(setting_in(wishes, name)); };
   transaction_timeout_ = Milliseconds(number("transaction.timeout.ms"));
@@ -271,14 +273,16 @@ void Producer::fail(std::string_view task, Code code, std::string reason) {
     code = rd_kafka_error_code(cause.get());
     reason = rd_kafka_error_string(cause.get());
   }
-  // The broker also fences a producer whose transaction has timed out, as in an outage.
+  // It is also fenced if its transaction has timed out, as in an outage, and by a newcomer that
+  // finds out its mistake too late.
   const bool has_expired =
       transaction_start_ && Clock::now() - *transaction_start_ >= transaction_timeout_;
-  if (means_fenced(code) && !has_expired) {
+  if (means_fenced(code) && !has_expired && is_replaced_()) {
     throw Error(Error::kPermanent,
                 "another wal2json has taken over these topics, and fenced this one");
   }
-  throw Error(kind_of(code), fmt::format("could not {}: {}", task, reason));
+  throw Error(means_fenced(code) ? Error::kTransient : kind_of(code),
+              fmt::format("could not {}: {}", task, reason));
 }
 
 }  // namespace wal2json::command::kafka

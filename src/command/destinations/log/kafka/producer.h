@@ -4,6 +4,7 @@
 // Making one fences every earlier one with the same prefix, and settles its last transaction. Each
 // call either succeeds or throws an Error, after which the producer is of no more use.
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -25,7 +26,8 @@ class Producer : private Client {
     size_t batch_limit = 0;  // the topic's max.message.bytes
   };
 
-  explicit Producer(const KafkaSettings& settings);
+  // If it is fenced, `is_replaced` says whether the other producer has committed anything.
+  Producer(const KafkaSettings& settings, std::function<bool()> is_replaced);
   ~Producer();
 
   // The outlet lasts as long as the producer. Nothing may be waiting in it.
@@ -65,6 +67,7 @@ class Producer : private Client {
   [[noreturn]] void fail(std::string_view task, Code code, std::string reason);
 
   const KafkaSettings& settings_;
+  std::function<bool()> is_replaced_;
   Milliseconds transaction_timeout_{};
   size_t batch_size_ = 0;
   size_t queue_size_ = 0;

@@ -49,6 +49,15 @@ TopicSettings StateTopic::checked_settings() {
               fmt::format("Run: {}", command_to_set(settings_, name, "cleanup.policy=compact")));
 }
 
+bool StateTopic::grows_within(Milliseconds time) {
+  const auto end = [&] { return admin_.offsets_at({{{name, 0}, RD_KAFKA_OFFSET_END}})[{name, 0}]; };
+  const int64_t first = end();
+  for (const auto deadline = Clock::now() + time; Clock::now() < deadline; pause_for(kTick)) {
+    if (end() != first) return true;
+  }
+  return false;
+}
+
 // It reads without a consumer group, so it needs no rights to one and leaves none behind.
 Entries read_entries(const KafkaSettings& settings, const std::string& name) {
   const Client consumer(

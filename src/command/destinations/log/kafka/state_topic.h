@@ -21,6 +21,9 @@ class StateTopic {
 
   Entries read() const { return read_entries(settings_, name); }
 
+  // Watches it for up to that long.
+  bool grows_within(Milliseconds time);
+
   const std::string name;
 
  private:
