@@ -50,7 +50,6 @@ void check_accessors(const Change& change) {
 void check_against_new_parser(const Change& change, int version) {
   if (!change.is_row() || !is_strict_json(change.line)) return;
   Parser(version, false).read(change.line, From::kStream, [&](const Change& plain) {
-    if (plain.is_nested) return;
     REQUIRE(plain.kind == change.kind && plain.table->json_name == change.table->json_name);
   });
 }
@@ -59,13 +58,12 @@ void check_parser(std::string_view input, int version) {
   std::vector<std::string_view> lines;
   Parser(version, true).read(input, From::kStream, [&](const Change& change) {
     REQUIRE(!change.is_row() || change.table != nullptr);
-    if (change.is_nested) return;
-    lines.push_back(change.line);
     if (version != 3) return;
+    lines.push_back(change.record);
     check_against_new_parser(change, version);
     allow_refusal([&] { check_accessors(change); });
   });
-  REQUIRE(lines == split(input, '\n'));
+  REQUIRE(version != 3 || lines == split(input, '\n'));
 }
 
 void encode(std::string_view input, const Format& format, test::RecordingSink& sink) {
