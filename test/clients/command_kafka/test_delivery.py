@@ -132,7 +132,7 @@ def test_a_killed_copy_carries_on(db, pipe, format):
     count = 3000
     pipe.always.append(f"--format={format}")
     pipe.insert(1, count, width=100)
-    with pipe.start("-j2", "--piece-size=5kB", "--copy-rate=50kB") as run:
+    with pipe.start("-j2", "--piece-size=5kB", "--copy-rate=20kB") as run:
         run.wait_until("some pieces", pipe.committed_rows)
     assert pipe.committed_rows() < count
     pipe.insert(0, 0)

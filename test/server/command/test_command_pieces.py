@@ -71,7 +71,7 @@ SWAP = (
     ],
 )
 def test_a_migration_in_the_middle_of_a_copy(db, pipe, changes):
-    fill(db, 1000)
+    fill(db, 3000)
     with half_copied(pipe, *ONLY_BIG) as (_, blocker):
         for change in changes:
             blocker.run(f"{change}; COMMIT; BEGIN")
@@ -133,7 +133,7 @@ def test_a_commit_that_is_streamed_before_it_is_visible(new_cluster, tmp_path):
     db = Database(new_cluster("synchronous_standby_names = absent", "synchronous_commit = local"))
     pipe = Pipe(db, tmp_path / "out")
     fill(db, 1000)
-    with pipe.start(*ONLY_BIG, "--piece-size=2kB", "--copy-rate=200kB") as run:
+    with pipe.start(*ONLY_BIG, "--piece-size=2kB", "--copy-rate=60kB") as run:
         run.wait_for_message("streaming slot")
         run.wait_until("a piece", lambda: rows_copied(pipe))
         write = db.connect().start("SET synchronous_commit = on; UPDATE big SET n = 1")
@@ -165,7 +165,7 @@ def test_jobs_share_out_one_table(db, pipe, type, value, key):
     db.run(f"INSERT INTO big SELECT {value}, n / 700, n FROM generate_series(1, 2000) n")
     db.run(f"ALTER DATABASE {db.name} SET DateStyle = German; SET lock_timeout = '1min'")
     jobs = "SELECT count(*) FROM pg_stat_activity WHERE query ~ '[C]OPY' AND datname = %s"
-    with pipe.start(*ONLY_BIG, "-j3", *SLOWLY) as run:
+    with pipe.start(*ONLY_BIG, "-j3", "--piece-size=2kB", "--copy-rate=10kB") as run:
         run.wait_until("three jobs", lambda: db.value(jobs, db.name) == 3)
         db.run("UPDATE big SET n = -n; DELETE FROM big WHERE n % 7 = 0")
         assert run.stop() == 0
@@ -184,7 +184,7 @@ def test_a_table_that_cannot_be_cut_holds_nothing_up(db, pipe, format, key):
         "--snapshot", f"--format={format}", "--piece-size=20kB", "--copy-rate=200kB"
     ) as run:
         run.wait_for_message("streaming slot")
-        run.wait_until("the copy", lambda: pipe.status()["big"]["state"] == "copying")
+        run.wait_until("the copy", lambda: pipe.status()["big"]["state"] != "waiting")
         db.run("UPDATE big SET n = 1, body = body || 'y'; DELETE FROM big WHERE id % 3 = 0")
         pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
         run.wait_for_message("copied big")
