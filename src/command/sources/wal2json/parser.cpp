@@ -101,8 +101,8 @@ void Parser::read(std::string_view lines, Change::From from, const TakeChange& t
 }
 
 void Parser::read_line(std::string_view line, Change::From from, const TakeChange& take) {
+  if (format_version_ == 1) return read_document({.from = from, .line = line}, take);
   Change change{.kind = kind_of_line(line), .from = from, .line = line};
-  if (format_version_ == 1) return read_document(change, take);
   if (change.kind == Change::Kind::kMessage) return read_message(change, take);
   if (change.kind == Change::Kind::kTruncate) return read_truncate(change, take);
   if (change.kind == Change::Kind::kBegin && has_marks_ && format_version_ >= 3) {
