@@ -8,7 +8,6 @@ Each transaction also sends a message, and those must all be there, once and in 
 import collections
 import contextlib
 import itertools
-import json
 import signal
 import tempfile
 import time
@@ -30,9 +29,6 @@ TRANSIENT = 3
 CHANGING = Setting({LISTS, PUBLICATIONS}, {})
 CHOICES = TABLE_LISTS | {"partition_root": True, "publication_names": PUBLICATION}
 STORIES = SETTINGS | {"changing_options": CHANGING}
-
-# With a row in each piece, and a rate that has copies last through the writers' work.
-PIECES = [], ["--piece-size=1"], ["--piece-size=1", "--copy-rate=200kB"], ["--piece-size=300"]
 
 # More than the command holds in memory.
 LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
@@ -66,15 +62,8 @@ class Directory:
             story.work()
             story.reader.limit_file_size()
 
-    def state(self):
-        folder = self.path / ".wal2json"
-        entries = json.loads((folder / "state.json").read_text())
-        for line in (folder / "state.journal").read_text().splitlines():
-            entries |= json.loads(line)["changes"]
-        return {name: value for name, value in entries.items() if value is not None}
-
-    def rebuild(self, session, options):
-        self.mirror = self.mirror or Mirror(session, **options)
+    def rebuild(self, session, older, options):
+        self.mirror = self.mirror or Mirror(session, older, **options)
         self.mirror.session, self.mirror.options = session, OPTIONS | options
         self.mirror.read_directory(self.path)
         return self.mirror
@@ -111,14 +100,11 @@ class Story(History):
         for _ in range(80):
             self.step(self.writers[0])
         self.end(self.writers[0], "COMMIT")
+        self.older = self.database.column("SELECT oid FROM pg_class")
         for slot in self.slot, self.audited:
             self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
         self.audited = self.database.create_slot()
-        if self.chance.one_in(2):
-            wal2json(*self.arguments(), "--create", "--until=now")
-        else:
-            create = "SELECT pg_create_logical_replication_slot(%s, 'wal2json')"
-            self.database.run(create, self.slot.name)
+        wal2json(*self.arguments(), "--create", "--until=now")
 
     def arguments(self):
         where = "--dbname", self.database.dsn, "--slot", self.slot.name
@@ -150,8 +136,8 @@ class Story(History):
         if self.reader and self.reader.process.poll() is not None:
             self.end_reader(signal.SIGKILL)
         if not self.reader:
-            jobs, pieces = self.chance.randint(1, 3), self.chance.choice(PIECES)
-            self.reader = Running(*self.arguments(), "--snapshot", f"--jobs={jobs}", *pieces)
+            jobs = self.chance.randint(1, 3)
+            self.reader = Running(*self.arguments(), "--snapshot", f"--jobs={jobs}")
 
     def end_reader(self, how):
         if reader := self.reader:
@@ -217,10 +203,7 @@ class Story(History):
         self.commit_all()
         self.reader_killed()
         self.said.append(wal2json(*self.arguments(), "--snapshot", "--until=now").stderr)
-        # What was withheld under an earlier name stays so.
-        pins = [name[4:] for name in self.destination.state() if name.startswith("pin ")]
-        options = self.options | {"withheld_names": ",".join(pins)}
-        self.mirror = self.destination.rebuild(self.database.connect(), options)
+        self.mirror = self.destination.rebuild(self.database.connect(), self.older, self.options)
         differences = self.mirror.differences()
         assert not differences, "\n".join(differences)
         records = self.audited.peek(format_version=2, filter_tables="*.*")

@@ -5,7 +5,7 @@
 //            CopyStarted            CopyFinished
 //   waiting -------------> copying --------------> live
 //      ^                    |   ^                    |
-//      |         CopyFailed |   | CopyStarted        | WentStale, Outdated, PartitionChanged
+//      |         CopyFailed |   | CopyStarted        | WentStale, Outdated
 //      |                    v   |                    |
 //      +---- Outdated ---- set_aside                 |
 //      +---------------------------------------------+
@@ -34,19 +34,17 @@ struct Outdated {
   std::string cause;
 };
 
-// The stream may have sent some of its rows, though it has had no copy.
-struct MayHaveRows {};
-
-// The destination has no rows of one partition, which needs a copy. The others stay as they are.
-struct PartitionChanged {
-  Oid partition;
+struct CopyStarted {
+  bool is_whole = true;  // and not of one partition
 };
 
-// A job has been given a part of it.
-struct CopyStarted {};
+struct RowsCopied {
+  uint64_t count;
+};
 
-// Consumers have been told that a copy of the whole table starts.
-struct CopyAnnounced {};
+struct PartitionCopied {
+  Oid partition;
+};
 
 struct CopyFinished {};
 
@@ -55,7 +53,7 @@ struct CopyFailed {
   std::string remedy;
 };
 
-// The process or its connection has ended. The copy goes on later with what is unread.
+// The process or its connection has ended, and with it any copy.
 struct Interrupted {};
 
 // The pause before its next copy is over, as at a start.
@@ -63,18 +61,12 @@ struct PauseEnded {};
 
 }  // namespace event
 
-using TableEvent = std::variant<event::Streamed, event::NeverSent, event::WentStale,
-                                event::Outdated, event::MayHaveRows, event::PartitionChanged,
-                                event::CopyStarted, event::CopyAnnounced, event::CopyFinished,
-                                event::CopyFailed, event::Interrupted, event::PauseEnded>;
+using TableEvent =
+    std::variant<event::Streamed, event::NeverSent, event::WentStale, event::Outdated,
+                 event::CopyStarted, event::RowsCopied, event::PartitionCopied, event::CopyFinished,
+                 event::CopyFailed, event::Interrupted, event::PauseEnded>;
 
 TableState after(TableState state, const TableEvent& event, WallTime now);
-
-// Whether the destination has never been given any of its rows.
-inline bool is_unsent(const TableState& state) {
-  return state.phase != Phase::kLive && !state.is_stale &&
-         state.progress.scope == CopyProgress::Scope::kNone && state.copied_partitions.empty();
-}
 
 inline bool needs_copy(const TableState& state) {
   return state.phase == Phase::kWaiting || state.phase == Phase::kSetAside;

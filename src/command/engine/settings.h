@@ -4,13 +4,13 @@
 
 #include <optional>
 
-#include "command/model/copies.h"
+#include "command/base/text.h"
 
 namespace wal2json::command {
 
 struct EngineSettings {
   bool takes_snapshots = false;
-  CopySettings copies;
+  size_t jobs = 1;
   bool until_now = false;
   std::optional<Lsn> until;
   bool reconnects = true;

@@ -38,7 +38,7 @@ def test_a_terminal_consumes_nothing(db, pipe):
 def test_a_stalled_pipe_does_not_hold_up_a_shutdown(new_cluster, tmp_path, rows):
     pipe = Pipe(db := Database(new_cluster()), tmp_path)
     with Running(*pipe.arguments("--to=-"), stdout=subprocess.PIPE) as run:
-        run.wait_until_streaming()
+        run.wait_for_message("streaming slot")
         db.run("INSERT INTO t SELECT -n, repeat('x', 1000) FROM generate_series(1, %s) n", rows)
         db.cluster.restart()
         db.reconnect()
@@ -53,7 +53,7 @@ def test_a_silent_server_is_noticed(db, pipe):
     port = free_port()
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
     with pipe.start("-d", impatient, "--metrics", port) as run:
-        run.wait_until_streaming()
+        run.wait_for_message("streaming slot")
         sender = db.value("SELECT active_pid FROM pg_replication_slots WHERE slot_name = 's'")
         os.kill(sender, signal.SIGSTOP)
         try:
@@ -71,9 +71,7 @@ def test_a_server_that_falls_silent_during_a_copy_is_noticed(db, pipe):
     pipe.run()
     db.run("BEGIN; INSERT INTO t VALUES (2)")
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
-    copier = (
-        "SELECT DISTINCT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
-    )
+    copier = "SELECT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
     with pipe.start("-d", impatient, "--snapshot", "--until=now") as run:
         [process] = run.wait_until("a copy to wait", lambda: db.column(copier))
         os.kill(process, signal.SIGSTOP)
@@ -94,7 +92,7 @@ def test_all_find_the_primary_among_several_hosts(new_cluster, tmp_path):
     both = "-d", f"host={standby.folder},{primary.folder} user=postgres dbname={db.name}"
     port = free_port()
     with pipe.start("--snapshot", *both, "--metrics", port) as run:
-        run.wait_until_streaming()
+        run.wait_for_message("streaming slot")
         for slot in [], ["-S", "s"]:
             assert ": streaming" in wal2json("status", *both, *slot).stdout
         sessions = "SELECT array_agg(pid ORDER BY pid) FROM pg_stat_activity WHERE datname = %s"
@@ -110,7 +108,7 @@ def test_a_label_is_utf8(new_db, tmp_path, version):
     db.run("CREATE TABLE caf\xe9 AS SELECT 1")
     port = free_port()
     with pipe.start("--snapshot", "--format", version, "--metrics", port) as run:
-        run.wait_until_streaming()
+        run.wait_for_message("streaming slot")
         assert scrape(port)['rows_total{schema="public",table="caf\xe9"}'] == 1
 
 
@@ -122,8 +120,7 @@ def test_a_copy_outlasts_lock_timeout_and_status_knows_of_it(db, pipe):
     with pipe.start("--snapshot", "--until=now", "-n") as run:
         pipe.wait_until_blocked(run)
         status = wal2json("status", "-d", db.dsn, "-S", "s").stdout
-        assert ": streaming" in status
-        run.wait_until("the table's state", lambda: pipe.status()["t"]["state"] == "copying")
+        assert ": copying" in status
         assert "pg_drop_replication_slot" not in status
         blocker.run("COMMIT")
         assert run.wait() == 0
