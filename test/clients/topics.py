@@ -65,6 +65,11 @@ class Topics:
             dict(message.headers() or []),
         )
 
+    def state(self):
+        messages = self.broker.messages(f"{self.prefix}-wal2json-state")
+        entries = {message.key().decode(): message.value() for message in messages}
+        return {name: value for name, value in entries.items() if value}
+
     def rebuild(self, session, older=(), options=None):
         """Applies each partition by itself, as consumers that share out the work would."""
         options = options or {}

@@ -15,7 +15,7 @@ Checkpoint full_checkpoint() {
   return {.position = 0x1'0000'0020,
           .partly_stored = {{R"("schema":"s","table":"t")", 3}},
           .history = {1, 2, 3, {4, 5, UINT64_MAX}, {7, 8, 9}},
-          .stream = {"7312", 2, "shop", "debezium", options, UINT64_MAX, true, true},
+          .stream = {"7312", 2, "shop", "debezium", "1.5", "C", options, UINT64_MAX, true, true},
           .tables = {{kOid, {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", UINT64_MAX, 12}}},
           .tokens = {{"abc", {kOid, 13}}},
           .pins = {{"s.t.secret", {kOid, "f00d", 14, 15}}}};
@@ -98,7 +98,8 @@ TEST(Checkpoints, OfVersion1AreRead) {
   };
   EXPECT_EQ(checkpoint.position, 0x1'0000'0020U);
   EXPECT_EQ(checkpoint.partly_stored.at(R"("table":"t")"), 3U);
-  EXPECT_EQ(checkpoint.stream, (StreamInfo{"7312", 1, "shop", "3", std::nullopt, 5, true, false}));
+  EXPECT_EQ(checkpoint.stream,
+            (StreamInfo{"7312", 1, "shop", "3", "", "", std::nullopt, 5, true, false}));
   EXPECT_EQ(checkpoint.tables.at(1),
             tracked({Phase::kLive, false}, {"public", "t"}, R"("schema":"public","table":"t")"));
   EXPECT_EQ(checkpoint.tables.at(2), tracked({Phase::kWaiting, false, {7, 8}}, {}, ""));

@@ -8,6 +8,7 @@ Each transaction also sends a message, and those must all be there, once and in 
 import collections
 import contextlib
 import itertools
+import json
 import signal
 import tempfile
 import time
@@ -61,6 +62,13 @@ class Directory:
             story.reader.limit_file_size(self.chance.pick(0, 300, 3000, 30000))
             story.work()
             story.reader.limit_file_size()
+
+    def state(self):
+        folder = self.path / ".wal2json"
+        entries = json.loads((folder / "state.json").read_text())
+        for line in (folder / "state.journal").read_text().splitlines():
+            entries |= json.loads(line)["changes"]
+        return {name: value for name, value in entries.items() if value is not None}
 
     def rebuild(self, session, older, options):
         self.mirror = self.mirror or Mirror(session, older, **options)
@@ -203,7 +211,10 @@ class Story(History):
         self.commit_all()
         self.reader_killed()
         self.said.append(wal2json(*self.arguments(), "--snapshot", "--until=now").stderr)
-        self.mirror = self.destination.rebuild(self.database.connect(), self.older, self.options)
+        # What was withheld under an earlier name stays so.
+        pins = [name[4:] for name in self.destination.state() if name.startswith("pin ")]
+        options = self.options | {"withheld_names": ",".join(pins)}
+        self.mirror = self.destination.rebuild(self.database.connect(), self.older, options)
         differences = self.mirror.differences()
         assert not differences, "\n".join(differences)
         records = self.audited.peek(format_version=2, filter_tables="*.*")

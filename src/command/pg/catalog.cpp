@@ -59,10 +59,11 @@ std::vector<Oid> ancestors_of(Connection& sql, Oid table) {
 }
 
 std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables) {
-  return oids_in(sql.query(
-      fmt::format("SELECT oid FROM pg_catalog.pg_class WHERE oid = ANY ({}) AND relkind = 'p' AND "
-                  "NOT EXISTS (SELECT FROM pg_partition_tree(oid) WHERE isleaf)",
-                  oid_array(tables))));
+  return oids_in(sql.query(fmt::format(
+      "SELECT oid FROM pg_catalog.pg_class WHERE oid = ANY ({}) AND relkind = 'p' AND "
+      "NOT EXISTS (SELECT FROM pg_partition_tree(pg_class.oid) JOIN pg_catalog.pg_class leaf"
+      "   ON leaf.oid = relid WHERE leaf.relkind = 'r' AND leaf.relpersistence = 'p')",
+      oid_array(tables))));
 }
 
 std::set<Oid> oids_in(const Result& result) {

@@ -31,7 +31,7 @@ std::set<Oid> leaves_of(Connection& sql, Oid table);
 // The partitioned tables that this one is a part of, the nearest first.
 std::vector<Oid> ancestors_of(Connection& sql, Oid table);
 
-// Those of the tables that are partitioned, and have no partition that holds rows.
+// Those of the tables that are partitioned, and have no partition whose rows are in the WAL.
 std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables);
 
 // The column "oid" of each row.

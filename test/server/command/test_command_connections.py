@@ -71,7 +71,9 @@ def test_a_server_that_falls_silent_during_a_copy_is_noticed(db, pipe):
     pipe.run()
     db.run("BEGIN; INSERT INTO t VALUES (2)")
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
-    copier = "SELECT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+    copier = (
+        "SELECT DISTINCT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+    )
     with pipe.start("-d", impatient, "--snapshot", "--until=now") as run:
         [process] = run.wait_until("a copy to wait", lambda: db.column(copier))
         os.kill(process, signal.SIGSTOP)

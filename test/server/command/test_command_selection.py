@@ -388,3 +388,11 @@ def test_a_table_that_was_never_copied_is_called_stale_before_its_changes(db, pi
     actions = [each["action"] for each in records_in(pipe.path) if each.get("table") == "u"]
     assert actions == ["R", "stale", "U", "gone"]
     pipe.assert_equal()
+
+
+def test_a_root_whose_partitions_become_unlogged_is_emptied(db, pipe):
+    db.run(TREE)
+    pipe.copies("-opartition-root")
+    db.run("ALTER TABLE tree_1 SET UNLOGGED; ALTER TABLE tree_2 SET UNLOGGED")
+    pipe.copies("-opartition-root")
+    pipe.assert_equal(partition_root=True)
