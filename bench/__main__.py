@@ -10,6 +10,7 @@ from typing import NoReturn
 import psycopg2
 
 from bench import (
+    backfill,
     cases,
     command,
     debezium,
@@ -61,6 +62,7 @@ SECTIONS = {
     "huge": Section(huge_transaction.huge, 14),
     "command": Section(command.command, 13, command.CASES),
     "command-history": Section(command.against_release, 13, command.CASES),
+    "backfill": Section(backfill.backfill, 13),
     "kafka": Section(command.kafka, 13, command.CASES),
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
@@ -137,7 +139,11 @@ def reason_to_skip(section: Section, chosen: list[Case]) -> str | None:
 def print_needs(arguments: argparse.Namespace) -> None:
     if "instructions" in arguments.sections:
         print("valgrind")
-    print(*{"command", "command-history", "kafka", "debezium"}.intersection(arguments.sections))
+    print(
+        *{"command", "command-history", "backfill", "kafka", "debezium"}.intersection(
+            arguments.sections
+        )
+    )
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):
         print("release")
 

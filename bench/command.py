@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -52,7 +53,7 @@ class Runs:
         to = f"kafka://{self.broker}/bench{next(_topics)}" if reader == KAFKA else self.output
         flags = [f"--to={to}", f"--until={workload.end}", *["--compress"] * (reader == COMPRESSED)]
         peak = self.folder / "peak"
-        with workload.copy_of_slot(reader) as slot:
+        with workload.copy_of_slot(reader, with_backlog="--snapshot" not in more) as slot:
             arguments = command_line(*stream(workload, slot.name), *flags, *more, program=program)
             seconds = timed(["/usr/bin/time", "--format=%M", f"--output={peak}", *arguments])
         return seconds, int(peak.read_text()) * 1024
@@ -137,7 +138,7 @@ def print_growth(bench: Bench, runs: Runs, reader: Reader) -> None:
             snapshot = "--snapshot", "--option=add-tables=public.accounts"
             workload.write(INSERT.format(rows))
             measured = {"One transaction": runs.once(workload, reader)}
-            measured["A snapshot"] = runs.once(workload, reader, *snapshot, "--until=0/1")
+            measured["A snapshot"] = runs.once(workload, reader, *snapshot)
         for kind, (seconds, peak) in measured.items():
             table.add(f"{rows:,}", kind, f"{rows / seconds:,.0f}", size(peak))
     table.print()
@@ -190,22 +191,18 @@ def against_release(bench: Bench, cases: list[Case]) -> None:
                 for name in "3", "debezium", "debezium-plain":
                     progress(f"{case.name}, format {name}")
                     flags = [f"--format={name}", *["--to=-"] * (name != "3")]
-                    old, new = zip(
-                        *(
-                            [
-                                runs.once(workload, DIRECTORY, *flags, program=each)[0]
-                                for each in programs
-                            ]
-                            for _ in range(bench.repeats)
-                        ),
-                        strict=True,
-                    )
+                    times: dict[str, list[float]] = {each: [] for each in programs}
+                    for _ in range(bench.repeats):
+                        for each in random.sample(programs, len(programs)):
+                            seconds, _peak = runs.once(workload, DIRECTORY, *flags, program=each)
+                            times[each].append(seconds)
+                    old, new = times.values()
                     ratio = statistics.median(old) / statistics.median(new)
                     table.add(
                         case.name,
                         name,
-                        milliseconds(list(old)),
-                        milliseconds(list(new)),
+                        milliseconds(old),
+                        milliseconds(new),
                         f"{ratio:.2f}",
                     )
     table.print()

@@ -48,8 +48,11 @@ def run_engine(workload: Workload, format_name: str, events: int, copied: str | 
 def run_command(workload: Workload, format_name: str, events: int, copied: str | None) -> Run:
     flags = [f"--format={format_name}", f"--until={workload.end}"]
     if copied:
-        flags += ["--snapshot", f"--option=add-tables={copied}", "--until=0/1"]
-    with workload.copy_of_slot(ours(3)) as slot, tempfile.NamedTemporaryFile("r") as figures:
+        flags += ["--snapshot", f"--option=add-tables={copied}"]
+    with (
+        workload.copy_of_slot(ours(3), with_backlog=not copied) as slot,
+        tempfile.NamedTemporaryFile("r") as figures,
+    ):
         subprocess.run(
             [
                 *("/usr/bin/time", "--format=%e %M", f"--output={figures.name}"),

@@ -95,12 +95,17 @@ class Workload:
         return f"pg_logical_slot_peek_binary_changes({arguments})"
 
     @contextlib.contextmanager
-    def copy_of_slot(self, reader: Reader) -> Iterator[Slot]:
+    def copy_of_slot(self, reader: Reader, with_backlog: bool = True) -> Iterator[Slot]:
         """A slot to stream from, which leaves the workload's own where it is."""
         name = f"copy_{next(_copies)}"
         with self.database.connect() as session:
             copy = "SELECT pg_copy_logical_replication_slot(%s, %s)"
-            session.run(copy, self._slots[reader.plugin], name)
+            if with_backlog:
+                session.run(copy, self._slots[reader.plugin], name)
+            else:
+                session.run(
+                    "SELECT pg_create_logical_replication_slot(%s, %s)", name, reader.plugin
+                )
         yield Slot(self.database, name)
         drop = """SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
             WHERE slot_name = %s AND NOT active"""

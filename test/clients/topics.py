@@ -70,10 +70,10 @@ class Topics:
         entries = {message.key().decode(): message.value() for message in messages}
         return {name: value for name, value in entries.items() if value}
 
-    def rebuild(self, session, older=(), options=None):
+    def rebuild(self, session, options=None):
         """Applies each partition by itself, as consumers that share out the work would."""
         options = options or {}
-        mirrors = collections.defaultdict(lambda: Mirror(session, older, **options))
+        mirrors = collections.defaultdict(lambda: Mirror(session, **options))
         for message in self.read():
             mirrors[message.topic, message.partition].apply([message.record])
         return merged(mirrors.values(), session, **options)

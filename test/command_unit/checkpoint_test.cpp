@@ -8,15 +8,27 @@ using testing::Key;
 
 // No field has its default, and the texts that may be are not UTF-8.
 Checkpoint full_checkpoint() {
-  const TableState state{Phase::kSetAside, false,         {5, 6}, 7,
-                         "cause \xe9",     "remedy \xe9", 8,      9,
-                         WallTime(10ms),   WallTime(11ms)};
+  const KeyColumns columns{"17", {{"caf\xe9", "integer"}, {"day", "time", 2}}};
+  const auto key = [&](const char* id) { return columns.key_from({id, "2026-01-01"}).value(); };
+  const UnreadRows unread{
+      columns, {{key("1"), key("2")}, {key("3")}}, {key("-1")}, true, true, true, 4, "{}"};
+  const TableState state{Phase::kSetAside,
+                         false,
+                         {CopyProgress::Scope::kWhole, true, {{3, {}}, {4, unread}}},
+                         {5, 6},
+                         7,
+                         "cause \xe9",
+                         "remedy \xe9",
+                         8,
+                         9,
+                         WallTime(10ms),
+                         WallTime(11ms)};
   const PluginOptions options{{{"add-tables", "caf\xe9.*"}, {"a", ""}}, "b=\xe9"};
   return {.position = 0x1'0000'0020,
           .partly_stored = {{R"("schema":"s","table":"t")", 3}},
-          .history = {1, 2, 3, {4, 5, UINT64_MAX}, {7, 8, 9}},
+          .history = {1, 2, 3},
           .stream = {"7312", 2, "shop", "debezium", "1.5", "C", options, UINT64_MAX, true, true},
-          .tables = {{kOid, {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", UINT64_MAX, 12}}},
+          .tables = {{kOid, {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", UINT32_MAX, 12}}},
           .tokens = {{"abc", {kOid, 13}}},
           .pins = {{"s.t.secret", {kOid, "f00d", 14, 15}}}};
 }
@@ -94,7 +106,7 @@ TEST(Checkpoints, FollowRandomChanges) {
 TEST(Checkpoints, OfVersion1AreRead) {
   const Checkpoint checkpoint = Checkpoint::read(entries_of_version_1());
   const auto tracked = [](const TableState& state, const TableName& name, const std::string& sent) {
-    return TrackedTable{state, name, sent, R"(4:"id")", 3};
+    return TrackedTable{state, name, sent, R"(4:"id")"};
   };
   EXPECT_EQ(checkpoint.position, 0x1'0000'0020U);
   EXPECT_EQ(checkpoint.partly_stored.at(R"("table":"t")"), 3U);
@@ -102,7 +114,7 @@ TEST(Checkpoints, OfVersion1AreRead) {
             (StreamInfo{"7312", 1, "shop", "3", "", "", std::nullopt, 5, true, false}));
   EXPECT_EQ(checkpoint.tables.at(1),
             tracked({Phase::kLive, false}, {"public", "t"}, R"("schema":"public","table":"t")"));
-  EXPECT_EQ(checkpoint.tables.at(2), tracked({Phase::kWaiting, false, {7, 8}}, {}, ""));
+  EXPECT_EQ(checkpoint.tables.at(2), tracked({Phase::kWaiting, false, {}, {7, 8}}, {}, ""));
   EXPECT_EQ(checkpoint.tables.at(3), tracked({Phase::kWaiting, true}, {}, ""));
   EXPECT_EQ(checkpoint.tokens.at("abc"), (Token{1, 0x1'0000'0040}));
 }

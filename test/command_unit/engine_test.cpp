@@ -7,6 +7,7 @@ namespace {
 
 // Each table has row 1 from the start, and gets row 2 in the only transaction, which ends here.
 constexpr Lsn kEnd = 0x100;
+constexpr Lsn kListed = 0x10;
 const std::map<Oid, std::string> kTables{{1, "a"}, {2, "b"}, {3, "c"}};
 
 struct FakeServer {
@@ -20,32 +21,30 @@ std::string described_row(Oid oid, int id) {
          line_of("I", fmt::format(R"("new":{{"id":{},"note":null}})", id), kTables.at(oid)) + "\n";
 }
 
+// Its snapshots have seen nothing of the stream.
 class FakeCopies final : public CopyStream {
  public:
-  FakeCopies(FakeServer& server, const std::vector<CopyTask>& tasks) : server_(server) {
-    for (size_t task = 0; task < tasks.size(); ++task) {
-      const Oid oid = oids_.emplace_back(tasks[task].table.oid);
-      pieces_.push_back({Chunk::Kind::kStarted, task});
-      if (oid == server.unreadable) {
-        const Error error(Error::kTable, "permission denied", "Grant SELECT.");
-        pieces_.push_back({Chunk::Kind::kFailure, task, "", std::make_exception_ptr(error)});
-      } else {
-        pieces_.push_back({Chunk::Kind::kLastRows, task, described_row(oid, 1)});
-      }
+  explicit FakeCopies(FakeServer& server) : server_(server) {}
+
+  bool has_idle_job() const override { return true; }
+  void start(const CopyTask& task) override {
+    if (task.leaf == server_.unreadable) {
+      const Error error(Error::kTable, "permission denied", "Grant SELECT.");
+      chunks_.push_back({.task = task.id, .failure = std::make_exception_ptr(error)});
+    } else {
+      const PieceStart start{.until = kEnd,
+                             .sent_as = task.leaf,
+                             .json_name = TableName{"public", kTables.at(task.leaf)}.json()};
+      chunks_.push_back({task.id, start, described_row(task.leaf, 1), PieceEnd()});
     }
   }
-
-  std::vector<Chunk> receive(Milliseconds) override { return std::exchange(pieces_, {}); }
-  Snapshot open(const Chunk& chunk) override { return {.sent_as = oids_[chunk.task]}; }
-  void read(const Chunk& chunk, const TakeChange& take) override {
-    server_.parser.read(chunk.bytes, From::kCopy, take);
-  }
-  void abandon(size_t) override {}
+  void abandon(uint64_t) override {}
+  std::vector<Chunk> receive() override { return std::exchange(chunks_, {}); }
+  bool shows_too_much(const CopyTask&, const PieceStart&) override { return false; }
 
  private:
   FakeServer& server_;
-  std::vector<Oid> oids_;
-  std::vector<Chunk> pieces_;
+  std::vector<Chunk> chunks_;
 };
 
 class FakeStream final : public ChangeStream {
@@ -54,9 +53,11 @@ class FakeStream final : public ChangeStream {
 
   std::vector<Batch> receive(Milliseconds) override {
     std::vector<Batch> batches;
-    batches.push_back({.kind = Batch::Kind::kCommitted, .position = kEnd});
+    if (++calls_ == 1) batches.push_back({.kind = Batch::Kind::kHeartbeat, .position = kListed});
+    if (calls_ == 2) batches.push_back({.kind = Batch::Kind::kCommitted, .position = kEnd});
     return batches;
   }
+  void wake() override {}
   std::optional<Change> begin_of(const Batch&) const override { return std::nullopt; }
   void read(const Batch&, const TakeChange& take) override {
     for (const auto& [oid, name] : kTables) {
@@ -67,15 +68,17 @@ class FakeStream final : public ChangeStream {
 
  private:
   FakeServer& server_;
+  int calls_ = 0;
 };
 
-class FakeSession final : public Session {
+class FakeSession final : public Session, public Records {
  public:
   explicit FakeSession(FakeServer& server) : server_(server) {}
 
   TableNews resume(const std::function<void()>&) override { return {}; }
   Traits traits() const override { return {}; }
-  Lsn now() override { return kEnd; }
+  Lsn now() override { return kListed; }
+  Snapshot snapshot() override { return {}; }
   std::vector<SelectedTable> tables() override {
     std::vector<SelectedTable> tables;
     for (const auto& [oid, name] : kTables) {
@@ -87,11 +90,26 @@ class FakeSession final : public Session {
     }
     return tables;
   }
-  CopyObstacles look_ahead() override { return {}; }
-  std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t) override {
-    return std::make_unique<FakeCopies>(server_, tasks);
+  std::map<Oid, Error> unreadable_tables() override { return {}; }
+  std::unique_ptr<CopyStream> copy(const CopySettings&, std::function<void()>) override {
+    return std::make_unique<FakeCopies>(server_);
   }
   std::unique_ptr<ChangeStream> follow() override { return std::make_unique<FakeStream>(server_); }
+  Records& records() override { return *this; }
+
+  void read(std::string_view lines, From from, const TakeChange& take) override {
+    server_.parser.read(lines, from, take);
+  }
+  std::optional<command::Key> key_in(const Change&, Side, const KeyColumns&) override {
+    return std::nullopt;
+  }
+  std::string half_of(const Change&, Side) override { return ""; }
+  bool is_whole(const Change&) override { return true; }
+  void start_table(const PieceStart&, bool, const TakeChange&) override {}
+  void stop_table(Oid, uint64_t, const TakeChange&) override {}
+  bool start_partition(const PieceStart&, const TakeChange&) override { return false; }
+  void stop_partition(const PieceEnd&, uint64_t, const TakeChange&) override {}
+  bool empty_partition(std::string_view, const TakeChange&) override { return false; }
   void make_notice(Kind kind, Oid oid, std::string_view reason, const TakeChange& take) override {
     const std::string name = TableName{"public", kTables.at(oid)}.json();
     server_.parser.read(notice_line(kind, name, oid, reason), From::kEngine, take);

@@ -17,7 +17,7 @@ TableState after_all(TableState state, const std::vector<TableEvent>& events,
 }
 
 TableState copied(const TableState& state, WallTime now = kStart) {
-  return after_all(state, {CopyStarted{}, CopyFinished{}}, now);
+  return after_all(state, {CopyStarted{}, CopyAnnounced{}, CopyFinished{}}, now);
 }
 
 struct Transitions {
@@ -31,9 +31,9 @@ const std::vector<Transitions> kTransitions{
     {WentStale{"stale"}, "waiting waiting waiting set_aside"},
     {Outdated{"outdated"}, "waiting waiting waiting waiting"},
     {CopyStarted{}, "copying copying copying copying"},
-    {CopyStarted{false}, "copying copying copying set_aside"},
-    {RowsCopied{1}, "waiting copying live set_aside"},
-    {PartitionCopied{1}, "waiting copying live set_aside"},
+    {MayHaveRows{}, "waiting waiting waiting set_aside"},
+    {PartitionChanged{1}, "waiting copying waiting set_aside"},
+    {CopyAnnounced{}, "waiting copying live set_aside"},
     {CopyFinished{}, "waiting live live set_aside"},
     {CopyFailed{"failed"}, "set_aside set_aside set_aside set_aside"},
     {Interrupted{}, "waiting waiting live set_aside"},
@@ -42,7 +42,7 @@ const std::vector<Transitions> kTransitions{
 
 TEST(LifeCycle, TakesEachEventInEachPhase) {
   const TableState waiting = after({}, NeverSent{}, kStart);
-  const TableState copying = after(waiting, CopyStarted{}, kStart);
+  const TableState copying = after_all(waiting, {CopyStarted{}, CopyAnnounced{}});
   const std::array states{waiting, copying, copied(waiting), after(copying, CopyFailed{}, kStart)};
   std::set<size_t> covered;
   for (const auto& [event, expected] : kTransitions) {
@@ -56,20 +56,32 @@ TEST(LifeCycle, TakesEachEventInEachPhase) {
   EXPECT_EQ(covered.size(), std::variant_size_v<TableEvent>);
 }
 
-TEST(LifeCycle, ResumesAFirstCopyWithItsOtherPartitions) {
-  const TableState state =
-      after_all({}, {NeverSent{}, CopyStarted{false}, RowsCopied{5}, PartitionCopied{7},
-                     Interrupted{}, CopyStarted{false}, RowsCopied{2}});
-  EXPECT_THAT(state.copied_partitions, ElementsAre(7));
-  EXPECT_EQ(state.rows_copied, 7U);
-  EXPECT_EQ(after_all(state, {Interrupted{}, CopyStarted{}}).rows_copied, 0U);
+TableState half_copied() {
+  TableState state = after_all({}, {NeverSent{}, CopyStarted{}, CopyAnnounced{}});
+  state.rows_copied = 5;
+  state.progress.unread[7] = {.is_begun = true, .rows_copied = 2};
+  return state;
+}
+
+TEST(LifeCycle, ResumesACopyWhereItWas) {
+  EXPECT_EQ(after_all(half_copied(), {Interrupted{}, CopyStarted{}}), half_copied());
 }
 
 TEST(LifeCycle, DoesNotCountACopyThatWasOutdatedWhileItRan) {
-  const TableState state =
-      after_all({}, {NeverSent{}, CopyStarted{false}, PartitionCopied{7}, Outdated{"altered"},
-                     CopyStarted{false}, PartitionCopied{8}, CopyFinished{}});
-  EXPECT_EQ(state, (TableState{.cause = "altered", .due = kStart}));
+  const TableState state = after_all(half_copied(), {Outdated{"altered"}, CopyFinished{}});
+  EXPECT_TRUE(state.phase == Phase::kWaiting && state.is_stale);
+  EXPECT_EQ(state.progress, (CopyProgress{.has_gap = true, .unread = {{7, {}}}}));
+}
+
+TEST(LifeCycle, CopiesOnlyThePartitionThatHasChangedAgain) {
+  const TableState state = after(half_copied(), PartitionChanged{7}, kStart);
+  EXPECT_EQ(state.progress, (CopyProgress{CopyProgress::Scope::kWhole, true, {{7, {}}}}));
+  EXPECT_EQ(state.rows_copied, 3U);
+}
+
+TEST(LifeCycle, KnowsATableThatWasNeverSentThroughNewOptions) {
+  EXPECT_TRUE(is_unsent(after_all({}, {NeverSent{}, CopyStarted{}, Outdated{"options"}})));
+  EXPECT_FALSE(is_unsent(after_all({}, {NeverSent{}, MayHaveRows{}})));
 }
 
 TEST(LifeCycle, DoublesThePauseAfterEachFailureUpTo15Minutes) {
@@ -84,7 +96,7 @@ TEST(LifeCycle, DoublesThePauseAfterEachFailureUpTo15Minutes) {
   EXPECT_EQ(pauses, expected);
   EXPECT_EQ(state.cause + ": " + state.remedy, "denied: Grant it.");
   EXPECT_EQ(after(state, PauseEnded{}, kStart).due, kStart);
-  EXPECT_EQ(copied(state), (TableState{Phase::kLive, false, {}, 0, "", "", 0, 0, kStart}));
+  EXPECT_EQ(copied(state), copied({}));
 }
 
 TEST(LifeCycle, KeepsATableSetAsideIfItsRetryIsInterrupted) {
@@ -110,20 +122,10 @@ TEST(LifeCycle, BacksOffCopiesThatGoStaleAtOnce) {
   EXPECT_EQ(after(copied(state), stale, kStart + 61s).due, kStart + 61s);
 }
 
-// Whether a table needs a copy, worked out from the events alone.
-bool owes_copy_after(bool owes_copy, Phase before, const TableEvent& event) {
-  if (std::holds_alternative<Streamed>(event)) return false;
-  if (std::holds_alternative<CopyFinished>(event)) return owes_copy && before != Phase::kCopying;
-  return owes_copy ||
-         !(std::holds_alternative<RowsCopied>(event) ||
-           std::holds_alternative<PartitionCopied>(event) ||
-           std::holds_alternative<Interrupted>(event) || std::holds_alternative<PauseEnded>(event));
-}
-
 void expect_invariants(const TableState& state, WallTime now) {
   EXPECT_LE(state.due, now + 15min);
   if (state.phase == Phase::kLive) {
-    EXPECT_TRUE(!state.is_stale && state.failures == 0 && state.copied_partitions.empty());
+    EXPECT_TRUE(!state.is_stale && state.failures == 0 && state.progress == CopyProgress());
     EXPECT_EQ(state.cause + state.remedy, "");
   } else if (state.phase == Phase::kSetAside) {
     EXPECT_TRUE(state.is_stale && state.failures > 0 && !state.cause.empty());
@@ -136,14 +138,16 @@ TEST(LifeCycle, KeepsItsInvariantsOnARandomWalk) {
   wal2json::test::Random random;
   TableState state;
   WallTime now = kStart;
-  bool owes_copy = true;
   for (int step = 0; step < 20'000 * wal2json::test::effort() && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const TableEvent& event = random.pick(kTransitions).event;
     now += random.pick<Milliseconds>({0s, 1s, 30s, 20min});
-    owes_copy = owes_copy_after(owes_copy, state.phase, event);
+    const bool may_be_live = state.phase == Phase::kLive ||
+                             std::holds_alternative<Streamed>(event) ||
+                             (std::holds_alternative<CopyFinished>(event) &&
+                              state.progress.scope != CopyProgress::Scope::kNone);
     state = after(state, event, now);
-    EXPECT_EQ(state.phase != Phase::kLive, owes_copy);
+    EXPECT_TRUE(may_be_live || state.phase != Phase::kLive);
     expect_invariants(state, now);
   }
 }

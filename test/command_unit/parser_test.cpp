@@ -6,14 +6,14 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-// Such as "insert t", or "nested stale t".
+// Such as "insert t", or "element stale t".
 Texts changes_in(Parser& parser, const Texts& lines, From from = From::kStream) {
   constexpr std::array kNames{"insert", "update",   "delete",  "begin", "commit",
                               "schema", "truncate", "message", "start", "stop",
                               "stale",  "gone",     "other"};
   Texts changes;
   parser.read(fmt::to_string(fmt::join(lines, "\n")), from, [&](const Change& change) {
-    std::string& text = changes.emplace_back(change.is_nested ? "nested" : "");
+    std::string& text = changes.emplace_back(change.is_element ? "element" : "");
     add_item(text, kNames.at(static_cast<size_t>(change.kind)), " ");
     if (change.table != nullptr) add_item(text, change.table->name.table, " ");
   });
@@ -93,17 +93,31 @@ TEST(Parsing, RefusesARecordThatLacksItsTable) {
 
 TEST(Parsing, FindsNoticesInsideFormats1And2) {
   const std::string stale = line_of("stale", R"("oid":1)");
-  EXPECT_EQ(changes_in(1, {make_schema_message(1, stale)}), (Texts{"other", "nested stale t"}));
-  EXPECT_EQ(changes_in(2, {make_schema_message(2, stale)}), (Texts{"message", "nested stale t"}));
+  EXPECT_EQ(changes_in(1, {make_schema_message(1, stale)}), (Texts{"element stale t", "other"}));
+  EXPECT_EQ(changes_in(2, {make_schema_message(2, stale)}), Texts{"stale t"});
 }
 
 TEST(Parsing, GivesADocumentsRowsOnlyIfTheyAreCounted) {
   const Texts lines{R"({"change":[{"kind":"insert","table":"a"},{"kind":"delete","table":"b"}]})"};
-  const Texts with_rows{"other", "nested insert a", "nested delete b"};
+  const Texts with_rows{"element insert a", "element delete b", "other"};
   Parser counting(1, true);
   EXPECT_EQ(changes_in(counting, lines), with_rows);
   EXPECT_EQ(changes_in(1, lines, From::kCopy), with_rows);
   EXPECT_EQ(changes_in(1, lines), Texts{"other"});
+}
+
+TEST(Parsing, GivesRowsTheTransactionAndThePartitionOfTheLatestMark) {
+  const auto mark = [](std::string_view content) {
+    return fmt::format(R"({{"action":"M","prefix":"wal2json.mark","content":"{}"}})", content);
+  };
+  const std::string row = line_of("I", R"("columns":[])");
+  Texts found;
+  Parser(2, false, true)
+      .read(fmt::format("{0}\n{1}\n{2}\n{1}", mark("7 21 20"), row, mark("8 20 20")), From::kStream,
+            [&](const Change& change) {
+              found.push_back(fmt::format("{} {} {}", change.transaction, change.leaf, change.oid));
+            });
+  EXPECT_THAT(found, ElementsAre("7 21 20", "8 20 20"));
 }
 
 TEST(Parsing, TellsHowABatchEnds) {

@@ -31,6 +31,9 @@ CHANGING = Setting({LISTS, PUBLICATIONS}, {})
 CHOICES = TABLE_LISTS | {"partition_root": True, "publication_names": PUBLICATION}
 STORIES = SETTINGS | {"changing_options": CHANGING}
 
+# With a row in each piece, and a rate that has copies last through the writers' work.
+PIECES = [], ["--piece-size=1"], ["--piece-size=1", "--copy-rate=200kB"], ["--piece-size=300"]
+
 # More than the command holds in memory.
 LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
     FROM generate_series(1, 100) n"""
@@ -70,8 +73,8 @@ class Directory:
             entries |= json.loads(line)["changes"]
         return {name: value for name, value in entries.items() if value is not None}
 
-    def rebuild(self, session, older, options):
-        self.mirror = self.mirror or Mirror(session, older, **options)
+    def rebuild(self, session, options):
+        self.mirror = self.mirror or Mirror(session, **options)
         self.mirror.session, self.mirror.options = session, OPTIONS | options
         self.mirror.read_directory(self.path)
         return self.mirror
@@ -108,11 +111,14 @@ class Story(History):
         for _ in range(80):
             self.step(self.writers[0])
         self.end(self.writers[0], "COMMIT")
-        self.older = self.database.column("SELECT oid FROM pg_class")
         for slot in self.slot, self.audited:
             self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
         self.audited = self.database.create_slot()
-        wal2json(*self.arguments(), "--create", "--until=now")
+        if self.chance.one_in(2):
+            wal2json(*self.arguments(), "--create", "--until=now")
+        else:
+            create = "SELECT pg_create_logical_replication_slot(%s, 'wal2json')"
+            self.database.run(create, self.slot.name)
 
     def arguments(self):
         where = "--dbname", self.database.dsn, "--slot", self.slot.name
@@ -144,8 +150,8 @@ class Story(History):
         if self.reader and self.reader.process.poll() is not None:
             self.end_reader(signal.SIGKILL)
         if not self.reader:
-            jobs = self.chance.randint(1, 3)
-            self.reader = Running(*self.arguments(), "--snapshot", f"--jobs={jobs}")
+            jobs, pieces = self.chance.randint(1, 3), self.chance.choice(PIECES)
+            self.reader = Running(*self.arguments(), "--snapshot", f"--jobs={jobs}", *pieces)
 
     def end_reader(self, how):
         if reader := self.reader:
@@ -214,7 +220,7 @@ class Story(History):
         # What was withheld under an earlier name stays so.
         pins = [name[4:] for name in self.destination.state() if name.startswith("pin ")]
         options = self.options | {"withheld_names": ",".join(pins)}
-        self.mirror = self.destination.rebuild(self.database.connect(), self.older, options)
+        self.mirror = self.destination.rebuild(self.database.connect(), options)
         differences = self.mirror.differences()
         assert not differences, "\n".join(differences)
         records = self.audited.peek(format_version=2, filter_tables="*.*")

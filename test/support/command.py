@@ -1,5 +1,6 @@
 """The wal2json command as a child process. scripts/test sets WAL2JSON_COMMAND to its path."""
 
+import contextlib
 import json
 import os
 import resource
@@ -48,9 +49,9 @@ def wal2json(*arguments, status=0, program=None, **environment):
 class Running:
     """A run in the background, which is killed at the end of a `with` block."""
 
-    def __init__(self, *arguments, stdout=subprocess.DEVNULL, program=None):
+    def __init__(self, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, program=None):
         self.process = subprocess.Popen(
-            command_line(*arguments, program=program), stdout=stdout, stderr=subprocess.PIPE
+            command_line(*arguments, program=program), stdout=stdout, stderr=stderr
         )
         self.messages = ""
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -64,7 +65,7 @@ class Running:
         print(self.messages)  # for the report of a failure
 
     def _listen(self):
-        with self.process.stderr as lines:
+        with self.process.stderr or contextlib.nullcontext([]) as lines:
             for line in lines:
                 self.messages += line.decode(errors="replace")
 
@@ -81,6 +82,15 @@ class Running:
 
     def wait_for_message(self, text, count=1):
         self.wait_until(f'the message "{text}"', lambda: self.messages.count(text) >= count)
+
+    def wait_until_streaming(self, count=1):
+        """And until any copies that were due at that start have ended, and are committed."""
+        self.wait_for_message("streaming slot", count)
+        if "beside the stream" in self.messages:
+            self.wait_until(
+                "the copies to end",
+                lambda: "no copy is left" in self.messages.rpartition("beside the stream")[2],
+            )
 
     def limit_file_size(self, size=resource.RLIM_INFINITY):
         """Its writes past that size fail, as on a full disk."""

@@ -1,22 +1,15 @@
 """Tables rebuilt from what the wal2json command has written, snapshots included."""
 
-import contextlib
-
 from support.command import finished_files, lines_in
 from support.format3_schema import parse_records
 from support.model_consumer import Copy, ModelConsumer, name_in
 
 
 class Mirror(ModelConsumer):
-    """A change that is repeated or missing fails at once, or makes a row differ.
+    """A change that is repeated or missing fails at once, or makes a row differ."""
 
-    `older` has the OIDs of tables that had rows before the slot. Until such a table is copied, its
-    changes need not fit.
-    """
-
-    def __init__(self, session, older=(), **options):
+    def __init__(self, session, **options):
         super().__init__(session, **options)
-        self.older = set(older)
         self.messages = []
         self._unfinished = set()  # the OIDs of the table and the partition of each such copy
 
@@ -30,28 +23,22 @@ class Mirror(ModelConsumer):
                 self._unfinished.add(copy_of)
             case "snapshot_stop":
                 self._unfinished.remove(copy_of)
-                if "partition" in record and record["oid"] in self.tables:
-                    self.tables[record["oid"]].is_pieced_together = True
             case "stale" if record["oid"] not in self.tables and record["reason"] == "set_aside":
                 return
             case "gone":
                 self._forget_copies_of(record["oid"])
         super()._apply(record)
 
-    def _change(self, copy, record):
-        is_awaited = copy.description["oid"] in self.older
-        with contextlib.suppress(*[AssertionError] * is_awaited):
-            super()._change(copy, record)
-
     def _discard(self, start, copy_of):
         oid = start["oid"]
-        self.older.discard(oid)
+        assert oid not in self.tables or not self.tables[oid].missed, self.tables[oid].missed
         self.counts["copies started over"] += copy_of in self._unfinished
         if "partition" not in start:
             self.tables.pop(oid, None)
             self._forget_copies_of(oid)
-        elif copy_of in self._unfinished and oid in self.tables:
-            self._discard_partition(self.tables[oid], start["condition"] or "true")
+        elif oid in self.tables:
+            self._discard_partition(self.tables[oid], start["condition"])
+            assert not self.tables[oid].is_stale, "its table is stale, or its condition fails"
 
     def _forget_copies_of(self, oid):
         self._unfinished = {copy for copy in self._unfinished if copy[0] != oid}

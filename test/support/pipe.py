@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 
 from support.command import Running, finished_files, lines_in, records_in, wal2json
 from support.database import Slot
@@ -36,11 +37,13 @@ class Pipe:
         return Running(*self.arguments(*more), **how)
 
     def copies(self, *more):
-        """What a run with --snapshot copies."""
-        lines = self.run("--snapshot", *more).splitlines()
-        return [
-            line.split()[2].rstrip(":") for line in lines if line.startswith("wal2json: copied ")
-        ]
+        """What a run with --snapshot copies, sorted."""
+        return sorted(
+            re.findall(r"^wal2json: copied ([^ :]+)", self.run("--snapshot", *more), re.M)
+        )
+
+    def recopy(self, table):
+        wal2json("recopy", "-d", self.db.dsn, "--to", self.path, table)
 
     def ids(self):
         return [each["new"]["id"] for each in records_in(self.path) if each["action"] == "I"]

@@ -113,8 +113,9 @@ struct Stale {
   Lsn lsn = 0;
   NamedTable table;
   Reason reason;
-  std::optional<NamedTable> partition;    // set if only its rows changed
-  std::optional<std::string_view> bound;  // of that, unless it would show what is withheld
+  std::optional<NamedTable> partition;        // set if only its rows changed
+  std::optional<std::string_view> bound;      // of that, unless it would show what is withheld
+  std::optional<std::string_view> condition;  // the same as SQL; only under mark-rows
 };
 
 struct TruncatedTable {

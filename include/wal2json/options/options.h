@@ -52,6 +52,9 @@ struct ShortEntry {
 };
 
 // The defaults here are those of format 1. docs/options.md says what each one means.
+// Of the logical messages that the option mark-rows adds.
+inline constexpr std::string_view kMarkPrefix = "wal2json.mark";
+
 struct Options {
   int format_version = 1;
 
@@ -83,6 +86,7 @@ struct Options {
   bool include_null_keys = false;
   bool only_changes = false;
   bool utf8_only = false;
+  bool mark_rows = false;
   size_t max_value_size = 0;
   MissingIdentity missing_identity = MissingIdentity::kWarn;
 

@@ -133,15 +133,19 @@ std::string folder_from(const std::string& typed) {
   return path;
 }
 
+uint64_t size_from(std::string_view flag, std::string_view typed) {
+  const uint64_t size = parse_bytes(typed).value_or(0);
+  if (size == 0) {
+    refuse(fmt::format("could not read {} {}", flag, in_quotes(typed)),
+           "Give bytes, or a number with kB, MB or GB.");
+  }
+  return size;
+}
+
 DirectorySettings directory_from(const Arguments& arguments) {
   constexpr Milliseconds kForEver = std::chrono::years(30);
   DirectorySettings directory{.path = folder_from(arguments.to), .compress = arguments.compress};
-  if (arguments.file_size) directory.file_size = parse_bytes(*arguments.file_size).value_or(0);
-  if (directory.file_size == 0) {
-    refuse(
-        fmt::format("could not read --file-size {}", in_quotes(arguments.file_size.value_or(""))),
-        "Give bytes, or a number with kB, MB or GB.");
-  }
+  if (arguments.file_size) directory.file_size = size_from("--file-size", *arguments.file_size);
   if (arguments.file_age) {
     directory.file_age = std::min(parse_duration(*arguments.file_age).value_or(0ms), kForEver);
   }
@@ -219,6 +223,18 @@ void read_destination(const Arguments& arguments, Settings& settings) {
   }
 }
 
+// A piece is read at full speed, so under a low rate it is small.
+void read_copy_settings(const Arguments& arguments, CopySettings& copies) {
+  constexpr uint64_t kFewestPiecesASecond = 4;
+  if (arguments.piece_size) copies.piece_size = size_from("--piece-size", *arguments.piece_size);
+  if (!arguments.copy_rate) return;
+  std::string_view rate = trim(*arguments.copy_rate);
+  if (lower_case(rate).ends_with("/s")) rate.remove_suffix(2);
+  copies.rate = size_from("--copy-rate", rate);
+  copies.piece_size =
+      std::clamp<uint64_t>(copies.rate / kFewestPiecesASecond, 1, copies.piece_size);
+}
+
 // The metrics name tables, so a port alone is not opened to other machines.
 std::string metrics_address(std::string_view typed) {
   const std::string_view text = trim(typed);
@@ -253,6 +269,7 @@ Settings settings_from(const Arguments& arguments) {
   if (arguments.slot) settings.slot = slot_name(*arguments.slot);
   read_options(arguments, settings);
   read_destination(arguments, settings);
+  read_copy_settings(arguments, settings.engine.copies);
   if (arguments.metrics) settings.metrics_address = metrics_address(*arguments.metrics);
   if (arguments.until) {
     settings.engine.until_now = equal_ignoring_case(trim(*arguments.until), "now");

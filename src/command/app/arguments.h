@@ -19,6 +19,8 @@ struct Arguments {
   std::vector<std::string> options;
   std::optional<std::string> until;
   std::optional<std::string> metrics;
+  std::optional<std::string> copy_rate;
+  std::optional<std::string> piece_size;
 
   std::string to = "-";
   bool compress = false;

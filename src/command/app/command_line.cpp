@@ -138,10 +138,15 @@ class CommandLine {
     command.add_flag("--snapshot", settings.engine.takes_snapshots,
                      "Copy each selected table that the destination lacks");
     command
-        .add_option("-j,--jobs", settings.engine.jobs, "Copy so many tables at once (default: 1)")
+        .add_option("-j,--jobs", settings.engine.copies.jobs,
+                    "Copy so many pieces at once (default: 1)")
         ->type_name("N")
         ->check(CLI::Range(1, 64).description(""))
         ->take_last();
+    add_text(command, "--copy-rate", "SIZE", arguments_.copy_rate,
+             "Copy at most so many bytes a second");
+    add_text(command, "--piece-size", "SIZE", arguments_.piece_size,
+             "Copy tables in pieces of this size (default: 4MB)");
     command.add_flag("--truncates", settings.sends_truncates,
                      "Send truncates in Debezium's formats");
     add_text(command, "--until", "now|LSN", arguments_.until,

@@ -29,8 +29,9 @@ int main(int count, char** words) {
   using namespace wal2json::command;
   // One thread allocates messages and another frees them. By default the heap would be handed back
   // to the kernel each time the queue between them runs empty.
-  mallopt(M_TRIM_THRESHOLD, 16 << 20);
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 5 << 20);  // above the usual size of a piece
+  mallopt(M_ARENA_MAX, 1);             // or else each job would keep freed pieces of its own
   try {
     return run(std::span(words, count).subspan(1));
   } catch (const Stopped&) {

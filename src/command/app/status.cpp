@@ -39,10 +39,7 @@ Verdict judge(const Slot& slot) {
     return {"starting", "It is being created, and waits for the transactions in progress.",
             "End those that have been open for long, in pg_stat_activity and pg_prepared_xacts."};
   }
-  if (slot.copier_pid != 0) {
-    return {"copying",
-            "Its reader is copying tables, and the server keeps the WAL until it is done."};
-  }
+  if (slot.starter_pid != 0) return {"starting", "Its reader is about to read it."};
   if (slot.reader_pid == 0) {
     return {"idle", "Nobody is reading it, so the server keeps ever more WAL for it.",
             "Start its reader. If nobody will: " + drop};
@@ -74,7 +71,7 @@ std::vector<TrackedTable> tables_in(const Checkpoint& checkpoint, const Slot& sl
   std::vector<TrackedTable> tables;
   for (const auto& [oid, tracked] : checkpoint.tables) {
     TrackedTable& table = tables.emplace_back(tracked);
-    if (slot.copier_pid == 0) table.state = after(table.state, event::Interrupted{}, wall_time());
+    if (slot.reader_pid == 0) table.state = after(table.state, event::Interrupted{}, wall_time());
     if (needs_copy(table.state) && table.state.cause.empty())
       table.state.cause = "it has not been copied yet";
     if (table.name.table.empty()) table.name.table = fmt::to_string(oid);
@@ -108,7 +105,7 @@ OrderedJson as_object(const TrackedTable& table) {
 
 OrderedJson as_object(const Slot& slot) {
   const Verdict verdict = judge(slot);
-  const uint64_t pid = std::max(slot.reader_pid, slot.copier_pid);
+  const uint64_t pid = std::max(slot.reader_pid, slot.starter_pid);
   return {{"slot", slot.name},
           {"database", slot.database},
           {"state", verdict.state},

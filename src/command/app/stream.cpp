@@ -15,7 +15,8 @@ void refuse_other_pipeline(const Settings& old, const Settings& now) {
   };
   if (pipeline(old) == pipeline(now)) return;
   throw Error(Error::kUsage, "a key has changed that takes a restart",
-              "A reload can change option, snapshot, jobs, until, no-loop and create.");
+              "A reload can change option, snapshot, jobs, copy-rate, piece-size, until, no-loop "
+              "and create.");
 }
 
 // A mistake in the file must not stop a stream that is running well.

@@ -35,10 +35,18 @@ class Channel {
   // All that is there, or nothing after the timeout.
   std::vector<Item> take(Milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    has_items_.wait_for(lock, timeout, [&] { return !items_.empty(); });
+    has_items_.wait_for(lock, timeout, [&] { return !items_.empty() || is_woken_; });
+    is_woken_ = false;
     bytes_ = 0;
     has_room_.notify_all();
     return std::exchange(items_, {});
+  }
+
+  // Has the current or the next take() return at once.
+  void wake() {
+    const std::lock_guard lock(mutex_);
+    is_woken_ = true;
+    has_items_.notify_one();
   }
 
  private:
@@ -47,6 +55,7 @@ class Channel {
   std::condition_variable has_room_;
   std::vector<Item> items_;
   size_t bytes_ = 0;
+  bool is_woken_ = false;
 };
 
 }  // namespace wal2json::command

@@ -47,9 +47,13 @@ void print_answer(const std::string& text) {
   }
 }
 
-void show_progress(std::string_view line) {
+bool can_show_progress() {
   static const bool is_terminal = isatty(STDERR_FILENO) != 0;
-  if (is_terminal) print(line, true);
+  return is_terminal;
+}
+
+void show_progress(std::string_view line) {
+  if (can_show_progress()) print(line, true);
 }
 
 void catch_signals() {

@@ -26,6 +26,7 @@ void print_answer(const std::string& text);
 
 // Shows a line that the next one replaces, if standard error is a terminal. An empty one clears it.
 void show_progress(std::string_view line);
+bool can_show_progress();
 
 // Has SIGINT and SIGTERM ask for a clean stop. One more, a second or more later, ends the process.
 void catch_signals();

@@ -18,6 +18,10 @@ class Encoding {
   virtual ~Encoding() = default;
   virtual Destination::Written encode(const Change& change) = 0;
 
+  // These are as in Destination.
+  virtual std::optional<Error> refusal_of_copy(const Table&) { return std::nullopt; }
+  virtual void flush() {}
+
   // For a sink with topics: the one that has a table's rows, named as in Event::topic.
   virtual std::string topic_of(Table&) { return ""; }
 

@@ -43,19 +43,6 @@ bool make_key(std::string& key, const TableSchema& schema, RowText row,
   return !schema.key.empty();
 }
 
-// An update as a record of another action, without the members that start with those words.
-std::string recast(const Change& update, std::string_view action,
-                   std::initializer_list<std::string_view> left_out) {
-  std::string text = fmt::format(R"({{"action":"{}")", action);
-  json::Members members(update.line);
-  for (json::Member member; members.next(member);) {
-    const auto matches = [&](std::string_view word) { return member.name.starts_with(word); };
-    if (member.name == "action" || std::ranges::any_of(left_out, matches)) continue;
-    add_item(text, member.text);
-  }
-  return text += '}';
-}
-
 class Keyed final : public Encoding {
  public:
   explicit Keyed(Sink& sink) : sink_(sink) {}
@@ -97,9 +84,9 @@ class Keyed final : public Encoding {
     // The values that the update left out are under the old key, in what may be another partition.
     if (update.has_unchanged_cells()) report_stale(*update.table);
     const std::string_view topic = topic_for(*update.table);
-    const std::string removal = recast(update, "D", {"new", "changed", "unchanged", "omitted"});
+    const std::string removal = as_delete(update);
     sink_.write({removal, topic, old_key_});
-    const std::string insertion = recast(update, "I", {"key", "old", "changed"});
+    const std::string insertion = as_insert(update);
     const std::array headers{Header{"wal2json.old_key", old_key_}};
     sink_.write({insertion, topic, key_, Event::Partition::kByKey, headers});
   }

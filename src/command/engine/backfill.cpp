@@ -1,307 +1,262 @@
 #include "command/engine/backfill.h"
 
-#include "command/base/json.h"
-#include "command/engine/copy_plan.h"
-
 namespace wal2json::command {
 namespace {
 
-// As TrackedTable::copied_schema. It is stored, so its text must not change.
-uint64_t digest_of_schema(const Table& table) {
-  std::string text = table.json_name + key_of(table.schema);
-  for (const Column& column : table.schema.columns) {
-    text += fmt::format(R"("{}"{}{})", column.json_name, json::quote(column.type.name),
-                        column.position);
-  }
-  return digest(text);
-}
+// More than one range for each job evens out their sizes.
+constexpr size_t kRangesForEachJob = 4;
 
-// The copies that were due when it began.
-class CopyRound {
- public:
-  CopyRound(const Pipeline& pipeline, Writer& writer)
-      : pipeline_(pipeline),
-        checkpoint_(pipeline.checkpoint),
-        tracker_(pipeline.tracker),
-        metrics_(pipeline.metrics),
-        writer_(writer),
-        plan_(plan_copies(pipeline, pipeline.session.tables())),
-        progress_(plan_.tasks.size()) {}
+// Beyond one for each job: tasks whose last pieces wait for the stream.
+constexpr size_t kMostFinishedTasks = 32;
 
-  ~CopyRound() { show_progress(""); }
-  CopyRound(const CopyRound&) = delete;
-  CopyRound& operator=(const CopyRound&) = delete;
+constexpr uint64_t kRowsOfLargeTable = 100'000;
 
-  // Gives false if tables were changed meanwhile in a way that calls for another round.
-  bool run() {
-    if (!plan_.tasks.empty()) {
-      const CopyObstacles obstacles = pipeline_.session.look_ahead();
-      if (obstacles.needs_new_list) return false;
-      postpone(obstacles.postponed);
-      refuse(obstacles.refused);
-    }
-    finish_copies_with_no_task();
-    if (!plan_.tasks.empty()) copy_all();
-    checkpoint_.stream.knows_all_tables = true;
-    checkpoint_.stream.has_uncopied_rows = false;
-    tracker_.expect_next_copy(plan_.next_due, next_position_);
-    writer_.commit();
-    return !needs_another_;
-  }
+// The stream waits while the tables are listed, so that may take only this share of the time.
+constexpr int kTimePerListTime = 5;
 
- private:
-  struct Progress {
-    std::optional<Snapshot> snapshot;  // once its first rows have come
-    uint64_t rows = 0;
-    bool has_ended = false;
-  };
-
-  // The stream sends their rows meanwhile, which their copies must then replace.
-  void postpone(const std::map<Oid, Lsn>& tables) {
-    for (const auto& [table, position] : tables) {
-      if (plan_.tasks_left.erase(table) == 0) continue;
-      tracker_.apply(
-          table,
-          event::Outdated{"it was created or renamed in WAL that the stream has yet to pass"});
-      next_position_ = std::min(next_position_, position);
-    }
-    drop_tasks_left_out();
-  }
-
-  void refuse(const std::map<Oid, Error>& tables) {
-    for (const auto& [leaf, error] : tables) {
-      const auto found = plan_.sent_as.find(leaf);
-      if (found != plan_.sent_as.end() && plan_.tasks_left.erase(found->second) > 0)
-        give_up(found->second, error, false);
-    }
-    drop_tasks_left_out();
-  }
-
-  void drop_tasks_left_out() {
-    std::erase_if(plan_.tasks, [&](const CopyTask& task) {
-      return !plan_.tasks_left.contains(task.table.sent_as);
-    });
-  }
-
-  // Their last partition was stored just before an interruption.
-  void finish_copies_with_no_task() {
-    for (const auto& [table, count] : plan_.tasks_left) {
-      if (count > 0) continue;
-      tracker_.apply(table, event::CopyStarted{false});
-      tracker_.apply(table, event::CopyFinished{});
-    }
-  }
-
-  void copy_all() {
-    metrics_.snapshot_rows = metrics_.snapshot_estimated_rows = 0;
-    metrics_.snapshot_tables_left = plan_.tasks.size();
-    for (const CopyTask& task : plan_.tasks)
-      metrics_.snapshot_estimated_rows += task.table.estimated_rows;
-    copies_ = pipeline_.session.copy(plan_.tasks, pipeline_.settings.jobs);
-    while (metrics_.snapshot_tables_left > 0) {
-      for (const Chunk& chunk : copies_->receive(kTick)) take(chunk);
-      pipeline_.destination.flush();
-      if (stop_requested()) leave(std::make_exception_ptr(Stopped()));
-      commit_if_due();
-      draw_progress();
-    }
-    copies_.reset();
-  }
-
-  // A copy that was cut short must be taken back, unless consumers can be told to discard it. But
-  // a destination that commits in parts may be unable to hold a large table back.
-  bool may_commit() const {
-    const Abilities& abilities = pipeline_.destination.abilities;
-    return abilities.has_copy_markers || abilities.commits_in_parts || open_copies_ == 0;
-  }
-
-  void commit_if_due() {
-    if (may_commit() && writer_.is_commit_due(false)) writer_.commit();
-  }
-
-  [[noreturn]] void leave(const std::exception_ptr& reason) {
-    if (may_commit()) writer_.commit(true);
-    std::rethrow_exception(reason);
-  }
-
-  void take(const Chunk& chunk) {
-    if (progress_[chunk.task].has_ended) return;
-    switch (chunk.kind) {
-      case Chunk::Kind::kStarted: return note_start(chunk.task);
-      case Chunk::Kind::kFailure: return take_failure(chunk.task, chunk.failure);
-      default: take_rows(chunk);
-    }
-    commit_if_due();
-  }
-
-  // The first task is committed at once, so that `status` shows what is going on.
-  void note_start(size_t task) {
-    const SelectedTable& table = plan_.tasks[task].table;
-    if (!outdated_.contains(table.sent_as))
-      tracker_.apply(table.sent_as, event::CopyStarted{table.is_whole()});
-    if (task == 0 && may_commit()) writer_.commit();
-  }
-
-  void take_rows(const Chunk& chunk) try {
-    const SelectedTable& table = plan_.tasks[chunk.task].table;
-    Progress& progress = progress_[chunk.task];
-    if (!progress.snapshot) open(chunk);
-    uint64_t rows = 0;
-    copies_->read(chunk, [&](const Change& change) {
-      if (change.kind == Change::Kind::kSchema) note_schema(table, *change.table);
-      writer_.write(change);
-      rows += change.is_row() ? 1 : 0;
-    });
-    begun_.insert(table.sent_as);
-    progress.rows += rows;
-    metrics_.snapshot_rows += rows;
-    tracker_.apply(table.sent_as, event::RowsCopied{rows});
-    if (chunk.kind == Chunk::Kind::kLastRows) finish(chunk.task);
-  } catch (const Error& error) {
-    if (error.kind != Error::kTable) throw;
-    set_aside(plan_.tasks[chunk.task].table.sent_as, error);
-  }
-
-  // A partition that has been attached or detached since it was listed is sent as another table
-  // than planned. Its copy then spoils both of those, so both are copied again.
-  void open(const Chunk& first) {
-    const Snapshot& snapshot = progress_[first.task].snapshot.emplace(copies_->open(first));
-    ++open_copies_;
-    const Oid planned = plan_.tasks[first.task].table.sent_as;
-    if (snapshot.sent_as == planned) return;
-    checkpoint_.tables.try_emplace(snapshot.sent_as);
-    redo(snapshot.sent_as);
-    redo(planned);
-  }
-
-  // If a tree is altered between the copies of two partitions, the stream has the first one's rows
-  // under the older schema, and a consumer that applied that would spoil the second one's.
-  void note_schema(const SelectedTable& table, const Table& described) {
-    const auto tracked = checkpoint_.tables.find(table.sent_as);
-    if (tracked == checkpoint_.tables.end()) return;
-    const uint64_t now = digest_of_schema(described);
-    const uint64_t earlier = std::exchange(tracked->second.copied_schema, now);
-    if (!table.is_whole() && earlier != 0 && earlier != now) redo(table.sent_as);
-  }
-
-  void end(size_t task) {
-    progress_[task].has_ended = true;
-    if (progress_[task].snapshot) --open_copies_;
-    --metrics_.snapshot_tables_left;
-  }
-
-  void finish(size_t task) {
-    const SelectedTable& table = plan_.tasks[task].table;
-    const Snapshot& snapshot = progress_[task].snapshot.value();
-    end(task);
-    inform(fmt::format("copied {}: {}", table.label, count_of(progress_[task].rows, "row")));
-    if (outdated_.contains(table.sent_as)) return;
-    if (table.is_whole()) {
-      // It has seen all that the table's earlier copies saw.
-      std::erase_if(checkpoint_.tokens,
-                    [&](const auto& token) { return token.second.table == table.sent_as; });
-    } else {
-      tracker_.apply(table.sent_as, event::PartitionCopied{table.oid});
-    }
-    checkpoint_.tokens[snapshot.token] = {table.sent_as, snapshot.until};
-    if (--plan_.tasks_left[table.sent_as] == 0)
-      tracker_.apply(table.sent_as, event::CopyFinished{});
-  }
-
-  // A table that has been dropped or renamed since it was listed is no error: the stream will tell.
-  void take_failure(size_t task, const std::exception_ptr& failure) try {
-    std::rethrow_exception(failure);
-  } catch (const Error& error) {
-    if (error.kind != Error::kTable) leave(failure);
-    const SelectedTable& table = plan_.tasks[task].table;
-    if (progress_[task].snapshot || is_still_selected(table))
-      return set_aside(table.sent_as, error);
-    end(task);
-    if (!table.is_whole()) return redo(table.sent_as);
-    tracker_.apply(table.sent_as, event::Outdated{"it was no longer selected when its turn came"});
-  }
-
-  bool is_still_selected(const SelectedTable& table) const {
-    return std::ranges::any_of(pipeline_.session.tables(), [&](const SelectedTable& listed) {
-      return !listed.is_empty_root && (listed.oid == table.oid || listed.sent_as == table.oid);
-    });
-  }
-
-  // Where consumers could not tell the part of a copy from a whole one, it is taken back if it can
-  // be.
-  void set_aside(Oid table, const Error& error) {
-    const Abilities& abilities = pipeline_.destination.abilities;
-    const bool was_begun = begun_.contains(table);
-    if (was_begun && !abilities.has_copy_markers && !abilities.commits_in_parts &&
-        abilities.commits_checkpoint) {
-      throw FailedCopy{table, checkpoint_.tables.at(table).name, error};
-    }
-    for (size_t task = 0; task < plan_.tasks.size(); ++task) {
-      if (plan_.tasks[task].table.sent_as != table || progress_[task].has_ended) continue;
-      copies_->abandon(task);
-      end(task);
-    }
-    give_up(table, error, was_begun);
-  }
-
-  void give_up(Oid table, const Error& error, bool was_begun) {
-    if (!was_begun && can_leave_to_stream(table)) {
-      warn(fmt::format("table {} is new, and is left to the stream: {}",
-                       checkpoint_.tables.at(table).name.label(), error.what()),
-           error.remedy);
-      return tracker_.apply(table, event::Streamed{});
-    }
-    tracker_.set_aside(table, error, was_begun);
-    plan_.next_due = std::min(plan_.next_due, checkpoint_.tables.at(table).state.due);
-  }
-
-  // Without a truncate no copy can follow the rows that the stream is about to send. If the table
-  // is older than it seems, the stream will call it stale.
-  bool can_leave_to_stream(Oid table) const {
-    return plan_.created.contains(table) && !pipeline_.destination.abilities.can_truncate;
-  }
-
-  void redo(Oid table) {
-    tracker_.apply(table, event::Outdated{"it or its partitions were changed during its copy"});
-    outdated_.insert(table);
-    needs_another_ = true;
-  }
-
-  void draw_progress() {
-    if (Clock::now() - last_drawn_ < kTick) return;
-    last_drawn_ = Clock::now();
-    constexpr size_t kWidth = 24;
-    const uint64_t rows = metrics_.snapshot_rows;
-    const size_t tasks = plan_.tasks.size();
-    const size_t done = tasks - metrics_.snapshot_tables_left;
-    const uint64_t expected = metrics_.snapshot_estimated_rows;
-    // A table that was never analyzed has no estimate.
-    const size_t percent = expected > rows ? 100 * rows / expected : 100 * done / tasks;
-    show_progress(fmt::format("[{:.<{}}] {}%, {} of {} tables, {} rows",
-                              std::string(kWidth * percent / 100, '#'), kWidth, percent, done,
-                              tasks, rows));
-  }
-
-  const Pipeline& pipeline_;
-  Checkpoint& checkpoint_;
-  Tracker& tracker_;
-  Metrics& metrics_;
-  Writer& writer_;
-  CopyPlan plan_;
-  std::vector<Progress> progress_;  // of each task
-  std::unique_ptr<CopyStream> copies_;
-  std::set<Oid> outdated_;      // while they were being copied, so that copy does not count
-  Lsn next_position_ = kNever;  // at which a postponed copy is due
-  std::set<Oid> begun_;         // the destination has had a part of their copies
-  size_t open_copies_ = 0;
-  bool needs_another_ = false;
-  Clock::time_point last_drawn_;
-};
+// A table that keeps going stale must not keep a run from ending.
+constexpr int kMostTriesAfterEnd = 3;
 
 }  // namespace
 
-void backfill(const Pipeline& pipeline, Writer& writer) {
-  while (!CopyRound(pipeline, writer).run()) continue;
+Backfill::Backfill(const Pipeline& pipeline, Writer& writer)
+    : pipeline_(pipeline),
+      checkpoint_(pipeline.checkpoint),
+      tracker_(pipeline.tracker),
+      writer_(writer),
+      tasks_(pipeline),
+      joiner_(pipeline, writer, tasks_),
+      report_(pipeline.metrics),
+      pieces_({pipeline, writer, plan_, tasks_, joiner_, report_}) {
+  if (pipeline.settings.takes_snapshots) plan();
+  has_first_copies_ = !plan_.empty();
+  if (has_first_copies_) {
+    writer_.commit();  // so that `status` and `recopy` know the tables
+    inform(fmt::format("copying {} beside the stream", count_of(plan_.size(), "table")));
+  }
+  tracker_.on_restart = [this](Oid table) { restart(table); };
+}
+
+Backfill::~Backfill() {
+  tracker_.on_restart = nullptr;
+}
+
+void Backfill::restart(Oid table) {
+  plan_.erase(table);
+  tasks_.cancel(table);
+}
+
+// A copy waits for the rest of a transaction that is stored in part.
+bool Backfill::step(ChangeStream& stream) {
+  if (!checkpoint_.partly_stored.empty()) return false;
+  if (tracker_.is_copy_due() && Clock::now() >= next_list_) plan();
+  const bool has_taken_chunk = take_next_chunk();
+  for (const uint64_t task : tasks_.sweep()) copies_->abandon(task);
+  start_tasks(stream);
+  report_.show_if_due(plan_.size());
+  if (plan_.empty() && tasks_.size() == 0 && !tracker_.is_copy_due()) rest();
+  return has_taken_chunk;
+}
+
+void Backfill::rest() {
+  report_.end();
+  copies_.reset();
+  chunks_.clear();
+  failure_seen_at_.reset();
+  if (!std::exchange(has_first_copies_, false)) return;
+  writer_.commit();
+  inform("no copy is left to make");
+}
+
+// What has been written is committed first, as the server may have gone.
+void Backfill::plan() {
+  if (writer_.has_uncommitted()) writer_.commit();
+  const auto start = Clock::now();
+  const auto is_wanted = [&](Oid table) {
+    return !tries_after_end_ || ++(*tries_after_end_)[table] <= kMostTriesAfterEnd;
+  };
+  add_wishes(plan_copies(pipeline_, plan_, is_wanted));
+  next_list_ = start + kTimePerListTime * (Clock::now() - start);
+}
+
+// A table's changes wait for its copy, so small tables go before all else.
+void Backfill::add_wishes(const std::vector<Oid>& tables) {
+  std::deque<CopyTasks::Wish> urgent;
+  for (const Oid table : tables) {
+    const std::map<Oid, SelectedTable>& listed = plan_.at(table).leaves;
+    const auto& unread = checkpoint_.tables.at(table).state.progress.unread;
+    uint64_t& rows = plan_.at(table).estimated_rows;
+    for (const auto& [leaf, rest] : unread) {
+      const uint64_t estimate = listed.contains(leaf) ? listed.at(leaf).estimated_rows : 0;
+      report_.expect(estimate, rest.rows_copied);
+      rows += estimate;
+    }
+    auto& wishes = !is_large(table) ? urgent : tasks_.wishes;
+    wishes.push_back({table, table});  // which finishes it if nothing is unread
+    for (const auto& [leaf, rest] : unread) wishes.push_back({table, leaf});
+  }
+  tasks_.wishes.insert(tasks_.wishes.begin(), urgent.begin(), urgent.end());
+}
+
+// A table that was never analyzed has no estimate, and shows its size only as it is copied.
+bool Backfill::is_large(Oid table) const {
+  const auto planned = plan_.find(table);
+  if (planned == plan_.end()) return false;
+  const TableState& state = checkpoint_.tables.at(table).state;
+  const uint64_t copied =
+      state.progress.scope == CopyProgress::Scope::kWhole ? state.rows_copied : 0;
+  return std::max(planned->second.estimated_rows, copied) >= kRowsOfLargeTable;
+}
+
+// Between two pieces, a task gives up its job to a small table. That of another small one does so
+// only for a first turn.
+void Backfill::yield_if_wanted(Task& task) {
+  std::deque<CopyTasks::Wish>& wishes = tasks_.wishes;
+  if (task.is_over || task.columns.empty() || wishes.empty() || copies_->has_idle_job()) return;
+  const Oid next = wishes.front().table;
+  const auto planned = plan_.find(next);
+  if (planned == plan_.end() || next == task.sent_as || is_large(next)) return;
+  if (checkpoint_.position < planned->second.ready_at) return;
+  if (is_large(task.sent_as)) return tasks_.put_off(task);
+  if (!needs_copy(checkpoint_.tables.at(next).state)) return;
+  task.is_over = true;
+  wishes.insert(
+      std::ranges::find_if(wishes, [&](const auto& wish) { return is_large(wish.table); }),
+      {task.sent_as, task.leaf});
+}
+
+bool Backfill::wind_up() {
+  if (!tries_after_end_) {
+    tries_after_end_.emplace();
+    tracker_.end_pauses();
+  }
+  return plan_.empty() && !tracker_.is_copy_due();
+}
+
+bool Backfill::is_in_piece() {
+  bool is_in_one = false;
+  tasks_.for_each(0, [&](const Task& task) { is_in_one |= task.is_writing || !task.rows.empty(); });
+  return is_in_one;
+}
+
+// A wish stays at the front for as long as it leads to a task.
+void Backfill::start_tasks(ChangeStream& stream) {
+  const size_t most_tasks = pipeline_.settings.copies.jobs + kMostFinishedTasks;
+  while (!tasks_.wishes.empty() && tasks_.size() < most_tasks && Clock::now() >= next_start_) {
+    const CopyTasks::Wish wish = tasks_.wishes.front();
+    const auto planned = plan_.find(wish.table);
+    if (planned != plan_.end()) {
+      if (checkpoint_.position < planned->second.ready_at) return;
+      if (std::optional<KeyRange> range = free_range(wish)) {
+        if (copies_ && !copies_->has_idle_job()) return;
+        start_task(wish, std::move(*range), stream);
+        continue;
+      }
+    }
+    tasks_.wishes.pop_front();
+    pieces_.finish_table_if_done(wish.table);
+  }
+}
+
+void Backfill::start_task(CopyTasks::Wish wish, KeyRange range, ChangeStream& stream) {
+  const TrackedTable& tracked = checkpoint_.tables.at(wish.table);
+  const UnreadRows& unread = tracked.state.progress.unread.at(wish.leaf);
+  const PlannedCopy& planned = plan_.at(wish.table);
+  const CopySettings& settings = pipeline_.settings.copies;
+  const bool is_shared_out = settings.jobs > 1 && unread.ranges.size() < settings.jobs &&
+                             !planned.split_leaves.contains(wish.leaf);
+  const auto listed = planned.leaves.find(wish.leaf);
+  Task& task = tasks_.add(
+      {.leaf = wish.leaf,
+       .sent_as = wish.table,
+       .columns = unread.columns,
+       .range = std::move(range),
+       .ways = is_shared_out ? kRangesForEachJob * settings.jobs : 1,
+       .has_row_filter = listed == planned.leaves.end() || !listed->second.row_filter.empty()});
+  task.is_empty_root = listed != planned.leaves.end() && listed->second.is_empty_root;
+  task.must_see = tracked.altered_by;
+  if (tracked.state.phase != Phase::kCopying) tracker_.apply(wish.table, event::CopyStarted{});
+  if (!copies_) copies_ = pipeline_.session.copy(settings, [&stream] { stream.wake(); });
+  copies_->start(task);
+}
+
+std::optional<KeyRange> Backfill::free_range(CopyTasks::Wish wish) {
+  const auto& leaves = checkpoint_.tables.at(wish.table).state.progress.unread;
+  if (!leaves.contains(wish.leaf)) return std::nullopt;
+  const UnreadRows& unread = leaves.at(wish.leaf);
+  const auto is_free = [&](const KeyRange& range) {
+    return tasks_.find(wish.table, wish.leaf, &range) == nullptr;
+  };
+  for (const Key& key : unread.rows) {
+    if (is_free(KeyRange::of_one_row(key))) return KeyRange::of_one_row(key);
+  }
+  const auto found = std::ranges::find_if(unread.ranges, is_free);
+  return found != unread.ranges.end() ? std::optional(*found) : std::nullopt;
+}
+
+// A failure waits for the stream as a piece does, since that may tell that the table is gone.
+bool Backfill::take_next_chunk() {
+  if (!copies_) return false;
+  if (chunks_.empty()) std::ranges::move(copies_->receive(), std::back_inserter(chunks_));
+  if (chunks_.empty()) return false;
+  Chunk& chunk = chunks_.front();
+  if (Task* task = tasks_.find(chunk.task)) {
+    if (chunk.failure && !failure_seen_at_) {
+      note_failure(chunk.failure);
+      return true;
+    }
+    const Lsn until = chunk.start ? chunk.start->until : failure_seen_at_.value_or(0);
+    if (checkpoint_.position < until) return false;
+    try {
+      if (chunk.failure) std::rethrow_exception(chunk.failure);
+      if (!pieces_.write(*task, chunk, *copies_)) next_start_ = Clock::now() + kTick;
+      yield_if_wanted(*task);
+    } catch (const Error& error) {
+      if (error.kind != Error::kTable) throw;
+      take_table_error(*task, error);
+    }
+    // Standard output cannot take back what a failure would leave uncommitted.
+    if (!pipeline_.destination.abilities.commits_checkpoint) writer_.commit();
+  }
+  chunks_.pop_front();
+  failure_seen_at_.reset();
+  return true;
+}
+
+void Backfill::note_failure(const std::exception_ptr& failure) try {
+  std::rethrow_exception(failure);
+} catch (const Error& error) {
+  if (error.kind != Error::kTable) {
+    writer_.commit(true);
+    throw;
+  }
+  failure_seen_at_ = pipeline_.session.now();
+}
+
+void Backfill::take_table_error(Task& task, const Error& error) {
+  const Oid table = task.sent_as;
+  const TrackedTable& tracked = checkpoint_.tables.at(table);
+  const bool has_begun = tracked.state.progress.scope != CopyProgress::Scope::kNone;
+  if (dynamic_cast<const KeyHasChanged*>(&error) != nullptr) {
+    return tracker_.apply(table, event::Outdated{"its key was changed during its copy"});
+  }
+  if (dynamic_cast<const TableIsBusy*>(&error) != nullptr &&
+      (has_begun || plan_.at(table).may_wait)) {
+    return tasks_.put_off(task);
+  }
+  const bool is_selected = std::ranges::any_of(pipeline_.session.tables(), [&](const auto& listed) {
+    return !listed.is_empty_root && listed.oid == task.leaf && listed.sent_as == table;
+  });
+  if (!is_selected) {
+    // An empty root is in every list, so its tries must back off.
+    const std::string cause = "it was no longer selected when its turn came";
+    return task.is_empty_root ? tracker_.apply(table, event::WentStale{cause})
+                              : tracker_.apply(table, event::Outdated{cause});
+  }
+  std::vector<Task*> holders;
+  tasks_.for_each(table, [&](Task& each) { holders.push_back(&each); });
+  tracker_.set_aside(table, error);
+  for (Task* holder : holders) joiner_.release(*holder, nullptr);
 }
 
 }  // namespace wal2json::command

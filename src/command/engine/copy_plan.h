@@ -1,24 +1,29 @@
 #pragma once
 
-// Which copies a list of the selected tables calls for.
+// Which copies the list of the selected tables calls for.
 
 #include "command/engine/writer.h"
 
 namespace wal2json::command {
 
-struct CopyPlan {
-  std::vector<CopyTask> tasks;
-  std::map<Oid, size_t> tasks_left;  // for each table whose copy is due; there may be none
+struct PlannedCopy {
+  std::map<Oid, SelectedTable> leaves;  // as they were listed
 
-  std::map<Oid, Oid> sent_as;  // of each table that holds rows for a task
+  // It starts when the stream has got here, or else its pieces would wait for the whole backlog.
+  Lsn ready_at = 0;
 
-  // New tables that were probably created while the stream was not being read.
-  std::set<Oid> created;
+  // For locks and writers without limit. Otherwise it is set aside until they are gone.
+  bool may_wait = true;
 
-  WallTime next_due = WallTime::max();  // of the tables that must wait
+  uint64_t estimated_rows = 0;
+  std::set<Oid> split_leaves;  // those that have been shared out among the jobs
 };
 
-// It starts to track the tables that are new.
-CopyPlan plan_copies(const Pipeline& pipeline, const std::vector<SelectedTable>& tables);
+using CopyPlan = std::map<Oid, PlannedCopy>;  // by the table that the rows are sent as
+
+// Lists the tables, and starts to track those that are new. Each one whose copy is due and that
+// `is_wanted` is set aside or added to the plan. Gives those, in the order in which to copy them.
+std::vector<Oid> plan_copies(const Pipeline& pipeline, CopyPlan& plan,
+                             const std::function<bool(Oid)>& is_wanted);
 
 }  // namespace wal2json::command

@@ -33,9 +33,6 @@ Engine::Ending Engine::run(Source& source, const EngineSettings& settings) {
     try {
       const Follower::Outcome outcome = attempt(source, settings, std::exchange(is_start, false));
       return outcome == Follower::Outcome::kReload ? Ending::kReload : Ending::kDone;
-    } catch (const FailedCopy& failure) {
-      failed_copy_ = failure;
-      continue;
     } catch (const Error& error) {
       metrics_.streaming = 0;
       if (!has_started_) source.undo_creation();
@@ -71,13 +68,7 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
   Writer writer(pipeline);
   tracker.resume(session->resume([&] { destination_.show_presence(); }), is_start);
-  if (const auto failure = std::exchange(failed_copy_, std::nullopt)) {
-    checkpoint.tables[failure->table].name = failure->name;
-    tracker.set_aside(failure->table, failure->error, false);
-  }
   checkpoint.stream.can_truncate = destination_.abilities.can_truncate;
-  // What the last attempt wrote of a copy may not have been taken back.
-  checkpoint.stream.has_uncopied_rows |= !is_start && !destination_.abilities.commits_checkpoint;
   writer.commit();
   has_started_ = has_checkpoint_ = true;
 
@@ -96,20 +87,14 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
 }
 
 Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writer) {
-  Checkpoint& checkpoint = pipeline.checkpoint;
-  Follower::Outcome outcome{};
-  do {
-    pipeline.tracker.expect_next_copy(wall_time());
-    if (pipeline.settings.takes_snapshots && checkpoint.partly_stored.empty())
-      backfill(pipeline, writer);
-    // This is after the first copies, so that all tables end at the same moment.
-    if (pipeline.settings.until_now && !until_) until_ = pipeline.session.now();
-    checkpoint.stream.has_uncopied_rows |= !checkpoint.stream.knows_all_tables;
-    const std::unique_ptr<ChangeStream> stream = pipeline.session.follow();
-    metrics_.streaming = 1;
-    outcome = Follower(pipeline, writer, *stream, until_).run();
-    metrics_.streaming = 0;
-  } while (outcome == Follower::Outcome::kNeedsCopies);
+  StreamInfo& info = pipeline.checkpoint.stream;
+  Backfill backfill(pipeline, writer);
+  if (pipeline.settings.until_now && !until_) until_ = pipeline.session.now();
+  info.has_uncopied_rows |= !info.knows_all_tables;
+  const std::unique_ptr<ChangeStream> stream = pipeline.session.follow();
+  metrics_.streaming = 1;
+  const Follower::Outcome outcome = Follower(pipeline, writer, backfill, *stream, until_).run();
+  metrics_.streaming = 0;
   return outcome;
 }
 

@@ -4,7 +4,6 @@
 // transient error it starts again from the destination's last commit. That is also what a new
 // process does, so a crash is no special case.
 
-#include "command/engine/backfill.h"
 #include "command/engine/follower.h"
 
 namespace wal2json::command {
@@ -31,9 +30,8 @@ class Engine {
   Destination& destination_;
   Metrics& metrics_;
   std::optional<Lsn> until_;
-  std::optional<FailedCopy> failed_copy_;  // which the last attempt has taken back
-  bool has_checkpoint_ = false;            // the destination had one at the last look
-  bool has_started_ = false;               // this process has committed
+  bool has_checkpoint_ = false;  // the destination had one at the last look
+  bool has_started_ = false;     // this process has committed
 };
 
 }  // namespace wal2json::command

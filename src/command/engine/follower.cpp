@@ -15,57 +15,58 @@ constexpr Milliseconds kBetweenLooksForRequests = 1s;
 
 }  // namespace
 
-Follower::Follower(const Pipeline& pipeline, Writer& writer, ChangeStream& stream,
-                   std::optional<Lsn> until)
+Follower::Follower(const Pipeline& pipeline, Writer& writer, Backfill& backfill,
+                   ChangeStream& stream, std::optional<Lsn> until)
     : checkpoint_(pipeline.checkpoint),
       destination_(pipeline.destination),
       tracker_(pipeline.tracker),
       metrics_(pipeline.metrics),
       writer_(writer),
+      backfill_(backfill),
       stream_(stream),
-      write_([&writer](const Change& change) { writer.write(change); }),
+      join_([&backfill](const Change& change) { backfill.take(change); }),
+      write_([this](const Change& change) { writer_.admit(change, join_); }),
       until_(until) {}
 
 Follower::Outcome Follower::run() {
-  while (!must_leave()) {
+  for (bool has_work = true; !must_leave();) {
     acknowledge();
-    for (Batch& batch :
-         stream_.receive(writer_.has_uncommitted() ? kBetweenLooksAtTheClock : kTick)) {
+    const Milliseconds patience = writer_.has_uncommitted() ? kBetweenLooksAtTheClock : kTick;
+    for (Batch& batch : stream_.receive(has_work ? 0ms : patience)) {
       take(batch);
-      if (must_leave()) break;
+      // Once a batch has been passed over, the stream cannot go on.
+      if (must_leave()) return leave();
     }
+    has_work = !is_large_ && backfill_.step(stream_);
     destination_.flush();
     commit_if_due();
     look_for_requests();
   }
-  const Outcome result = outcome();
-  if (may_commit()) commit(result != Outcome::kNeedsCopies);
-  return result;
+  return leave();
 }
 
-bool Follower::has_reached_end() const {
-  return is_past_end_ || (until_ && checkpoint_.position >= *until_);
+Follower::Outcome Follower::leave() {
+  const Outcome outcome = stop_requested() ? Outcome::kStopped
+                          : is_past_end_   ? Outcome::kReachedEnd
+                                           : Outcome::kReload;
+  if (may_commit()) commit(true);
+  return outcome;
 }
 
-// What cannot be taken back is written to the end of its transaction. A copy waits for the rest of
-// a transaction that is stored in part, as a new token would hide some of its changes. It also
-// waits for some progress, or copies that are tried again and again could keep the stream from
-// starting.
-bool Follower::must_leave() const {
+// For a stream that has got to `until_`. A copy ends at a later position, so the stream goes on
+// until the last one has.
+bool Follower::may_end() {
+  tracker_.write_departures(until_.value());
+  return backfill_.wind_up();
+}
+
+// What cannot be taken back is written to the end of its transaction. New options must wait for the
+// rest of a transaction that is stored in part, and should for that of a piece.
+bool Follower::must_leave() {
   if (is_large_) return stop_requested() && destination_.abilities.commits_checkpoint;
-  if (stop_requested() || has_reached_end()) return true;
-  if (!checkpoint_.partly_stored.empty()) return false;
-  return reload_requested() || (has_made_progress_ && tracker_.is_copy_due());
-}
-
-Follower::Outcome Follower::outcome() {
-  if (stop_requested()) return Outcome::kStopped;
-  if (!until_ || !has_reached_end())
-    return reload_requested() ? Outcome::kReload : Outcome::kNeedsCopies;
-  tracker_.write_departures(*until_);
-  tracker_.end_pauses();
-  const bool can_copy = checkpoint_.partly_stored.empty();
-  return can_copy && tracker_.is_copy_due() ? Outcome::kNeedsCopies : Outcome::kReachedEnd;
+  is_past_end_ = is_past_end_ || (until_ && checkpoint_.position >= *until_ && may_end());
+  if (stop_requested() || is_past_end_) return true;
+  return reload_requested() && checkpoint_.partly_stored.empty() && !backfill_.is_in_piece();
 }
 
 void Follower::take(Batch& batch) {
@@ -75,7 +76,6 @@ void Follower::take(Batch& batch) {
     std::rethrow_exception(batch.failure);
   }
   if (!is_between_transactions()) return;
-  has_made_progress_ |= batch.position >= checkpoint_.position;
   writer_.advance(batch.position);
   is_caught_up_ = true;
   is_urgent_ |= batch.kind == Batch::Kind::kUrgent && batch.position > writer_.committed_position();
@@ -95,7 +95,7 @@ void Follower::take_changes(Batch& batch) {
     if (is_resumed || (!is_end && held_bytes_ > kLargestHeld)) {
       start_large_transaction();
     } else if (is_end) {
-      is_past_end_ = until_ && position > *until_;
+      is_past_end_ = until_ && position > *until_ && may_end();
       if (!is_past_end_ && held_bytes_ > kLargestUncounted) allow_parts();
     } else {
       return;
@@ -105,7 +105,6 @@ void Follower::take_changes(Batch& batch) {
   write_held();
   if (is_end) {
     is_large_ = false;
-    has_made_progress_ = true;
     writer_.advance(position);
     if (kind == Batch::Kind::kCommitted) checkpoint_.history.last_commit = position;
   }
@@ -126,7 +125,7 @@ std::optional<Lsn> Follower::commit_lsn() const {
 }
 
 void Follower::start_large_transaction() {
-  is_past_end_ = until_ && commit_lsn() >= until_;
+  is_past_end_ = until_ && commit_lsn() >= until_ && may_end();
   if (is_past_end_) return;
   commit(false);
   is_large_ = true;

@@ -10,16 +10,19 @@
 #include <optional>
 #include <vector>
 
-#include "command/engine/writer.h"
+#include "command/engine/backfill.h"
 
 namespace wal2json::command {
 
 class Follower {
  public:
-  enum class Outcome : uint8_t { kReachedEnd, kStopped, kNeedsCopies, kReload };
+  enum class Outcome : uint8_t { kReachedEnd, kStopped, kReload };
 
-  Follower(const Pipeline& pipeline, Writer& writer, ChangeStream& stream,
+  Follower(const Pipeline& pipeline, Writer& writer, Backfill& backfill, ChangeStream& stream,
            std::optional<Lsn> until);
+  ~Follower() { backfill_.end_jobs(); }
+  Follower(const Follower&) = delete;
+  Follower& operator=(const Follower&) = delete;
 
   // Commits what it can before it returns, and before it throws an error of the source's.
   Outcome run();
@@ -39,16 +42,18 @@ class Follower {
 
   bool is_between_transactions() const { return !is_large_ && held_.empty(); }
   bool may_commit() const { return !is_large_ || destination_.abilities.commits_in_parts; }
-  bool has_reached_end() const;
-  bool must_leave() const;
-  Outcome outcome();
+  bool may_end();
+  bool must_leave();
+  Outcome leave();
 
   Checkpoint& checkpoint_;
   Destination& destination_;
   Tracker& tracker_;
   Metrics& metrics_;
   Writer& writer_;
+  Backfill& backfill_;
   ChangeStream& stream_;
+  const TakeChange join_;
   const TakeChange write_;
   const std::optional<Lsn> until_;
 
@@ -58,7 +63,6 @@ class Follower {
   bool is_past_end_ = false;
   bool is_caught_up_ = false;
   bool is_urgent_ = false;
-  bool has_made_progress_ = false;
   Clock::time_point last_look_ = Clock::now();
   Metrics::Time latest_commit_time_;
 };

@@ -14,13 +14,16 @@ Milliseconds backoff(uint32_t setbacks) {
   return std::min<Milliseconds>(1s * (int64_t{1} << std::min(setbacks, 20U)), kLongestBackoff);
 }
 
+using Scope = CopyProgress::Scope;
+
 class Transition {
  public:
   Transition(TableState& state, WallTime now) : state_(state), now_(now) {}
 
-  void operator()(event::Streamed) { state_ = {.phase = Phase::kLive, .is_stale = false}; }
+  void operator()(event::Streamed) { start_afresh(Phase::kLive); }
   void operator()(event::NeverSent) {
-    state_ = {.is_stale = false, .cause = "it has not been copied yet"};
+    start_afresh(Phase::kWaiting);
+    state_.cause = "it has not been copied yet";
   }
 
   void operator()(const event::WentStale& event) {
@@ -39,29 +42,56 @@ class Transition {
   }
 
   void operator()(const event::Outdated& event) {
-    state_ = {.rows_copied = state_.rows_copied, .cause = event.cause, .due = now_};
+    const bool was_unsent = is_unsent(state_);
+    make_stale();
+    TableState earlier = start_afresh(Phase::kWaiting);
+    state_.is_stale = !was_unsent;
+    state_.progress = std::move(earlier.progress);
+    state_.progress.has_gap = true;
+    state_.rows_copied = earlier.rows_copied;
+    state_.cause = event.cause;
+    state_.due = now_;
   }
 
-  void operator()(event::CopyStarted event) {
-    if (!event.is_whole && state_.is_stale) return;
-    if (event.is_whole) state_.rows_copied = 0;
+  void operator()(event::MayHaveRows) {
+    make_stale();
+    state_.progress.has_gap = true;
+    if (!needs_copy(state_)) state_.phase = Phase::kWaiting;
+  }
+
+  void operator()(event::PartitionChanged event) {
+    CopyProgress& progress = state_.progress;
+    if (state_.phase == Phase::kLive) {
+      state_.phase = Phase::kWaiting;
+      state_.cause = "a partition has been attached or truncated";
+      state_.due = now_;
+      progress.scope = Scope::kPartitions;
+    }
+    UnreadRows& unread = progress.unread[event.partition];
+    if (progress.scope == Scope::kWhole) state_.rows_copied -= unread.rows_copied;
+    unread = {};
+    unread.has_own_markers = progress.scope == Scope::kPartitions;
+  }
+
+  void operator()(event::CopyStarted) {
     state_.phase = Phase::kCopying;
+    state_.progress.has_gap = true;
+    state_.copied_at = now_;
   }
 
-  void operator()(event::RowsCopied event) { state_.rows_copied += event.count; }
-
-  void operator()(event::PartitionCopied event) {
-    if (state_.phase == Phase::kCopying) state_.copied_partitions.insert(event.partition);
+  void operator()(event::CopyAnnounced) {
+    if (state_.phase != Phase::kCopying) return;
+    state_.progress.scope = Scope::kWhole;
+    state_.rows_copied = 0;
   }
 
   // A copy that was outdated while it ran does not count.
   void operator()(event::CopyFinished) {
-    if (state_.phase != Phase::kCopying) return;
-    state_ = {.phase = Phase::kLive,
-              .is_stale = false,
-              .rows_copied = state_.rows_copied,
-              .repeats = state_.repeats,
-              .copied_at = now_};
+    if (state_.progress.scope == Scope::kNone) return;
+    const TableState earlier = start_afresh(Phase::kLive);
+    state_.rows_copied = earlier.rows_copied;
+    state_.repeats = earlier.repeats;
+    state_.copied_at = now_;
   }
 
   // From now on the destination gets its changes with no rows to apply them to.
@@ -81,8 +111,20 @@ class Transition {
   void operator()(event::PauseEnded) { state_.due = std::min(state_.due, now_); }
 
  private:
+  // Gives the state as it was.
+  TableState start_afresh(Phase phase) {
+    TableState fresh;
+    fresh.phase = phase;
+    fresh.is_stale = false;
+    std::swap(state_, fresh);
+    return fresh;
+  }
+
+  // The partitions stay listed, since the stream may know of one that others cannot see yet.
   void make_stale() {
     state_.is_stale = true;
+    state_.progress.scope = Scope::kNone;
+    for (auto& [partition, unread] : state_.progress.unread) unread = {};
     state_.copied_partitions.clear();
   }
 

@@ -5,7 +5,7 @@
 //            CopyStarted            CopyFinished
 //   waiting -------------> copying --------------> live
 //      ^                    |   ^                    |
-//      |         CopyFailed |   | CopyStarted        | WentStale, Outdated
+//      |         CopyFailed |   | CopyStarted        | WentStale, Outdated, PartitionChanged
 //      |                    v   |                    |
 //      +---- Outdated ---- set_aside                 |
 //      +---------------------------------------------+
@@ -34,17 +34,19 @@ struct Outdated {
   std::string cause;
 };
 
-struct CopyStarted {
-  bool is_whole = true;  // and not of one partition
-};
+// The stream may have sent some of its rows, though it has had no copy.
+struct MayHaveRows {};
 
-struct RowsCopied {
-  uint64_t count;
-};
-
-struct PartitionCopied {
+// The destination has no rows of one partition, which needs a copy. The others stay as they are.
+struct PartitionChanged {
   Oid partition;
 };
+
+// A job has been given a part of it.
+struct CopyStarted {};
+
+// Consumers have been told that a copy of the whole table starts.
+struct CopyAnnounced {};
 
 struct CopyFinished {};
 
@@ -53,7 +55,7 @@ struct CopyFailed {
   std::string remedy;
 };
 
-// The process or its connection has ended, and with it any copy.
+// The process or its connection has ended. The copy goes on later with what is unread.
 struct Interrupted {};
 
 // The pause before its next copy is over, as at a start.
@@ -61,12 +63,18 @@ struct PauseEnded {};
 
 }  // namespace event
 
-using TableEvent =
-    std::variant<event::Streamed, event::NeverSent, event::WentStale, event::Outdated,
-                 event::CopyStarted, event::RowsCopied, event::PartitionCopied, event::CopyFinished,
-                 event::CopyFailed, event::Interrupted, event::PauseEnded>;
+using TableEvent = std::variant<event::Streamed, event::NeverSent, event::WentStale,
+                                event::Outdated, event::MayHaveRows, event::PartitionChanged,
+                                event::CopyStarted, event::CopyAnnounced, event::CopyFinished,
+                                event::CopyFailed, event::Interrupted, event::PauseEnded>;
 
 TableState after(TableState state, const TableEvent& event, WallTime now);
+
+// Whether the destination has never been given any of its rows.
+inline bool is_unsent(const TableState& state) {
+  return state.phase != Phase::kLive && !state.is_stale &&
+         state.progress.scope == CopyProgress::Scope::kNone && state.copied_partitions.empty();
+}
 
 inline bool needs_copy(const TableState& state) {
   return state.phase == Phase::kWaiting || state.phase == Phase::kSetAside;

@@ -4,13 +4,13 @@
 
 #include <optional>
 
-#include "command/base/text.h"
+#include "command/model/copies.h"
 
 namespace wal2json::command {
 
 struct EngineSettings {
   bool takes_snapshots = false;
-  size_t jobs = 1;
+  CopySettings copies;
   bool until_now = false;
   std::optional<Lsn> until;
   bool reconnects = true;

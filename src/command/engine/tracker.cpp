@@ -43,7 +43,9 @@ Tracker::Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session
 void Tracker::resume(const TableNews& news, bool is_start) {
   for (const auto& [oid, tracked] : checkpoint_.tables) {
     if (tracked.state.phase == Phase::kLive) continue;
+    give_up_torn_pieces(oid);
     apply(oid, event::Interrupted{});
+    if (!settings_.takes_snapshots) apply(oid, event::MayHaveRows{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
   for (const Oid table : news.streamed) apply(table, event::Streamed{});
@@ -58,9 +60,39 @@ void Tracker::apply(Oid table, const TableEvent& event) {
   if (found == checkpoint_.tables.end()) return;
   TableState& state = found->second.state;
   const Phase before = state.phase;
+  const bool had_progress = state.progress.scope != CopyProgress::Scope::kNone;
   state = after(std::move(state), event, wall_time());
   has_uncommitted_ |= state.phase != before;
-  if (needs_copy(state)) next_copy_ = std::min(next_copy_, state.due);
+  if (!needs_copy(state)) return;
+  next_copy_ = std::min(next_copy_, state.due);
+  const bool is_restart =
+      state.progress.scope == CopyProgress::Scope::kNone &&
+      (had_progress || state.phase != before || std::holds_alternative<event::Outdated>(event) ||
+       std::holds_alternative<event::CopyFailed>(event));
+  if (is_restart && on_restart) on_restart(table);
+}
+
+void Tracker::give_up_torn_pieces(Oid table, std::optional<Oid> leaf) {
+  const auto found = checkpoint_.tables.find(table);
+  if (found == checkpoint_.tables.end()) return;
+  std::map<Oid, std::string> torn;
+  for (const auto& [oid, unread] : found->second.state.progress.unread) {
+    if (unread.is_torn && oid == leaf.value_or(oid)) torn[oid] = unread.range_record;
+  }
+  const TakeChange write = [&](const Change& marker) { destination_.write(marker); };
+  for (const auto& [oid, record] : torn) {
+    if (!destination_.abilities.has_copy_markers ||
+        !session_.records().empty_partition(record, write)) {
+      return apply(table, event::Outdated{"its copy was cut short"});
+    }
+    apply(table, event::PartitionChanged{oid});
+    has_uncommitted_ = true;
+  }
+}
+
+void Tracker::restart(Oid table) {
+  expect_copy_soon();
+  if (on_restart) on_restart(table);
 }
 
 void Tracker::outdate(const std::map<Oid, std::string>& causes) {
@@ -97,8 +129,9 @@ void Tracker::take_requests() {
   has_uncommitted_ |= !causes.empty();
 }
 
-void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
+void Tracker::set_aside(Oid table, const Error& error) {
   const TrackedTable& tracked = checkpoint_.tables.at(table);
+  const bool was_begun = tracked.state.progress.scope != CopyProgress::Scope::kNone;
   std::string remedy = error.remedy;
   if (!destination_.abilities.can_truncate && remedy.find("--truncates") == std::string::npos) {
     remedy = "Once any of its rows have been sent, the copy also needs --truncates. " + remedy;
@@ -106,9 +139,14 @@ void Tracker::set_aside(Oid table, const Error& error, bool was_begun) {
   apply(table, event::CopyFailed{on_one_line(error.what()), remedy});
   warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause,
                    remedy));
-  if ((was_begun || tracked.state.failures == 1) && session_.traits().sends_schema_changes) {
-    write_notice(Change::Kind::kStale, table, "set_aside");
-  }
+  if (tracked.state.failures == 1) announced_stale_.erase(table);
+  if (was_begun || tracked.state.failures == 1) announce_stale(table);
+}
+
+void Tracker::announce_stale(Oid table) {
+  if (!session_.traits().sends_schema_changes || !announced_stale_.insert(table).second) return;
+  const bool is_set_aside = checkpoint_.tables.at(table).state.failures > 0;
+  write_notice(Change::Kind::kStale, table, is_set_aside ? "set_aside" : "selected");
 }
 
 std::vector<std::string> Tracker::labels_set_aside() const {
@@ -119,13 +157,17 @@ std::vector<std::string> Tracker::labels_set_aside() const {
   return labels;
 }
 
-// A table that the stream is the first to tell of was created there, unless a stale follows.
+// A table that the stream is the first to tell of was created there, unless a stale follows. But
+// before the latest list of tables it may be an old one, which was dropped too soon to be listed.
 TrackedTable& Tracker::track(const Change& change) {
   const auto [entry, is_new] = checkpoint_.tables.try_emplace(change.oid);
-  const bool must_be_created =
-      checkpoint_.stream.knows_all_tables && (change.is_nested || !is_before_reselection_);
-  if (is_new && change.from == Change::From::kStream && must_be_created) {
-    apply(change.oid, event::Streamed{});
+  if (!is_new && change.is_row()) return entry->second;
+  if (is_new && change.from == Change::From::kStream && checkpoint_.stream.knows_all_tables) {
+    if (std::max(checkpoint_.position, commit_lsn_) >= checkpoint_.stream.reselected_at) {
+      apply(change.oid, event::Streamed{});
+    } else if (settings_.takes_snapshots) {
+      apply(change.oid, event::NeverSent{});
+    }
   }
   // Formats 1 and 2 have the database's encoding, and the next list of tables brings the name.
   if (is_utf8(change.table->json_name) || is_new) entry->second.name = change.table->name;
@@ -144,50 +186,40 @@ void Tracker::write_schema(const Change& schema) {
   if (is_renamed) write_notice(Change::Kind::kGone, schema.oid, "renamed");
   tracked.sent_name = table.json_name;
   tracked.sent_key = key;
-  if (!schema.is_nested) destination_.write(schema);
+  destination_.write(schema);
   if (schema.from != Change::From::kStream) return;
   if (tracked.state.phase == Phase::kSetAside) {
     // A consumer that has not had the table before would otherwise take it for a new one.
-    if (session_.traits().sends_schema_changes)
-      write_notice(Change::Kind::kStale, schema.oid, "set_aside");
-  } else if (has_moved) {
+    announced_stale_.erase(schema.oid);
+    announce_stale(schema.oid);
+  } else if (has_moved && !is_unsent(tracked.state)) {
     const std::string reason = is_renamed ? "renamed" : "key";
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);
-  } else if (needs_copy(tracked.state) && settings_.takes_snapshots && !schema.is_nested &&
-             session_.traits().sends_schema_changes && !reported_stale_.contains(schema.oid)) {
-    uncopied_.insert(schema.oid);
   }
 }
 
 void Tracker::note(const Change& change) {
-  if (change.is_row()) {
-    const bool needs_row = change.kind != Change::Kind::kInsert;
-    if (needs_row && uncopied_.erase(change.table->schema.oid) > 0) {
-      write_notice(Change::Kind::kStale, change.table->schema.oid, "selected");
-    }
-  } else if (change.kind == Change::Kind::kBegin) {
-    const Lsn reselected_at = checkpoint_.stream.reselected_at;
-    is_before_reselection_ =
-        checkpoint_.position < reselected_at && change.lsn().value_or(kNever) < reselected_at;
-  } else if (change.kind == Change::Kind::kStale) {
-    uncopied_.erase(change.oid);
+  if (change.kind == Change::Kind::kStale) {
     track(change);
     note_stale(*change.table, change.oid, change.reason());
-  } else if (change.kind == Change::Kind::kGone) {
-    checkpoint_.tables.erase(change.oid);
+  } else if (change.kind == Change::Kind::kGone || change.kind == Change::Kind::kCopyStart) {
     reported_stale_.erase(change.oid);
-    uncopied_.erase(change.oid);
-  } else if (change.kind == Change::Kind::kCopyStart) {
-    reported_stale_.erase(change.oid);
-    uncopied_.erase(change.oid);
-    if (change.is_nested) track(change).sent_name = change.table->json_name;
+    announced_stale_.erase(change.oid);
+    if (change.kind == Change::Kind::kGone) forget(change.oid);
   }
+}
+
+void Tracker::forget(Oid table) {
+  checkpoint_.tables.erase(table);
+  announced_stale_.erase(table);
+  if (on_restart) on_restart(table);
 }
 
 void Tracker::note_stale(const Table& table, Oid oid, const std::string& reason) {
   apply(oid, event::WentStale{fmt::format("it has gone stale ({})", reason),
                               remedy_for_repeats(table, reason)});
+  announced_stale_.insert(oid);
   // A table with no identity has a stale before each update.
   if (!reported_stale_.insert(oid).second) return;
   const std::string news = fmt::format("table {} is stale ({})", table.label(), reason);
@@ -220,20 +252,12 @@ void Tracker::write_departures(Lsn position) {
     if (!name.empty() && is_clear && session_.traits().sends_schema_changes) {
       write_notice(Change::Kind::kGone, oid, "unselected");
     }
-    checkpoint_.tables.erase(oid);
-    uncopied_.erase(oid);
+    forget(oid);
   }
 }
 
-void Tracker::expect_next_copy(WallTime time, Lsn position) {
-  next_copy_ = time;
-  position_of_next_copy_ = position;
-}
-
 bool Tracker::is_copy_due() const {
-  if (!settings_.takes_snapshots) return false;
-  return checkpoint_.position >= position_of_next_copy_ ||
-         (next_copy_ != WallTime::max() && next_copy_ <= wall_time());
+  return settings_.takes_snapshots && next_copy_ != WallTime::max() && next_copy_ <= wall_time();
 }
 
 void Tracker::end_pauses() {
@@ -245,8 +269,8 @@ void Tracker::end_pauses() {
 }
 
 void Tracker::write_notice(Change::Kind kind, Oid table, std::string_view reason) {
-  session_.make_notice(kind, table, reason,
-                       [&](const Change& notice) { destination_.write(notice); });
+  session_.records().make_notice(kind, table, reason,
+                                 [&](const Change& notice) { destination_.write(notice); });
   has_uncommitted_ = true;
 }
 

@@ -24,9 +24,26 @@ class Tracker {
   // It does nothing to a table that is not tracked.
   void apply(Oid table, const TableEvent& event);
 
-  // The table's copy has failed. With `was_begun`, the destination has had a part of it.
-  void set_aside(Oid table, const Error& error, bool was_begun);
+  // Called when an event has undone all that was planned or copied of a table, or it is gone.
+  std::function<void(Oid)> on_restart;
+
+  // Has the table's copy planned anew, from a new list.
+  void restart(Oid table);
+
+  // Gives up any piece that the destination has only the start of, in that partition or in all.
+  void give_up_torn_pieces(Oid table, std::optional<Oid> leaf = std::nullopt);
+
+  // The table's copy has failed.
+  void set_aside(Oid table, const Error& error);
   std::vector<std::string> labels_set_aside() const;
+
+  void note_begin(const Change& begin) { commit_lsn_ = begin.lsn().value_or(0); }
+
+  // The table that a change of the stream's is about. It starts to track one that is new.
+  TrackedTable& track(const Change& change);
+
+  // Tells consumers, unless they know, that what they have of the table no longer fits its changes.
+  void announce_stale(Oid table);
 
   // A schema may have to be written between notices, so this passes it on by itself.
   void write_schema(const Change& schema);
@@ -40,8 +57,9 @@ class Tracker {
 
   void take_requests();
 
-  // The next copy is due at that time or at that position, or sooner if a table goes stale.
-  void expect_next_copy(WallTime time, Lsn position = kNever);
+  // The next copy is due at that time, or sooner if a table goes stale.
+  void expect_next_copy(WallTime time) { next_copy_ = time; }
+  void expect_copy_soon() { next_copy_ = std::min(next_copy_, wall_time()); }
   bool is_copy_due() const;
 
   // Ends the pauses of the tables that are waiting, since the run is about to end.
@@ -52,7 +70,7 @@ class Tracker {
   void note_commit() { has_uncommitted_ = false; }
 
  private:
-  TrackedTable& track(const Change& change);
+  void forget(Oid table);
   void outdate(const std::map<Oid, std::string>& causes);
   void outdate_lost_tables();
   void write_notice(Change::Kind kind, Oid table, std::string_view reason);
@@ -63,14 +81,11 @@ class Tracker {
   Destination& destination_;
 
   WallTime next_copy_ = WallTime::max();
-  Lsn position_of_next_copy_ = kNever;
-  Lsn next_departure_ = 0;  // no table's gone_at is earlier
-  std::set<Oid> reported_stale_;
+  Lsn next_departure_ = 0;         // no table's gone_at is earlier
+  std::set<Oid> reported_stale_;   // to the user
+  std::set<Oid> announced_stale_;  // to consumers
 
-  // The stream has changes of these, but consumers lack their rows and have not been told so.
-  std::set<Oid> uncopied_;
-
-  bool is_before_reselection_ = false;  // of the current transaction
+  Lsn commit_lsn_ = 0;  // of the current transaction, if the format tells it
   bool has_uncommitted_ = false;
 };
 

@@ -24,32 +24,30 @@ Writer::Writer(const Pipeline& pipeline)
       committed_(pipeline.checkpoint) {}
 
 // NOLINTNEXTLINE(misc-no-recursion): a part has no parts
-void Writer::write(const Change& change) {
+void Writer::admit(const Change& change, const TakeChange& take) {
   if (!change.parts.empty() && !destination_.abilities.truncates_together) {
-    for (const Change& part : change.parts) write(part);
+    for (const Change& part : change.parts) admit(part, take);
     return;
   }
   if (is_in_parts_) {
     if (destination_.is_overdue()) commit();
     if (is_already_stored(change)) return;
   }
+  take(change);
+}
+
+void Writer::write(const Change& change) {
   has_changes_ = true;
+  is_awaited_ |= change.from != Change::From::kCopy;
   if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
-  tracker_.note(change);
-  if (change.is_row() && is_superseded_by_copy(change)) return;
-  if (!change.is_nested && destination_.write(change) == Destination::Written::kTableIsStale) {
+  if (!change.is_row()) tracker_.note(change);
+  const Destination::Written written = destination_.write(change);
+  if (change.table == nullptr) return;
+  if (written == Destination::Written::kTableIsStale) {
     tracker_.note_stale(*change.table, change.table->schema.oid, "key");
   }
   if (change.is_row() && metrics_.are_served())
     metrics_.count_row(*change.table, change.line.size());
-}
-
-// The table's next copy will have the outcome of this change, and a destination that keeps only
-// current rows may have no row to apply it to.
-bool Writer::is_superseded_by_copy(const Change& change) const {
-  if (destination_.abilities.keeps_history || change.from != Change::From::kStream) return false;
-  const auto found = checkpoint_.tables.find(change.table->schema.oid);
-  return found != checkpoint_.tables.end() && found->second.state.phase == Phase::kSetAside;
 }
 
 // Changes are counted by table, so the count still holds if the list of tables has been changed,
@@ -86,7 +84,7 @@ bool Writer::is_commit_due(bool is_caught_up) const {
   const bool has_moved = checkpoint_.position != committed_.position ||
                          checkpoint_.history.next_xid != committed_.history.next_xid;
   if (!has_uncommitted() && !has_moved) return false;
-  const bool is_awaited = is_caught_up && has_uncommitted();
+  const bool is_awaited = is_caught_up && (is_awaited_ || tracker_.has_uncommitted());
   return Clock::now() - last_commit_ >=
          (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
 }
@@ -98,7 +96,7 @@ void Writer::commit(bool is_last) {
   destination_.commit(committed_.update_to(checkpoint_), is_last);
   metrics_.has_stored_changes |= has_changes_;
   if (metrics_.are_served()) metrics_.tables_set_aside = tracker_.labels_set_aside().size();
-  has_changes_ = false;
+  has_changes_ = is_awaited_ = false;
   tracker_.note_commit();
   last_commit_ = Clock::now();
 }

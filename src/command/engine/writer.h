@@ -23,6 +23,9 @@ class Writer {
   // The pipeline's checkpoint must still be the committed one.
   explicit Writer(const Pipeline& pipeline);
 
+  // Hands on a change of the stream's, unless the destination has it already.
+  void admit(const Change& change, const TakeChange& take);
+
   void write(const Change& change);
 
   // All that was committed before the position has been written.
@@ -41,7 +44,6 @@ class Writer {
 
  private:
   bool is_already_stored(const Change& change);
-  bool is_superseded_by_copy(const Change& change) const;
 
   Checkpoint& checkpoint_;
   Session& session_;
@@ -51,6 +53,7 @@ class Writer {
 
   Checkpoint committed_;
   bool has_changes_ = false;
+  bool is_awaited_ = false;  // not all of those are a copy's
   Clock::time_point last_commit_;
 
   bool is_in_parts_ = false;

@@ -132,7 +132,7 @@ Lsn Change::end_lsn() const {
 }
 
 std::string Change::reason() const {
-  const std::string_view reason = json::find(line, "reason");
+  const std::string_view reason = json::find(record, "reason");
   return reason.empty() ? "" : json::to_string(reason);
 }
 
@@ -153,6 +153,27 @@ std::string Change::content() const {
   const std::string_view text = json::find(line, "content");
   if (!text.empty()) return json::to_string(text);
   return from_hex(json::to_string(json::find(line, "content_hex")));
+}
+
+std::string recast(const Change& change, std::string_view action,
+                   std::initializer_list<std::string_view> left_out) {
+  json::Members members(change.line);
+  json::Member member;
+  members.next(member);
+  std::string text = fmt::format(R"({{"{}":"{}")", member.name, action);
+  while (members.next(member)) {
+    const auto matches = [&](std::string_view word) { return member.name.starts_with(word); };
+    if (std::ranges::none_of(left_out, matches)) add_item(text, member.text);
+  }
+  return text += '}';
+}
+
+std::string as_delete(const Change& update) {
+  return recast(update, "D", {"new", "changed", "unchanged", "omitted"});
+}
+
+std::string as_insert(const Change& update) {
+  return recast(update, "I", {"key", "old", "changed"});
 }
 
 std::string notice_line(Change::Kind kind, std::string_view json_name, Oid oid,

@@ -65,10 +65,16 @@ struct Change {
     kCopyStop,
     kStale,  // the table must be copied again
     kGone,   // the table has left the stream
-    kOther,  // a document of format 1, or a record of a later plugin's
+    kOther,  // a document of format 1, without any elements that have come on their own; or a
+             // record of a later plugin's
   };
 
-  enum class From : uint8_t { kStream, kCopy, kEngine };
+  enum class From : uint8_t {
+    kStream,
+    kLate,  // the stream, but it has waited for a piece and so is outside its transaction
+    kCopy,
+    kEngine,
+  };
 
   bool is_row() const { return kind <= Kind::kDelete; }
 
@@ -88,7 +94,8 @@ struct Change {
   std::chrono::sys_time<std::chrono::microseconds> commit_time() const;
   Lsn end_lsn() const;  // only of a commit
 
-  // Of a stale or a gone, and of a truncate that stands for a rewrite. Otherwise it is empty.
+  // Of a truncate that stands for a rewrite, and in any format of a stale or a gone. Otherwise it
+  // is empty.
   std::string reason() const;
 
   // Of a truncate with one table: whether it empties only one partition of that table.
@@ -103,17 +110,36 @@ struct Change {
   From from = From::kStream;
   std::string_view line;
 
-  // Another change's line has this one inside it, as a document of format 1 has its rows. So it is
-  // only of use to keep track of tables, and a destination never gets it.
-  bool is_nested = false;
+  // Formats 1 and 2 tell of tables in logical messages. This is the record in one, or else `line`.
+  std::string_view record = line;
+
+  // Its line is an element of a format 1 document, whose other parts follow as one change.
+  bool is_element = false;
 
   Table* table = nullptr;  // null if it is about none, or like a truncate may be about several
-  Oid oid = 0;             // of a schema, a stale, a gone and the ends of a copy
+
+  // These are 0 where they are not known. Rows in the stream have them while tables may be copied.
+  Oid oid = 0;               // of the table
+  Oid leaf = 0;              // of the partition that it is about, or else the table's again
+  uint32_t transaction = 0;  // its xid
+
+  // The line that began a late change's transaction, or the piece that a copy's schema is of.
+  std::string_view begin;
+
   std::span<const Change> parts;  // of a truncate: one for each of its tables
 };
 
 // A change is valid only during the call.
 using TakeChange = std::function<void(const Change&)>;
+
+// A change as a record of that action, without the members that start with those words. In
+// format 1 the action is the member "kind".
+std::string recast(const Change& change, std::string_view action,
+                   std::initializer_list<std::string_view> left_out);
+
+// An update in format 3 as a delete of its old row, and as an insert of its new one.
+std::string as_delete(const Change& update);
+std::string as_insert(const Change& update);
 
 // The line of a stale or a gone. `json_name` is as in Table.
 std::string notice_line(Change::Kind kind, std::string_view json_name, Oid oid,

@@ -15,6 +15,7 @@ constexpr std::string_view kTableEntry = "table ";
 constexpr std::string_view kTokenEntry = "token ";
 constexpr std::string_view kPinEntry = "pin ";
 constexpr std::array<std::string_view, 4> kPhaseNames{"waiting", "copying", "live", "set_aside"};
+constexpr std::array<std::string_view, 3> kScopeNames{"none", "whole", "partitions"};
 
 // Formats 1 and 2 have names in the database's encoding, but JSON must be UTF-8.
 Json write_bytes(const std::string& bytes) {
@@ -89,10 +90,84 @@ StreamInfo read_stream_info(const Json& object) {
           .can_truncate = object.value("can_truncate", true)};
 }
 
+Json write(const std::optional<Key>& key) {
+  return key ? Json(key->values) : Json();
+}
+
+Json write(const UnreadRows& unread) {
+  Json object = Json::object();
+  if (unread == UnreadRows()) return object;
+  object = {{"key", unread.columns.name},
+            {"columns", Json::array()},
+            {"ranges", Json::array()},
+            {"rows", Json::array()},
+            {"has_own_markers", unread.has_own_markers},
+            {"is_begun", unread.is_begun},
+            {"is_torn", unread.is_torn},
+            {"rows_copied", unread.rows_copied},
+            {"range_record", unread.range_record}};
+  for (const auto& [name, order, position] : unread.columns.columns) {
+    object["columns"].push_back(Json::array({write_bytes(name), order, position}));
+  }
+  for (const KeyRange& range : unread.ranges) {
+    object["ranges"].push_back(Json::array({write(range.after), write(range.through)}));
+  }
+  for (const Key& key : unread.rows) object["rows"].push_back(key.values);
+  return object;
+}
+
+UnreadRows read_unread_rows(const Json& object) {
+  if (object.empty()) return {};
+  UnreadRows unread{.columns = {object.at("key")},
+                    .ranges = {},
+                    .has_own_markers = object.at("has_own_markers"),
+                    .is_begun = object.at("is_begun"),
+                    .is_torn = object.at("is_torn"),
+                    .rows_copied = object.at("rows_copied"),
+                    .range_record = object.at("range_record")};
+  for (const Json& column : object.at("columns")) {
+    unread.columns.columns.push_back({read_bytes(column.at(0)), column.at(1), column.at(2)});
+  }
+  const auto key = [&](const Json& values) { return unread.columns.key_from(values).value(); };
+  const auto end = [&](const Json& values) {
+    return values.is_null() ? std::nullopt : std::optional(key(values));
+  };
+  for (const Json& range : object.at("ranges")) {
+    unread.ranges.push_back({end(range.at(0)), end(range.at(1))});
+  }
+  for (const Json& values : object.at("rows")) unread.rows.insert(key(values));
+  return unread;
+}
+
+Json write(const CopyProgress& progress) {
+  Json unread = Json::object();
+  for (const auto& [oid, rows] : progress.unread) unread[fmt::to_string(oid)] = write(rows);
+  return {{"scope", kScopeNames[static_cast<size_t>(progress.scope)]},
+          {"has_gap", progress.has_gap},
+          {"unread", unread}};
+}
+
+template <typename Enum>
+Enum read_name(const auto& names, const Json& value) {
+  const auto* found = std::ranges::find(names, value.get<std::string>());
+  if (found == names.end()) throw std::runtime_error("a table has an unknown state");
+  return static_cast<Enum>(found - names.begin());
+}
+
+CopyProgress read_copy_progress(const Json& object) {
+  CopyProgress progress{read_name<CopyProgress::Scope>(kScopeNames, object.at("scope")),
+                        object.at("has_gap")};
+  for (const auto& [oid, rows] : object.at("unread").items()) {
+    progress.unread[parse_number(oid).value()] = read_unread_rows(rows);
+  }
+  return progress;
+}
+
 Json write(const TrackedTable& table) {
   const TableState& state = table.state;
   return {{"state", name_of(state.phase)},
           {"is_stale", state.is_stale},
+          {"copy", write(state.progress)},
           {"copied_partitions", state.copied_partitions},
           {"rows_copied", state.rows_copied},
           {"cause", write_bytes(state.cause)},
@@ -105,15 +180,14 @@ Json write(const TrackedTable& table) {
           {"table", write_bytes(table.name.table)},
           {"name", write_bytes(table.sent_name)},
           {"key", write_bytes(table.sent_key)},
-          {"shape", table.copied_schema},
+          {"altered_by", table.altered_by},
           {"gone_at", write_lsn(table.gone_at)}};
 }
 
 TableState read_state(const Json& object) {
-  const auto* phase = std::ranges::find(kPhaseNames, object.at("state").get<std::string>());
-  if (phase == kPhaseNames.end()) throw std::runtime_error("a table has an unknown state");
-  return {.phase = static_cast<Phase>(phase - kPhaseNames.begin()),
+  return {.phase = read_name<Phase>(kPhaseNames, object.at("state")),
           .is_stale = object.at("is_stale"),
+          .progress = read_copy_progress(object.at("copy")),
           .copied_partitions = object.at("copied_partitions"),
           .rows_copied = object.at("rows_copied"),
           .cause = read_bytes(object.at("cause")),
@@ -134,7 +208,7 @@ TableState read_state_of_version_1(const Json& object) {
 TrackedTable read_table(const Json& object) {
   TrackedTable table{.sent_name = read_bytes(object.at("name")),
                      .sent_key = read_bytes(object.at("key")),
-                     .copied_schema = object.at("shape"),
+                     .altered_by = object.value("altered_by", 0U),
                      .gone_at = read_lsn(object, "gone_at")};
   if (object.contains("state")) {
     table.state = read_state(object);
@@ -157,28 +231,14 @@ Json write(const Pin& pin) {
           {"until", write_lsn(pin.until)}};
 }
 
-Json write(const WalSample& sample) {
-  return {{"start", write_lsn(sample.start)},
-          {"end", write_lsn(sample.end)},
-          {"digest", sample.digest}};
-}
-
-WalSample read_sample(const Json& object) {
-  return {read_lsn(object, "start").value_or(0), read_lsn(object, "end").value_or(0),
-          object.at("digest")};
-}
-
 Json write(const ServerHistory& history) {
   return {{"last_commit", write_lsn(history.last_commit)},
           {"seen_at", history.seen_at},
-          {"next_xid", history.next_xid},
-          {"after_copies", write(history.after_copies)},
-          {"passed", write(history.passed)}};
+          {"next_xid", history.next_xid}};
 }
 
 ServerHistory read_history(const Json& object) {
-  return {read_lsn(object, "last_commit").value_or(0), object.at("seen_at"), object.at("next_xid"),
-          read_sample(object.at("after_copies")), read_sample(object.at("passed"))};
+  return {read_lsn(object, "last_commit").value_or(0), object.at("seen_at"), object.at("next_xid")};
 }
 
 Json write_progress(const Checkpoint& checkpoint) {

@@ -37,8 +37,8 @@ struct StreamInfo {
   // stream.
   bool knows_all_tables = false;
 
-  // When the options last chose other tables. The WAL before this may have changes of tables that
-  // were selected only then, and so were never copied.
+  // When the tables were last listed under new options. The WAL before this may have changes of
+  // tables that were selected only then, and so were never copied.
   Lsn reselected_at = 0;
 
   // The destination may hold streamed rows of any table that has not been copied.
@@ -57,7 +57,10 @@ struct TrackedTable {
   // What consumers have been told. The name is as Table::json_name, and empty until then.
   std::string sent_name;
   std::string sent_key;
-  uint64_t copied_schema = 0;  // a digest of its schema in the latest copy
+
+  // The latest transaction that altered it while it needed a copy, or 0. A commit can be in the
+  // stream before others see it, and a list or a piece that has not seen this one is of no use.
+  uint32_t altered_by = 0;
 
   // The options no longer select it. When the stream gets here, consumers are told that it is gone.
   std::optional<Lsn> gone_at;
@@ -65,8 +68,8 @@ struct TrackedTable {
   bool operator==(const TrackedTable&) const = default;
 };
 
-// A copy is ahead of the stream. Until the stream has caught up, its token has the source leave out
-// the changes that the copy has already.
+// The copies in a state of version 1 are ahead of the stream. Until it has caught up, their tokens
+// have the source leave out the changes that they have already.
 struct Token {
   Oid table = 0;
   Lsn until = 0;
@@ -90,26 +93,12 @@ struct Pin {
 // By their entries in the option withheld-names.
 using Pins = std::map<std::string, Pin>;
 
-// A stretch of the WAL. Each record has a checksum and each commit a time, so a server with another
-// past has other bytes there.
-struct WalSample {
-  Lsn start = 0;
-  Lsn end = 0;
-  uint64_t digest = 0;
-
-  bool operator==(const WalSample&) const = default;
-};
-
 // What a server can be held against, to see whether it is still the one that the data came from.
 // Each is 0 until it is known.
 struct ServerHistory {
   Lsn last_commit = 0;     // the end of the latest transaction that is held
   ServerTime seen_at = 0;  // no transaction before the position was committed later
   uint64_t next_xid = 0;   // every transaction with a lower id is stored
-
-  // The stream leaves out what copies have, so that is vouched for by samples taken after them.
-  WalSample after_copies;  // of the latest copies, while it is ahead of the position
-  WalSample passed;        // the latest such sample that the position has passed
 
   bool operator==(const ServerHistory&) const = default;
 };

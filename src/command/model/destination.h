@@ -23,17 +23,14 @@ struct Abilities {
   // The checkpoint outlives the process, and what was written but not committed can be taken back.
   bool commits_checkpoint = true;
 
-  // It may be committed in the middle of a source's transaction or of a copy.
+  // It may be committed in the middle of a source's transaction.
   bool commits_in_parts = false;
 
   // Recovering it ends any other process's writing there.
   bool fences_writers = false;
 
-  // Its consumers go by a table's OID, and discard a copy that was cut short when the next starts.
+  // Its consumers go by a table's OID, and discard a table or a partition when its copy starts.
   bool has_copy_markers = true;
-
-  // A first copy of a partitioned table can come one partition at a time.
-  bool takes_partitions = true;
 
   // It can take one truncate of several tables.
   bool truncates_together = true;
@@ -84,13 +81,16 @@ class Destination {
   // forgets that.
   virtual std::map<Oid, std::string> take_lost_tables(const Checkpoint&) { return {}; }
 
+  // The error that a copy of that whole table would meet now, if any.
+  virtual std::optional<Error> refusal_of_copy(const Table&) { return std::nullopt; }
+
   // Throws if another process is writing here. That can take some seconds to tell.
   virtual void check_for_other_writer() {}
 
   // Lets others see that it has a writer, during a long wait in which nothing is written.
   virtual void show_presence() {}
 
-  // The source has nothing more at hand for now.
+  // The source has nothing more at hand for now, or a chunk of a copy has ended.
   virtual void flush() {}
 
   // Whether it has a reason of its own to be committed at the next chance.

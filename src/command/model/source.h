@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "command/base/error.h"
-#include "command/model/change.h"
 #include "command/model/checkpoint.h"
+#include "command/model/records.h"
 
 namespace wal2json::command {
 
@@ -52,6 +52,9 @@ class ChangeStream {
   // All that has come, or nothing after the timeout.
   virtual std::vector<Batch> receive(Milliseconds timeout) = 0;
 
+  // Has the current or the next receive() return at once. Any thread may call it.
+  virtual void wake() = 0;
+
   // The begin that a batch starts with, if it does.
   virtual std::optional<Change> begin_of(const Batch& batch) const = 0;
 
@@ -59,7 +62,7 @@ class ChangeStream {
   virtual void acknowledge(Lsn position) = 0;
 };
 
-// A table that holds rows, or a partitioned table that stands for all its partitions.
+// A table that holds rows, or a partitioned table that has no partitions.
 struct SelectedTable {
   bool is_whole() const { return oid == sent_as; }
 
@@ -78,60 +81,10 @@ struct SelectedTable {
   TableName name_sent_as;
 };
 
-struct CopyTask {
-  SelectedTable table;
-  bool replaces_rows = false;  // the destination may hold some of the table's
-  bool may_wait = true;  // for locks and writers without limit, since that holds up no live table
-};
-
-// What has come of one task. Chunks of different tasks can follow each other in any order.
-struct Chunk {
-  enum class Kind : uint8_t { kStarted, kRows, kLastRows, kFailure };
-
-  Kind kind = Kind::kRows;
-  size_t task = 0;
-  std::string bytes;
-  std::exception_ptr failure;
-};
-
-// The moment that a copy shows.
-struct Snapshot {
-  std::string token;
-  Lsn until = 0;    // as in Token
-  Oid sent_as = 0;  // which differs from the task's if the table has been attached or detached
-};
-
-class CopyStream {
- public:
-  virtual ~CopyStream() = default;
-
-  // A task that fails for a reason of its own table's gives an error of the kind kTable.
-  virtual std::vector<Chunk> receive(Milliseconds timeout) = 0;
-
-  // For a task's first rows, before they are read.
-  virtual Snapshot open(const Chunk& chunk) = 0;
-
-  virtual void read(const Chunk& chunk, const TakeChange& take) = 0;
-
-  // Ends a task early. Some more of its chunks may come.
-  virtual void abandon(size_t task) = 0;
-};
-
 // What has happened to the tracked tables since the checkpoint was stored.
 struct TableNews {
   std::set<Oid> streamed;               // newly tracked, and the stream has had all their rows
   std::map<Oid, std::string> outdated;  // with the cause
-};
-
-// What stands in the way of copying the listed tables now.
-struct CopyObstacles {
-  bool needs_new_list = false;  // of the tables
-
-  // These can be copied only once the stream has got to that position.
-  std::map<Oid, Lsn> postponed;
-
-  // The copies of these would fail. Each is a table that holds rows.
-  std::map<Oid, Error> refused;
 };
 
 // One connection to the source, which lasts until the first error. It keeps its own parts of the
@@ -154,19 +107,20 @@ class Session {
   // A position that is past all that has been committed, and that the stream gets to at once.
   virtual Lsn now() = 0;
 
-  // These three are called only while the slot is not being followed.
+  virtual Snapshot snapshot() = 0;
   virtual std::vector<SelectedTable> tables() = 0;
 
-  virtual CopyObstacles look_ahead() = 0;
-  virtual std::unique_ptr<CopyStream> copy(std::vector<CopyTask> tasks, size_t jobs) = 0;
+  // The selected tables that hold rows, and whose copies would fail.
+  virtual std::map<Oid, Error> unreadable_tables() = 0;
+
+  // `wake` is called, on another thread, when there is a chunk to receive or a job is idle.
+  virtual std::unique_ptr<CopyStream> copy(const CopySettings& settings,
+                                           std::function<void()> wake) = 0;
 
   // Starts at the checkpoint's position.
   virtual std::unique_ptr<ChangeStream> follow() = 0;
 
-  // Makes a stale or a gone of the engine's own, for the name that consumers know the table by.
-  virtual void make_notice(Change::Kind kind, Oid table, std::string_view reason,
-                           const TakeChange& take) = 0;
-
+  virtual Records& records() = 0;
   virtual void before_commit() = 0;
 };
 

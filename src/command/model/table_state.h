@@ -1,12 +1,13 @@
 #pragma once
 
-// Where a table is in its life cycle. Only engine/life_cycle changes this.
+// Where a table is in its life cycle. Only engine/life_cycle changes this, but for the progress
+// within one copy.
 
 #include <set>
 #include <string>
 #include <string_view>
 
-#include "command/base/text.h"
+#include "command/model/copy_progress.h"
 
 namespace wal2json::command {
 
@@ -25,8 +26,11 @@ struct TableState {
   // The destination may hold rows of it that are wrong, so the next copy must replace them all.
   bool is_stale = true;
 
-  // A first copy goes by partition, and is resumed with those that are not among these.
+  CopyProgress progress;
+
+  // Only a state of version 1 has these, in place of the progress: those of its first copy.
   std::set<Oid> copied_partitions;
+
   uint64_t rows_copied = 0;
 
   // Why it is not live, and what a person can do about that.

@@ -58,11 +58,15 @@ std::vector<Oid> ancestors_of(Connection& sql, Oid table) {
   return ancestors;
 }
 
+// The server's pg_partition_tree would wait for each partition's lock, and the stream with it.
 std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables) {
+  if (tables.empty()) return {};
   return oids_in(sql.query(fmt::format(
-      "SELECT oid FROM pg_catalog.pg_class WHERE oid = ANY ({}) AND relkind = 'p' AND "
-      "NOT EXISTS (SELECT FROM pg_partition_tree(pg_class.oid) JOIN pg_catalog.pg_class leaf"
-      "   ON leaf.oid = relid WHERE leaf.relkind = 'r' AND leaf.relpersistence = 'p')",
+      R"(WITH RECURSIVE tree(root, member) AS (
+           SELECT oid, oid FROM pg_catalog.pg_class WHERE oid = ANY ({}) AND relkind = 'p' UNION ALL
+           SELECT root, inhrelid FROM tree JOIN pg_catalog.pg_inherits ON inhparent = member)
+         SELECT root AS oid FROM tree JOIN pg_catalog.pg_class c ON c.oid = member
+         GROUP BY root HAVING NOT bool_or(relkind = 'r' AND relpersistence = 'p'))",
       oid_array(tables))));
 }
 

@@ -1,70 +1,95 @@
 #pragma once
 
-// COPY commands that run side by side. Each job has a thread and a connection, and hands over whole
-// lines, so the chunks of different tasks can follow each other in any order.
+// The threads and connections that copy tables side by side. Each job does one task at a time.
 
 #include <atomic>
-#include <deque>
+#include <condition_variable>
+#include <list>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "command/base/channel.h"
-#include "command/model/source.h"
+#include "command/model/copies.h"
 #include "command/pg/connection.h"
 
 namespace wal2json::command {
 
 class CopyJobs {
  public:
-  // Gives a task's SQL, which is a binary COPY of one text column. The jobs' threads call it.
-  using Command = std::function<std::string(const Connection& connection, size_t task)>;
+  // What a task has to work with, on its job's thread.
+  class Job {
+   public:
+    Job(CopyJobs& jobs, Connection connection) : jobs_(jobs), connection_(std::move(connection)) {}
 
-  // The jobs connect to the same server as `model`.
-  CopyJobs(const Connection& model, size_t tasks, Command command, size_t jobs);
+    const Connection& connection() const { return connection_; }
+    Result query(const std::string& sql);
+
+    // Runs a binary COPY of one text column.
+    void copy(const std::string& sql, const std::function<void(std::string_view)>& take_row);
+
+    // It waits while the engine is behind, and for as long as the bytes take at the allowed rate.
+    void hand_over(Chunk chunk);
+
+    bool is_abandoned() const { return is_abandoned_; }
+
+   private:
+    friend CopyJobs;
+
+    void serve();
+    void watch();
+    void wait_for_rows();
+
+    CopyJobs& jobs_;
+    Connection connection_;
+    const int process_ = connection_.process();
+    std::function<void(Job&)> work_;  // empty while it is idle
+    uint64_t task_ = 0;
+    std::atomic<bool> is_abandoned_ = false;
+    bool is_cancelled_ = false;
+    bool is_flowing_ = false;
+    std::atomic<Milliseconds> silence_ = 0ms;
+    std::jthread thread_;
+  };
+
+  struct Silence {
+    int process;
+    uint64_t task;
+  };
+
+  // The jobs connect to the same server as `model`, when they are first needed.
+  CopyJobs(const Connection& model, const CopySettings& settings, std::function<void()> wake);
   ~CopyJobs();
   CopyJobs(const CopyJobs&) = delete;
   CopyJobs& operator=(const CopyJobs&) = delete;
 
-  // Each task ends with its last rows or with a failure, even one that was abandoned. A chunk has a
-  // line break between each two rows.
-  std::vector<Chunk> receive(Milliseconds timeout) { return channel_.take(timeout); }
+  bool has_idle_job() const;
 
-  void abandon(size_t task) { is_abandoned_[task] = true; }
+  // What `work` throws becomes the task's last chunk.
+  void start(uint64_t task, std::function<void(Job&)> work);
+  void abandon(uint64_t task);
 
-  struct Silence {
-    int process;
-    size_t task;
-  };
+  std::vector<Chunk> receive() { return channel_.take(0ms); }
 
   // The jobs that have listened for that long, and heard nothing. Their time then starts again.
   std::vector<Silence> take_silences(Milliseconds limit);
 
-  // Those of the server that work for the jobs.
-  const std::vector<int>& processes() const { return processes_; }
-
  private:
-  struct Job {
-    explicit Job(Connection connection) : connection(std::move(connection)) {}
-
-    Connection connection;
-    std::atomic<size_t> task = 0;
-    std::atomic<Milliseconds> silence = 0ms;
-  };
-
-  void work(Job& job);
-  void run(Job& job);
-  void hand_over(Chunk chunk);
+  void put(Chunk chunk);
+  void wait_for_rate(size_t bytes);
   void throw_if_ending() const;
 
-  Command command_;
-  std::vector<std::atomic<bool>> is_abandoned_;  // for each task
-  std::atomic<size_t> next_task_ = 0;
-  std::atomic<bool> is_ending_ = false;
+  const Connection& model_;
+  const CopySettings settings_;
+  const std::function<void()> wake_;
   Channel<Chunk> channel_;
-  std::deque<Job> jobs_;
-  std::vector<int> processes_;
-  std::vector<std::jthread> threads_;
+
+  mutable std::mutex mutex_;  // of each job's work, and of the time below
+  std::condition_variable has_news_;
+  Clock::time_point paid_until_;  // by when the rate allows all that has been read
+  std::atomic<bool> is_ending_ = false;
+  std::list<Job> jobs_;
 };
 
 }  // namespace wal2json::command

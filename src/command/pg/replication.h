@@ -45,6 +45,7 @@ class Replication {
 
   // It does not look into the plugin's bytes, so it calls all batches with changes unfinished.
   std::vector<Batch> receive(Milliseconds timeout) { return channel_.take(timeout); }
+  void wake_receiver() { channel_.wake(); }
   void acknowledge(Lsn position);
   bool has_timed_out() const { return has_timed_out_; }
 

@@ -54,7 +54,7 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
       name.empty() ? "plugin = 'wal2json'" : "slot_name = " + connection.literal(name);
   const Result found = connection.query(fmt::format(
       "{} SELECT *, CASE WHEN active_pid IS NULL THEN (SELECT min(pid) FROM reservations"
-      "   WHERE classid = {} AND objid = pg_catalog.hashtext(slot_name)::oid) END AS copier_pid "
+      "   WHERE classid = {} AND objid = pg_catalog.hashtext(slot_name)::oid) END AS starter_pid "
       "FROM ({}) slots WHERE {} ORDER BY 1",
       kReservations, kReservationKey, kSlots, condition));
   std::vector<Slot> slots;
@@ -67,7 +67,7 @@ std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
                      .restart = found.lsn(row, "restart_lsn"),
                      .confirmed = found.lsn(row, "confirmed_flush_lsn"),
                      .reader_pid = found.number(row, "active_pid"),
-                     .copier_pid = found.number(row, "copier_pid"),
+                     .starter_pid = found.number(row, "starter_pid"),
                      .lag_bytes = found.number(row, "lag"),
                      .kept_bytes = found.number(row, "kept"),
                      .why_lost = why_lost(found, row),
@@ -115,7 +115,7 @@ std::optional<Slot> wait_for_free_slot(Connection& sql, const std::string& name,
   for (;; pause_for(20ms)) {
     std::optional<Slot> slot = find_slot(sql, name);
     if (!slot || slot->awaits_promotion) return slot;
-    const uint64_t user = std::max(slot->reader_pid, with_reservations ? slot->copier_pid : 0);
+    const uint64_t user = std::max(slot->reader_pid, with_reservations ? slot->starter_pid : 0);
     if (user == 0) return slot;
     if (Clock::now() < deadline) continue;
     throw Error(Error::kTransient,
@@ -147,6 +147,17 @@ Moment read_moment(Connection& sql) {
       " (extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1e6)::int8 AS time,"
       " txid_snapshot_xmin(txid_current_snapshot()) AS next_xid");
   return {now.lsn(0, "position"), now.number(0, "time"), now.number(0, "next_xid")};
+}
+
+Snapshot read_snapshot(Connection& sql) {
+  const Result found = sql.query(
+      "SELECT txid_snapshot_xmax(now) AS next_xid, running FROM txid_current_snapshot() now"
+      " LEFT JOIN LATERAL txid_snapshot_xip(now) running ON true");
+  Snapshot snapshot{static_cast<uint32_t>(found.number(0, "next_xid"))};
+  for (int row = 0; row < found.rows(); ++row) {
+    snapshot.running.push_back(static_cast<uint32_t>(found.number(row, "running")));
+  }
+  return snapshot;
 }
 
 // The stream goes only as far as the WAL is flushed, and nothing hurries to flush what an open
@@ -202,8 +213,7 @@ void DeadlockWatch::look(const std::vector<int>& processes) {
               fmt::format("this reader must wait for the writer in process {}, which waits for "
                           "this reader as its synchronous standby",
                           found.text(0, "pid")),
-              "Take this reader out of synchronous_standby_names until it is streaming. To release "
-              "the writers at once, start it without --snapshot.");
+              "Take this reader out of synchronous_standby_names until it is streaming.");
 }
 
 }  // namespace wal2json::command

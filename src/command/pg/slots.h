@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "command/model/copies.h"
 #include "command/pg/connection.h"
 
 namespace wal2json::command {
@@ -15,10 +16,10 @@ struct Slot {
   std::string plugin;
   std::string database;
   bool is_in_this_database = false;
-  Lsn restart = 0;          // the oldest WAL that it needs
-  Lsn confirmed = 0;        // 0 while it is being created
-  uint64_t reader_pid = 0;  // of the server process that is reading it
-  uint64_t copier_pid = 0;  // of another session that has reserved it; see reserve_slot
+  Lsn restart = 0;           // the oldest WAL that it needs
+  Lsn confirmed = 0;         // 0 while it is being created
+  uint64_t reader_pid = 0;   // of the server process that is reading it
+  uint64_t starter_pid = 0;  // of another session that has reserved it; see reserve_slot
   uint64_t lag_bytes = 0;
   uint64_t kept_bytes = 0;
   std::string why_lost;              // empty if it can be read
@@ -37,7 +38,7 @@ Slot our_slot(Connection& connection, const std::string& name);
 // Of several hosts, this passes over a standby that has no such slot of its own to read.
 Connection connect_to_slot(const Address& address, const std::string& name);
 
-// While the command copies tables, the server shows its slot as inactive. A reservation tells other
+// While the command starts, the server shows its slot as inactive. A reservation tells other
 // runs that the slot is in use all the same. It ends with the session, if not before.
 void reserve_slot(Connection& sql, const std::string& name);
 void end_reservation(Connection& sql);
@@ -63,13 +64,16 @@ struct Moment {
 // The stream gets to this position when more is written, or else within some seconds.
 Moment read_moment(Connection& sql);
 
+// The transactions that a query would see now.
+Snapshot read_snapshot(Connection& sql);
+
 // The stream gets to this one at once.
 Moment flushed_moment(Connection& sql);
 
 // Where the server's timeline left an earlier one, or nothing if it was never on that one.
 std::optional<Lsn> end_of_timeline(Connection& replication, uint64_t current, uint64_t earlier);
 
-// Snapshots and new slots wait for writers. If those wait in turn for this program, as their
+// A new slot waits for writers. If those wait in turn for this program, as their
 // synchronous standby, neither would ever go on. This notices that, and throws.
 class DeadlockWatch {
  public:

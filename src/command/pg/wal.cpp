@@ -17,10 +17,6 @@ struct RecordHeader {
   uint64_t rest;
 };
 
-Connection for_replication(const Connection& sql) {
-  return sql.another(Connection::Mode::kReplication);
-}
-
 std::string read_wal(Connection connection, Lsn start, Lsn end) {
   constexpr size_t kMessageHeaderSize = 25;
   connection.query("START_REPLICATION PHYSICAL " + lsn_text(start));
@@ -66,22 +62,6 @@ bool starts_wal_and_has_no_transaction(std::string_view records) {
 
 }  // namespace
 
-WalSample sample_wal(const Connection& sql, Lsn earliest) {
-  constexpr Lsn kSampleSize = 8192;
-  Connection connection = for_replication(sql);
-  const Lsn end = connection.identify_system().lsn(0, "xlogpos");
-  const Lsn start = std::max(earliest, end - kSampleSize);
-  if (start >= end) return {};
-  return {start, end, digest(read_wal(std::move(connection), start, end))};
-}
-
-std::optional<bool> matches_wal(const Connection& sql, const WalSample& sample) try {
-  return digest(read_wal(for_replication(sql), sample.start, sample.end)) == sample.digest;
-} catch (const ServerError& error) {
-  if (error.sqlstate != "58P01") throw;  // which says that the file is not there
-  return std::nullopt;
-}
-
 bool is_at_start_of_wal(Connection& sql, const Slot& slot) {
   const Result sizes =
       sql.query("SELECT wal_block_size, bytes_per_wal_segment FROM pg_catalog.pg_control_init()");
@@ -90,7 +70,8 @@ bool is_at_start_of_wal(Connection& sql, const Slot& slot) {
   const Lsn start = slot.restart / segment_size * segment_size;
   if (slot.confirmed - start > segment_size) return false;
   return starts_wal_and_has_no_transaction(without_page_headers(
-      read_wal(for_replication(sql), start, slot.confirmed), sizes.number(0, "wal_block_size")));
+      read_wal(sql.another(Connection::Mode::kReplication), start, slot.confirmed),
+      sizes.number(0, "wal_block_size")));
 }
 
 }  // namespace wal2json::command

@@ -72,6 +72,9 @@ void put_stale(Buffer& out, const Stale& stale) {
   out.put(R"(,"reason":)");
   put_string(out, kReasons[static_cast<size_t>(stale.reason)]);
   if (stale.partition) put_partition(out, *stale.partition, stale.bound);
+  if (!stale.condition) return;
+  out.put(R"(,"condition":)");
+  put_string(out, *stale.condition);
 }
 
 TransactionFields::TransactionFields(const Options& options)

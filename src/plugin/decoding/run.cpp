@@ -95,7 +95,12 @@ inline void Run::send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSou
   const Plan& plan = pipeline_.current_plan(table);
   if (!plan.actions.contains(row.action) || after_snapshot_.saw(txn, table, plan.sent_as)) return;
   pipeline_.send(
-      plan, row, [&]() -> auto& { return open_transaction(source); },
+      plan, row,
+      [&]() -> auto& {
+        const Transaction& transaction = open_transaction(source);
+        transactions_.mark(table, plan.sent_as);
+        return transaction;
+      },
       [&] {
         if (options_.include_schema_changes) schema_changes_of(txn).before_incomplete_change(table);
       });
@@ -123,7 +128,7 @@ void Run::message(ReorderBufferTXN* txn, XLogRecPtr lsn, bool transactional, con
   lsn = context_->write_location = MessageOrder::true_position(lsn);
   if (transactional) transactions_.count_change();
   if (!options_.filters.selects_prefix(prefix)) return;
-  if (refuse_as_schema_message(pipeline_.traits(), prefix)) return;
+  if (refuse_as_own_message(options_, pipeline_.traits(), prefix)) return;
   if (transactional && schema_changes_ != nullptr) {
     timeline_.at(lsn, [&] { schema_changes_->before_message(); });
   }

@@ -34,12 +34,20 @@ bool is_named_in(Snapshot snapshot, Oid table, const TableName& name) {
 
 }  // namespace
 
-bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix) {
-  if (!traits.has_schema_messages || prefix != SchemaMessages::kPrefix) return false;
+bool refuse_as_own_message(const Options& options, const FormatTraits& traits, const char* prefix) {
+  const bool is_mark = options.mark_rows && prefix == kMarkPrefix;
+  if (!is_mark && (!traits.has_schema_messages || prefix != SchemaMessages::kPrefix)) return false;
   ereport(WARNING, errmsg("leaving out a logical message with the prefix \"%s\"", prefix),
-          errdetail("With \"schema-messages\", only the plugin's own messages have that prefix."),
+          errdetail("With \"%s\", only the plugin's own messages have that prefix.",
+                    is_mark ? "mark-rows" : "schema-messages"),
           errhint("Give the application's messages another prefix."));
   return true;
+}
+
+const Transaction& SchemaRecords::open() const {
+  const Transaction& transaction = parts_.transactions.open({txn_->xid});
+  parts_.transactions.mark(InvalidOid, InvalidOid);
+  return transaction;
 }
 
 // If some leaves were copied before a change to their root and some after it, the copies do not fit
@@ -76,9 +84,12 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
     return send_stale(table, {.reason = reason});
   }
   if (std::exchange(source.is_stale, !has_left) && !has_left) return;
+  // The condition has the columns' names, which this transaction may have changed.
+  const bool has_same_columns = table.before.definition == table.known.definition;
   send_stale(table, {.reason = reason,
                      .partition = NamedTable{range->own_name, source.key},
-                     .bound = range->bound});
+                     .bound = range->bound,
+                     .condition = has_same_columns ? range->condition : std::nullopt});
 }
 
 bool SchemaRecords::start_rewrite(TrackedTable& table) {

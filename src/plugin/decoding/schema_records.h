@@ -14,7 +14,7 @@ namespace wal2json {
 
 // Whether an application's logical message has the prefix that schema-messages reserves. If so it
 // warns, and the caller leaves the message out.
-bool refuse_as_schema_message(const FormatTraits& traits, const char* prefix);
+bool refuse_as_own_message(const Options& options, const FormatTraits& traits, const char* prefix);
 
 class SchemaRecords {
  public:
@@ -61,7 +61,7 @@ class SchemaRecords {
   void send_stale(TrackedTable& table, Stale record);
   bool has_messages() const { return parts_.pipeline.traits().has_schema_messages; }
   SchemaMessages messages() const;
-  const Transaction& open() const { return parts_.transactions.open({txn_->xid}); }
+  const Transaction& open() const;
   Lsn position() const { return parts_.context->write_location; }
 
   Parts parts_;

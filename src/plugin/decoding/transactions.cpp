@@ -34,6 +34,7 @@ void Transactions::enter(ReorderBufferTXN* txn, bool in_progress) {
               .end_lsn = txn->end_lsn};
   write_timestamp();
   start_is_pending_ = false;
+  marked_.reset();
   messages_before_ = parts_.messages.messages_sent();
 }
 
@@ -59,6 +60,18 @@ void Transactions::send_start() {
   } else {
     parts_.pipeline.emitter().begin(current_);
   }
+}
+
+// Format 3 has the transaction's id in its begin, and the table's OID in its description.
+void Transactions::send_mark(Oid table, Oid sent_as) {
+  if (parts_.pipeline.traits().marks_snapshots && table == sent_as) return;
+  marked_ = {table, sent_as};
+  const std::string_view text = psprintf("%u %u %u", current_.xid, table, sent_as);
+  parts_.pipeline.emitter().message(&current_, {.lsn = parts_.context->write_location,
+                                                .transactional = true,
+                                                .prefix = kMarkPrefix,
+                                                .content = text,
+                                                .text = text});
 }
 
 void Transactions::write_timestamp() {

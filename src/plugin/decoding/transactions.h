@@ -50,6 +50,14 @@ class Transactions {
     return current_;
   }
 
+  // Call it after open(). Under mark-rows, it says of the rows that follow what they do not say
+  // themselves. Before a record that is no row, the tables are InvalidOid.
+  void mark(Oid table, Oid sent_as) {
+    if (parts_.options.mark_rows && marked_ != std::pair(table, sent_as)) [[unlikely]] {
+      send_mark(table, sent_as);
+    }
+  }
+
   // These are in transactions_in_progress.cpp. The server calls them only for a consumer that asked
   // for them, which takes a format that has such records.
   void stream_start(ReorderBufferTXN* txn);
@@ -67,6 +75,7 @@ class Transactions {
   void leave();
   void bring_up_to_date(ChangeSource source);
   void send_start();
+  void send_mark(Oid table, Oid sent_as);
   void write_timestamp();
   bool timestamp_is_current() const {
     return timestamp_configuration_ == parts_.pipeline.configuration_number();
@@ -81,6 +90,7 @@ class Transactions {
   ReorderBufferTXN* txn_ = nullptr;
   Transaction current_;
   bool start_is_pending_ = false;
+  std::optional<std::pair<Oid, Oid>> marked_;  // the tables of this transaction's latest mark
   uint64_t messages_before_ = 0;
   int changes_since_report_ = 0;
 

@@ -52,6 +52,7 @@ void ResultQueue::end_value(size_t end) {
 const text* ResultQueue::take() {
   if (taken_ >= buffer_.size()) {
     taken_ = 0;
+    earlier_size_ += buffer_.size();
     buffer_.shrink_if_huge();
     buffer_.start_record_at(0);
     return nullptr;

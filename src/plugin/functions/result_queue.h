@@ -25,6 +25,9 @@ class ResultQueue final : public Sink {
   // processor's cache, and so that a record of the largest size still fits behind them.
   bool is_full() const { return buffer_.size() >= size_t{32} << 10; }
 
+  // Of all that was ever written to it.
+  size_t total_size() const { return earlier_size_ + buffer_.size(); }
+
   // The next value, which lasts until the next call. Null leaves the queue ready for more records.
   const text* take();
 
@@ -36,6 +39,7 @@ class ResultQueue final : public Sink {
   std::optional<size_t> value_start_;  // of the header of the value that is being written
   size_t record_start_ = 0;
   size_t taken_ = 0;
+  size_t earlier_size_ = 0;
 };
 
 }  // namespace wal2json

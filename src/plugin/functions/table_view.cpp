@@ -68,8 +68,9 @@ std::span<const uint32_t> distances_of_running(Snapshot snapshot, TransactionId 
 
 }  // namespace
 
-TableView::TableView(Oid table, const Options& options)
+TableView::TableView(Oid table, const Options& options, bool waits)
     : follows_schema_(options.include_schema_changes),
+      waits_(waits || options.include_change_id),
       tree_(lock_and_take_snapshot(table)),
       relations_(temporary_array<Relation>(tree_.members().size())) {
   if (!relation_exists(table)) {
@@ -95,14 +96,15 @@ TableTree TableView::lock_and_take_snapshot(Oid table) {
     const TableTree tree(table, before_wait);
     watched_ = tree.ancestors();
     saw_concurrent_ddl_ = false;
-    if (lsn_) wait_for_writers(tree.members());
+    if (lsn_ && waits_) wait_for_writers(tree.members());
     tree.lock();
     snapshot_ = register_latest_snapshot();
     saw_concurrent_ddl_ |= follows_schema_ && has_altered_composite(table, before_wait, snapshot_);
     UnregisterSnapshot(before_wait);
     if (!(lsn_ && saw_concurrent_ddl_) && TableTree(table, snapshot_) == tree) {
-      // A commit is visible a moment before its invalidations are sent.
-      if (follows_schema_) InvalidateSystemCaches();
+      // A commit is visible a moment before its invalidations are sent. A consumer that need not
+      // wait has the stream to tell it of that commit.
+      if (follows_schema_ && waits_) InvalidateSystemCaches();
       return tree;
     }
     UnregisterSnapshot(snapshot_);

@@ -18,7 +18,8 @@ class TableView final : private CatalogListener {
  public:
   // It is allocated in the current memory context. After an error the server releases what it
   // holds.
-  TableView(Oid table, const Options& options);
+  // Unless it `waits` for the table's writers, it may miss a commit that is already in the stream.
+  TableView(Oid table, const Options& options, bool waits);
   void close();
 
   // The table first, and then its partitions at every level.
@@ -41,6 +42,7 @@ class TableView final : private CatalogListener {
   void on_cache_row(int cache, uint32) override;
 
   bool follows_schema_;
+  bool waits_;
   std::span<const Oid> watched_;
   bool saw_concurrent_ddl_ = false;
   std::optional<XLogRecPtr> lsn_;

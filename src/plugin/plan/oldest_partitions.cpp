@@ -40,6 +40,11 @@ Oid OldestPartitions::under(Oid root) {
   return oldest;
 }
 
+void OldestPartitions::assume(Oid partition) {
+  for (const Oid root : read_ancestry(partition).subspan(1))
+    answers_.find_or_add(root).oldest = partition;
+}
+
 void OldestPartitions::on_relation(Oid relation) {
   if (relation >= newest_answer_) return;
   const auto noted =

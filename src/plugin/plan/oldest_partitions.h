@@ -22,6 +22,9 @@ class OldestPartitions final : private CatalogListener {
   // Gives `root` itself if it has no partition.
   Oid under(Oid root);
 
+  // Takes this one for the oldest under each of its ancestors, which spares a search of all others.
+  void assume(Oid partition);
+
   bool has_invalidations() const { return invalidated_count_ > 0; }
 
   // Forgets the answers that the invalidated tables have outdated, and says whether there were any.

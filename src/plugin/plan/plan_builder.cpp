@@ -97,7 +97,7 @@ class PlanBuilder {
       if (selection_.published.has_row_filter()) add_row_filter();
       plan_.layout = &tools_.emitter.compile(table, arena_);
       if (schema_state_)
-        schema_state_->add_description(plan_, definition_of(table), tools_.writers);
+        schema_state_->add_description(plan_, definition_of(table), tools_.options, tools_.writers);
     });
     error_context_stack = naming.previous;
     if (const RelationEmitter* relations = tools_.emitter.relations()) {

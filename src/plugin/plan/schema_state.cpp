@@ -52,6 +52,7 @@ SchemaState SchemaState::copy_to(Arena& arena) const {
   copy.sent_name = {arena.copy(sent_name.schema), arena.copy(sent_name.table)};
   copy.own_name = {arena.copy(own_name.schema), arena.copy(own_name.table)};
   if (bound) copy.bound = arena.copy(*bound);
+  if (condition) copy.condition = arena.copy(*condition);
   copy.columns = arena.copy_array(columns);
   copy.embedded_names = arena.copy_array(embedded_names);
   if (digest == 0) copy.digest = digest_of(copy);

@@ -39,12 +39,13 @@ struct SchemaState {
   TableName sent_name;
   TableName own_name;
   std::optional<std::string_view> bound;         // set for a partition that is sent under a root
+  std::optional<std::string_view> condition;     // the same as SQL; only under mark-rows
   uint64 definition = 0;                         // a digest of that R record
   uint64 row_filter = 0;                         // a digest of what publications let through
   std::span<const ColumnState> columns;          // sorted by position
   std::span<const EmbeddedName> embedded_names;  // sorted by subject
 
-  uint64 digest = 0;  // of all but the bound
+  uint64 digest = 0;  // of all but the bound and the condition
 
   bool is_logged() const { return status >= Status::kUnselected; }
   bool has_ancestor(Oid table) const { return std::ranges::count(ancestry, table) > 0; }

@@ -63,7 +63,7 @@ void SchemaStateBuilder::note_unshown_missing_value(int position) {
 }
 
 void SchemaStateBuilder::add_description(const Plan& plan, std::string_view definition,
-                                         WriterEnvironment& writers) {
+                                         const Options& options, WriterEnvironment& writers) {
   state_.status = SchemaState::Status::kSelected;
   state_.sent_as = plan.sent_as;
   state_.described_by = plan.relation;
@@ -72,6 +72,8 @@ void SchemaStateBuilder::add_description(const Plan& plan, std::string_view defi
   state_.definition = Digest().add(definition).value();
   state_.row_filter = digest_of_filter(published_);
   if (plan.sent_as != plan.relation) state_.bound = print_bound(plan.relation, plan, writers);
+  if (state_.bound && options.mark_rows && traits_.marks_snapshots)
+    state_.condition = print_condition(plan, writers);
   state_.columns = columns_.items();
   std::ranges::sort(types_.embedded_names(), {}, &EmbeddedName::subject);
   state_.embedded_names = types_.embedded_names();

@@ -21,7 +21,8 @@ class SchemaStateBuilder {
   void note_unshown_missing_value(int position);
 
   // Call it for a table that is selected, once its columns are there.
-  void add_description(const Plan& plan, std::string_view definition, WriterEnvironment& writers);
+  void add_description(const Plan& plan, std::string_view definition, const Options& options,
+                       WriterEnvironment& writers);
 
   const SchemaState& finish(Arena& arena) const {
     return arena.make<SchemaState>(state_.copy_to(arena));

@@ -129,6 +129,7 @@ class RowPipeline {
   const FormatTraits& traits() const { return traits_; }
   Emitter& emitter() const { return emitter_; }
   WriterEnvironment& writers() { return writers_; }
+  OldestPartitions& oldest_partitions() { return oldest_partitions_; }
   NameGuard* name_guard() const { return plans_.tools().guard; }
 
   // From now on, every table is described afresh.

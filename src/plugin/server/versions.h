@@ -35,11 +35,11 @@ extern "C" {
 #include "utils/relfilenodemap.h"
 #endif
 
-// utils/pg_locale.h declares these, but needs the headers of ICU.
-extern char* locale_monetary;
-#if PG_VERSION_NUM < 160000
-void assign_locale_monetary(const char* newval, void* extra);
-#endif
+// With this macro the header needs those of ICU, for members that we do not use.
+#pragma push_macro("USE_ICU")
+#undef USE_ICU
+#include "utils/pg_locale.h"
+#pragma pop_macro("USE_ICU")
 }
 
 // Streaming and two-phase decoding came together. Their callbacks have no types before that.
@@ -228,6 +228,32 @@ inline TimeLineID timeline_of_primary() {
   return GetWALInsertionTimeLine();
 #else
   return ThisTimeLineID;
+#endif
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// Whether a collation orders text by its bytes.
+inline bool sorts_as_c(Oid collation) {
+#if PG_VERSION_NUM >= 180000
+  return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+  return lc_collate_is_c(collation);
+#endif
+}
+
+// Before 16 a standby has no slots, so nothing could compare this with a stream's position.
+inline XLogRecPtr end_of_record_in_replay() {
+#if PG_VERSION_NUM >= 160000
+  return GetCurrentReplayRecPtr(nullptr);
+#else
+  return GetXLogReplayRecPtr(nullptr);
 #endif
 }
 

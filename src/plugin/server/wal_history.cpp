@@ -41,6 +41,14 @@ Moment current_moment() {
   return moment;
 }
 
+// A commit on a standby is visible before its replay has ended.
+XLogRecPtr end_of_visible_commits() {
+  if (RecoveryInProgress()) return end_of_record_in_replay();
+  const XLogRecPtr end = end_of_last_record();
+  XLogFlush(end);
+  return end;
+}
+
 void make_durable(const Moment& moment) {
   if (!RecoveryInProgress()) XLogFlush(moment.position);
 }

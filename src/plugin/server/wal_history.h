@@ -12,6 +12,10 @@ namespace wal2json {
 // The end of the WAL that was written, or on a standby replayed. It is the end of a record.
 Moment current_moment();
 
+// A position past every commit that a snapshot can have seen so far, which a stream gets to at
+// once.
+XLogRecPtr end_of_visible_commits();
+
 // Puts the WAL up to that moment on disk, so that no crash can undo what happened before it.
 void make_durable(const Moment& moment);
 

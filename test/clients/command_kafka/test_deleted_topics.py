@@ -80,13 +80,13 @@ def test_without_snapshots_it_is_a_gap_at_every_start(pipe):
 def test_a_topic_is_deleted_while_the_command_runs(pipe, then, is_written_to):
     pipe.insert(1, 9)
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         run.process.send_signal(signal.SIGSTOP)  # so that it sees only the outcome
         pipe.delete_topics(pipe.topic)
         then(pipe)
         pipe.insert(10, 60 * is_written_to)
         run.process.send_signal(signal.SIGCONT)
-        run.wait_for_message("streaming slot", count=2)
+        run.wait_until_streaming(count=2)
         assert run.stop() == 0
     assert "will be copied again" in run.messages
     assert "timed out" not in run.messages
@@ -96,7 +96,7 @@ def test_a_topic_is_deleted_while_the_command_runs(pipe, then, is_written_to):
 def test_a_running_command_without_snapshots_stops_at_the_gap(pipe):
     pipe.always.remove("--snapshot")
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         pipe.insert(1, 9)
         run.wait_until("the rows", pipe.committed_rows)
         pipe.delete_topics(pipe.topic)
@@ -107,7 +107,7 @@ def test_a_running_command_without_snapshots_stops_at_the_gap(pipe):
 def test_a_running_command_stops_if_its_state_is_deleted(pipe):
     pipe.insert(1, 9)
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         pipe.delete_topics(pipe.state_topic)
         assert run.wait() == PERMANENT
     assert "and the state with it" in run.messages

@@ -3,7 +3,7 @@
 import pytest
 
 from broker import PARTITIONS
-from pipe import PERMANENT, TRANSIENT, USAGE
+from pipe import FORMATS, PERMANENT, TRANSIENT, USAGE
 from proxy import NOT_ENOUGH_REPLICAS, NOT_LEADER_OR_FOLLOWER
 from soak.command import STORIES, Story
 from support.chance import EFFORT, Chance
@@ -125,3 +125,17 @@ def test_each_change_is_there_once_after_kills(db, broker):
     counts = Story(db, chance, STORIES["changing_options"], topics, slow_faults).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_killed_copy_carries_on(db, pipe, format):
+    count = 3000
+    pipe.always.append(f"--format={format}")
+    pipe.insert(1, count, width=100)
+    with pipe.start("-j2", "--piece-size=5kB", "--copy-rate=20kB") as run:
+        run.wait_until("some pieces", pipe.committed_rows)
+    assert pipe.committed_rows() < count
+    pipe.insert(0, 0)
+    pipe.insert(count + 1, count + 1)
+    pipe.run("-j2", "--piece-size=20kB")
+    assert pipe.ids() == [*range(count + 2)]

@@ -81,7 +81,7 @@ def test_batches_keep_within_their_topics_limit(pipe, format, limit):
 
 def test_a_limit_is_lowered_while_the_command_runs(pipe):
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         pipe.insert(1, 1)
         run.wait_until("the row", pipe.committed_rows)
         pipe.set(pipe.topic, LIMIT, 20_000)

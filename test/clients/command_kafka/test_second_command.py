@@ -23,7 +23,7 @@ def test_only_a_mistaken_newcomer_fails(db, new_db, broker, pipe):
     stranger = Pipe(new_db(), broker)  # on a clone, as the tests' clusters are
     stranger.prefix = pipe.prefix
     with pipe.start() as first:
-        first.wait_for_message("streaming slot")
+        first.wait_until_streaming()
         assert 'not from slot "other"' in pipe.run(slot="other", status=PERMANENT)
         assert "not format debezium" in pipe.run("--format=debezium", status=PERMANENT)
         assert "nothing was started" in pipe.run("-o", "add-tables=public.typo", status=PERMANENT)
@@ -36,7 +36,7 @@ def test_only_a_mistaken_newcomer_fails(db, new_db, broker, pipe):
 def test_a_newcomer_fails_during_a_copy_too(pipe, proxy):
     count = 2000
     pipe.insert(1, count, width=8000)
-    with pipe.start(*SLOWLY) as first:
+    with pipe.start(*SLOWLY, "--piece-size=100kB") as first:
         with proxy.slowed():
             first.wait_until("a part of the copy", pipe.committed_rows)
             assert 'not from slot "other"' in pipe.run(slot="other", status=PERMANENT)
@@ -63,7 +63,7 @@ def test_a_newcomer_fails_on_a_clone_that_has_the_slot(broker):
         clone.take_data_of(original)
         db.reconnect()
         with pipe.start() as first:
-            first.wait_for_message("streaming slot")
+            first.wait_until_streaming()
             mistaken = pipe.arguments("-d", clone.dsn(db.name))
             assert "another wal2json is writing" in wal2json(*mistaken, status=PERMANENT).stderr
             assert_undisturbed(first, pipe, 1)
@@ -72,7 +72,7 @@ def test_a_newcomer_fails_on_a_clone_that_has_the_slot(broker):
 def test_a_writer_goes_on_if_the_one_that_fenced_it_has_written_nothing(broker, pipe):
     """As when two start at the same moment."""
     with pipe.start() as first:
-        first.wait_for_message("streaming slot")
+        first.wait_until_streaming()
         identity = {"transactional.id": f"wal2json-{pipe.prefix}"}
         Producer({"bootstrap.servers": broker.address, **identity}).init_transactions(PATIENCE)
         pipe.insert(1, 1)
@@ -83,13 +83,13 @@ def test_a_writer_goes_on_if_the_one_that_fenced_it_has_written_nothing(broker, 
 
 def test_a_writer_that_was_replaced_while_it_hung_is_fenced(db, pipe):
     with pipe.start() as first:
-        first.wait_for_message("streaming slot")
+        first.wait_until_streaming()
         first.process.send_signal(signal.SIGSTOP)
         theirs = "FROM pg_stat_activity WHERE application_name = 'wal2json'"
         db.run(f"SELECT pg_terminate_backend(pid) {theirs}")
         wait_until("its connections to end", lambda: db.value(f"SELECT count(*) = 0 {theirs}"))
         with pipe.start() as second:
-            second.wait_for_message("streaming slot")
+            second.wait_until_streaming()
             first.process.send_signal(signal.SIGCONT)
             assert first.wait() == PERMANENT
             assert "fenced" in first.messages

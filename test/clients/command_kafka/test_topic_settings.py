@@ -32,7 +32,7 @@ def test_a_state_topic_that_is_given_an_expiry(pipe):
     assert "the state would expire" in pipe.run(status=PERMANENT)
     pipe.set(pipe.state_topic, "cleanup.policy", "compact")
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         pipe.set(pipe.state_topic, "cleanup.policy", "delete")
         assert run.wait() == PERMANENT
     assert "the state would expire" in run.messages
@@ -51,7 +51,7 @@ def test_a_compacted_topic_gets_no_records_of_format_3(pipe):
 
 def test_a_topic_that_is_compacted_later_is_refused_even_if_it_is_quiet(pipe):
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         pipe.set(pipe.topic, "cleanup.policy", "compact,delete")
         assert run.wait() == PERMANENT
     assert "is compacted" in run.messages

@@ -50,22 +50,20 @@ void check_accessors(const Change& change) {
 void check_against_new_parser(const Change& change, int version) {
   if (!change.is_row() || !is_strict_json(change.line)) return;
   Parser(version, false).read(change.line, From::kStream, [&](const Change& plain) {
-    if (plain.is_nested) return;
     REQUIRE(plain.kind == change.kind && plain.table->json_name == change.table->json_name);
   });
 }
 
 void check_parser(std::string_view input, int version) {
   std::vector<std::string_view> lines;
-  Parser(version, true).read(input, From::kStream, [&](const Change& change) {
+  Parser(version, true, version < 3).read(input, From::kStream, [&](const Change& change) {
     REQUIRE(!change.is_row() || change.table != nullptr);
-    if (change.is_nested) return;
-    lines.push_back(change.line);
     if (version != 3) return;
+    lines.push_back(change.record);
     check_against_new_parser(change, version);
     allow_refusal([&] { check_accessors(change); });
   });
-  REQUIRE(lines == split(input, '\n'));
+  REQUIRE(version != 3 || lines == split(input, '\n'));
 }
 
 void encode(std::string_view input, const Format& format, test::RecordingSink& sink) {
@@ -104,6 +102,19 @@ void check_schema_message(std::string_view record) {
   }
 }
 
+void check_keys(std::string_view line) {
+  for (const char* order : {"integer", "time"}) {
+    const std::optional<Key> key = KeyColumns{"", {{"id", order}}}.key_from({std::string(line)});
+    REQUIRE(!key || key->values.front() == line);
+  }
+  for (const int version : {1, 2}) {
+    for (const bool is_old : {false, true}) {
+      const std::string_view value = classic_value_in(line, version, is_old, "id");
+      REQUIRE(value.empty() || is_slice_of(line, value));
+    }
+  }
+}
+
 }  // namespace
 
 void check_changes(std::string_view input) {
@@ -116,6 +127,7 @@ void check_changes(std::string_view input) {
   const std::string_view first_line = input.substr(0, input.find('\n'));
   REQUIRE(begin_in(input).has_value() == input.starts_with(R"({"action":"B")"));
   allow_refusal([&] { check_end_of_document(first_line); });
+  allow_refusal([&] { check_keys(first_line); });
   check_schema_message(first_line.substr(0, 200));
   REQUIRE(make_truncate(first_line, R"("table":"t")").find(R"("table":"t"})") != std::string::npos);
 }

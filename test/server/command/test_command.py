@@ -197,7 +197,7 @@ def test_status(db, stream):
     assert idle["kept_wal_bytes"] >= idle["lag_bytes"] > 0
     assert "pg_drop_replication_slot('s')" in wal2json("status", "-d", db.dsn).stdout
     with Running(*stream) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         assert status()["state"] == "streaming"
     wal2json("status", "-d", db.dsn, "-S", "other", status=PERMANENT)
 
@@ -207,7 +207,7 @@ def test_metrics(db, stream):
     port = free_port()
 
     with Running(*stream, "--snapshot", "--metrics", port) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         db.run("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots")
         db.run("INSERT INTO t VALUES (1), (2)")
         expected = {

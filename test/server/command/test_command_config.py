@@ -104,7 +104,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_sighup_adds_a_table_and_survives_a_mistake(db, pipe, write_config):
     with Running("stream", *write_config('option = "add-tables=public.t"')) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         mistakes = "slots = 1", 'option = "add-tables=public.no"', 'format = "2"'
         for count, line in enumerate(mistakes, 1):
             write_config(line)
@@ -126,10 +126,10 @@ def test_a_reload_survives_a_mistake_with_no_extension_and_outlasts_an_outage(
     db.run("DROP EXTENSION wal2json")
     (file := tmp_path / "shop.toml").touch()
     with pipe.start("-c", file) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         file.write_text('option = "actions=insrt"')
         run.process.send_signal(signal.SIGHUP)
-        run.wait_for_message("streaming slot", count=2)
+        run.wait_until_streaming(count=2)
         assert "going on with the earlier configuration" in run.messages
         db.cluster.stop()
         file.write_text('option = "actions=insert"')

@@ -38,7 +38,7 @@ def test_a_terminal_consumes_nothing(db, pipe):
 def test_a_stalled_pipe_does_not_hold_up_a_shutdown(new_cluster, tmp_path, rows):
     pipe = Pipe(db := Database(new_cluster()), tmp_path)
     with Running(*pipe.arguments("--to=-"), stdout=subprocess.PIPE) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         db.run("INSERT INTO t SELECT -n, repeat('x', 1000) FROM generate_series(1, %s) n", rows)
         db.cluster.restart()
         db.reconnect()
@@ -53,7 +53,7 @@ def test_a_silent_server_is_noticed(db, pipe):
     port = free_port()
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
     with pipe.start("-d", impatient, "--metrics", port) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         sender = db.value("SELECT active_pid FROM pg_replication_slots WHERE slot_name = 's'")
         os.kill(sender, signal.SIGSTOP)
         try:
@@ -94,7 +94,7 @@ def test_all_find_the_primary_among_several_hosts(new_cluster, tmp_path):
     both = "-d", f"host={standby.folder},{primary.folder} user=postgres dbname={db.name}"
     port = free_port()
     with pipe.start("--snapshot", *both, "--metrics", port) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         for slot in [], ["-S", "s"]:
             assert ": streaming" in wal2json("status", *both, *slot).stdout
         sessions = "SELECT array_agg(pid ORDER BY pid) FROM pg_stat_activity WHERE datname = %s"
@@ -110,7 +110,7 @@ def test_a_label_is_utf8(new_db, tmp_path, version):
     db.run("CREATE TABLE caf\xe9 AS SELECT 1")
     port = free_port()
     with pipe.start("--snapshot", "--format", version, "--metrics", port) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         assert scrape(port)['rows_total{schema="public",table="caf\xe9"}'] == 1
 
 
@@ -122,7 +122,8 @@ def test_a_copy_outlasts_lock_timeout_and_status_knows_of_it(db, pipe):
     with pipe.start("--snapshot", "--until=now", "-n") as run:
         pipe.wait_until_blocked(run)
         status = wal2json("status", "-d", db.dsn, "-S", "s").stdout
-        assert ": copying" in status
+        assert ": streaming" in status
+        run.wait_until("the table's state", lambda: pipe.status()["t"]["state"] == "copying")
         assert "pg_drop_replication_slot" not in status
         blocker.run("COMMIT")
         assert run.wait() == 0

@@ -280,13 +280,19 @@ def test_options_that_would_make_events_untrue(flags, reason):
     assert reason in wal2json("stream", "-Ss", "--format=debezium", *flags, status=2).stderr
 
 
-@pytest.mark.parametrize("last_words", ["INSERT INTO t VALUES (2)", "TRUNCATE t"])
-def test_a_copy_outlives_the_backlog_of_an_earlier_table_with_its_name(db, stream, last_words):
+@pytest.mark.parametrize(
+    ("last_words", "event"),
+    [("INSERT INTO t VALUES (2)", ("c", None, {"id": 2})), ("TRUNCATE t", ("t", None, None))],
+)
+def test_a_copy_follows_the_backlog_of_an_earlier_table_with_its_name(
+    db, stream, last_words, event
+):
     db.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     stream("--snapshot", "--truncates")
     db.run(last_words)
     db.run("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (3)")
     assert stream.changes("--snapshot", "--truncates") == [
+        event,
         ("t", None, None),
         ("r", None, {"id": 3}),
     ]

@@ -32,7 +32,7 @@ def test_files_are_cut_by_size_and_stand_alone(db, pipe, flags):
 
 def test_a_file_is_finished_at_its_age_and_numbers_are_not_reused(db, pipe):
     with pipe.start("--file-age=50ms") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         for number in 1, 2:
             db.run("INSERT INTO t VALUES (%s)", -number)
             [file] = run.wait_until("a file", lambda: finished_files(pipe.path))
@@ -42,7 +42,7 @@ def test_a_file_is_finished_at_its_age_and_numbers_are_not_reused(db, pipe):
 
 def test_a_second_writer_is_refused(pipe):
     with pipe.start() as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         assert "another wal2json is writing" in pipe.run(status=TRANSIENT)
 
 
@@ -74,7 +74,7 @@ def test_others_get_no_access(pipe, made, folders, files):
 
 def acknowledged_in_open_file(db, pipe, run):
     """Gives that file, once the slot has forgotten its rows 2 to 999."""
-    run.wait_for_message("streaming slot")
+    run.wait_until_streaming()
     db.run("INSERT INTO t SELECT generate_series(2, 999)")
     pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
     [file] = pipe.path.glob(".wal2json/*.part")
@@ -180,7 +180,7 @@ def test_sizes_and_times_as_people_type_them(pipe):
 
 def test_a_full_disk_loses_nothing(db, pipe):
     with pipe.start("--snapshot") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         run.limit_file_size(100_000)
         db.run("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(2, 6000) n")
         run.wait_for_message("could not write", count=2)
@@ -206,21 +206,19 @@ def test_only_what_the_destination_lacks_is_copied(db, pipe):
 def test_a_table_that_goes_stale_is_copied_again(db, pipe):
     db.run("CREATE TYPE mood AS ENUM ('good'); ALTER TABLE t ADD mood mood DEFAULT 'good'")
     with pipe.start("--snapshot") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_for_message("copied t")
         db.run("ALTER TYPE mood RENAME VALUE 'good' TO 'fine'")
-        run.wait_for_message("streaming slot", count=2)
+        run.wait_for_message("copied t", count=2)
+        assert run.stop() == 0
     assert pipe.copies() == []
     assert pipe.assert_equal().counts["snapshot_stop"] == 2
 
 
-@pytest.mark.parametrize(
-    ("meanwhile", "copied"),
-    [("", ["tree_2"]), ("ALTER TABLE tree ADD x int; UPDATE tree SET x = id", ["tree_2", "tree"])],
-)
-def test_copies_resume_by_partition(db, pipe, meanwhile, copied):
+@pytest.mark.parametrize("meanwhile", ["", "ALTER TABLE tree ADD x int; UPDATE tree SET x = id"])
+def test_copies_resume_by_partition(db, pipe, meanwhile):
     flags = "-o", "partition-root"
     db.run(TREE)
-    pipe.run(*flags)
+    db.run("SELECT pg_create_logical_replication_slot('s', 'wal2json')")
     blocker = db.connect()
     blocker.run("BEGIN; LOCK tree_2")
     with pipe.start("--snapshot", *flags) as run:
@@ -229,18 +227,19 @@ def test_copies_resume_by_partition(db, pipe, meanwhile, copied):
     blocker.run("ROLLBACK")
     db.run("INSERT INTO tree VALUES (3, 1), (4, 2)")
     db.run(meanwhile or "SELECT")
-    assert pipe.copies(*flags) == copied
+    assert pipe.copies(*flags) == ["tree_2"]
     pipe.assert_equal(partition_root=True)
 
 
-def test_a_copy_that_is_cut_short_starts_over(db, pipe):
+def test_a_copy_in_one_piece_that_is_cut_short_starts_over(db, pipe):
+    db.run("ALTER TABLE t DROP CONSTRAINT t_pkey, REPLICA IDENTITY FULL")
     db.run("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(2, 1000) n")
     pipe.run()
     # This ends the run after its second file.
     obstacle = pipe.path / ".wal2json/000000000003.jsonl.part"
     blocker = db.connect()
     blocker.run("BEGIN; LOCK t")
-    with pipe.start("--snapshot", "--file-size=100kB") as run:
+    with pipe.start("--snapshot", "--file-size=100kB", "--piece-size=100kB") as run:
         pipe.wait_until_blocked(run)
         obstacle.mkdir()
         blocker.run("ROLLBACK")
@@ -313,16 +312,16 @@ def test_a_lost_slot_and_another_cluster_are_errors(db, new_cluster, tmp_path, m
     assert "another cluster" in pipe.run("-d", db.dsn, status=PERMANENT)
 
 
-def test_it_does_not_wait_for_a_writer_that_waits_for_it(new_cluster, tmp_path):
+def test_a_copy_releases_a_writer_that_waits_for_it(new_cluster, tmp_path):
     db = Database(new_cluster("synchronous_standby_names = wal2json", "synchronous_commit = local"))
     pipe = Pipe(db, tmp_path / "out")
     pipe.run()
     write = db.connect().start("SET synchronous_commit = on; INSERT INTO t VALUES (2)")
     waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
     wait_until("the commit to wait", lambda: db.run(waiting))
-    assert "as its synchronous standby" in pipe.run("--snapshot", status=PERMANENT)
-    with pipe.start():
-        assert write.result() == []
+    assert pipe.copies() == ["t"]
+    assert write.result() == []
+    pipe.assert_equal()
 
 
 @pytest.mark.since(17)
@@ -343,7 +342,7 @@ def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
         return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
 
     with pipe.start("--snapshot", "-d", both) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         db.run("INSERT INTO t VALUES (2)")
         replayed = f"SELECT pg_last_wal_replay_lsn() >= '{flush_wal(db)}'"
         wait_until("the standby to catch up", lambda: twin.value(replayed))

@@ -98,7 +98,7 @@ def test_a_restore_of_rows_that_only_a_copy_had_is_a_gap(pipe):
     assert "it was restored" in pipe.run("--snapshot", status=PERMANENT)
 
 
-def test_a_copy_of_what_a_restore_has_undone_is_made_again(pipe):
+def test_a_copy_of_what_a_restore_has_undone_is_a_gap(pipe):
     db = pipe.db
     db.run("CREATE TABLE u (id int PRIMARY KEY)")
     pipe.run()
@@ -112,8 +112,7 @@ def test_a_copy_of_what_a_restore_has_undone_is_made_again(pipe):
     position = db.value("SELECT pg_current_wal_insert_lsn()")
     backup.restore()
     write_past(db, position, lambda: db.run(OURS))
-    assert pipe.copies() == ["t", "u"]
-    pipe.assert_equal()
+    assert "it was restored" in pipe.run("--snapshot", status=PERMANENT)
 
 
 SKIP_A_ROW = """INSERT INTO t VALUES (9); COMMIT;
@@ -160,7 +159,7 @@ def test_it_goes_on_after_pg_upgrade_if_nothing_is_missing(
     pipe.run("--snapshot")
     if history == "service":
         with pipe.start("--snapshot") as run:
-            run.wait_for_message("streaming slot")
+            run.wait_until_streaming()
             after = db.value("INSERT INTO t VALUES (2) RETURNING txid_current() + 1")
             run.wait_until(
                 "a quiet moment", lambda: f'"next_xid": {after}' in pipe.state.read_text()

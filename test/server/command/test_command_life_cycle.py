@@ -70,7 +70,7 @@ def test_a_service_tries_again_by_itself(weak):
     db, port = weak.db, free_port()
     weak.copies("-oadd-tables=public.t")
     with weak.start("--snapshot", "--metrics", port) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         db.run("INSERT INTO t VALUES (2); UPDATE u SET id = 5")
         weak.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
         assert scrape(port)["tables_set_aside"] == 1
@@ -84,7 +84,7 @@ def test_a_service_tries_again_by_itself(weak):
 def test_a_table_with_an_idle_writer_stops_no_other(db, pipe):
     db.run("CREATE TABLE keyless AS SELECT 0 AS n")
     with pipe.start("--snapshot") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         idle = db.connect()
         idle.run("BEGIN; INSERT INTO keyless VALUES (5)")
         db.run("UPDATE keyless SET n = 1")
@@ -168,7 +168,7 @@ def test_debezium_without_truncates_goes_on_beside_a_table_that_it_cannot_replac
 def test_repeated_copies_back_off(db, pipe):
     db.run("CREATE TABLE keyless AS SELECT 0 AS n")
     with pipe.start("--snapshot") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         for _ in range(10):
             db.run("UPDATE keyless SET n = n + 1")
             pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")
@@ -181,6 +181,7 @@ def test_repeated_copies_back_off(db, pipe):
         assert "REPLICA IDENTITY FULL" in run.wait_until("the pause", backs_off)["remedy"]
         assert run.stop() == 0
     assert run.messages.count("copied keyless") <= 6
+    db.run("UPDATE keyless SET n = 0")
     assert pipe.copies() == ["keyless"]
     pipe.assert_equal()
 
@@ -211,7 +212,7 @@ def test_recopy(db, pipe):
     assert 'no table "tt"' in subcommand(pipe, "recopy", "t", "tt", status=PERMANENT).stderr
     assert pipe.copies() == []
     with pipe.start("--snapshot", "-opartition-root") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_for_message("copied tree_2")
         subcommand(pipe, "recopy", "tree_1")
         run.wait_for_message("copied tree:")
         assert run.stop() == 0
@@ -234,7 +235,7 @@ def test_drop(db, pipe):
         pipe.wait_until_blocked(run)
         assert "is being read" in subcommand(pipe, "drop", status=PERMANENT).stderr
         blocker.run("ROLLBACK")
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         assert "is being read" in subcommand(pipe, "drop", status=PERMANENT).stderr
         assert run.stop() == 0
     files = sorted(pipe.path.rglob("*"))

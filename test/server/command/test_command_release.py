@@ -46,7 +46,7 @@ def test_from_a_kill_with_a_file_open(db, pipe, released_command, name):
     with pipe.start(
         "--snapshot", "--format", name, "--file-age=1h", program=released_command
     ) as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         db.run("INSERT INTO t VALUES (2); CREATE TABLE u (id int PRIMARY KEY)")
         db.run("INSERT INTO u VALUES (1)")
         pipe.slot.wait_until(f"confirmed_flush_lsn >= '{flush_wal(db)}'")

@@ -87,9 +87,9 @@ def test_a_key_that_changes_while_it_runs_is_noticed(db, pipe):
     db.run("UPDATE t SET body = 'a@b'")
     set_hash_key(db, b"old")
     with pipe.start("--snapshot", "-o", "hash-columns=public.t.body") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         set_hash_key(db, b"new")
-        db.run("ALTER TYPE mood RENAME VALUE 'good' TO 'fine'")  # which restarts the stream
+        db.run("ALTER TYPE mood RENAME VALUE 'good' TO 'fine'")  # whose copy has the new key
         run.wait_for_message("copied t:", count=2)
         assert run.stop() == 0
     assert hashed("a@b", b"new") in pipe.text()
@@ -150,7 +150,7 @@ def test_formats_1_and_2_follow_the_selection(db, pipe, flag):
     assert pipe.copies(*flags, "-o", "filter-tables=public.t3") == []
     assert pipe.tables() == {"t": [1], "t2": [2], "t4": [4]}
     db.run("ALTER TABLE t2 ALTER id TYPE bigint USING id * 10")
-    assert pipe.copies(*flags, "-o", "filter-columns=public.t.body") == ["t", "t3", "t2"]
+    assert pipe.copies(*flags, "-o", "filter-columns=public.t.body") == ["t", "t2", "t3"]
     assert pipe.tables() == {"t": [1], "t2": [20], "t3": [3], "t4": [4]}
 
 
@@ -356,7 +356,7 @@ def test_a_malformed_default_is_an_error_at_a_reconnect(db, pipe):
     db.run(USERS)
     set_defaults(db, "filter-tables=public.users")
     with pipe.start("--snapshot") as run:
-        run.wait_for_message("streaming slot")
+        run.wait_until_streaming()
         set_defaults(db, "filter-tables='\"public.users\"'")
         db.run("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots")
         assert run.wait() == USAGE
@@ -379,14 +379,14 @@ def test_format_1_is_stored_up_to_each_transactions_end(db, pipe, more):
     assert ("nextlsn" in pipe.text()) == ("-oinclude-lsn" in more)
 
 
-def test_a_table_that_was_never_copied_is_called_stale_before_its_changes(db, pipe):
+def test_no_change_comes_for_a_table_that_was_dropped_before_its_copy(db, pipe):
     db.run(U)
     pipe.copies("-oadd-tables=public.t")
     db.run("UPDATE u SET id = 3")
     db.run("DROP TABLE u")
     assert pipe.copies() == []
     actions = [each["action"] for each in records_in(pipe.path) if each.get("table") == "u"]
-    assert actions == ["R", "stale", "U", "gone"]
+    assert actions == ["R", "gone"]
     pipe.assert_equal()
 
 

@@ -154,12 +154,12 @@ class Directory final : public Sink {
   }
 
   void commit_open_file(const Entries& changes, bool finishes) {
-    const Extent extent = open_file_->sync();
     if (finishes && !open_file_->is_intact()) {
       const std::string path = part(file_name());
       recover();  // which throws unless the damage is in the part that the slot still has
       throw Error(Error::kTransient, in_quotes(path) + " has been damaged");
     }
+    const Extent extent = open_file_->sync();
     if (!finishes) return commit_file(changes, file_name(), extent, false);
     finish_file(changes, file_name(), extent);
     ++number_;

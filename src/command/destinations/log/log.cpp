@@ -12,7 +12,6 @@ Abilities abilities_of(const Sink::Traits& sink, const Format& format, const Con
           .commits_in_parts = sink.has_topics,
           .fences_writers = sink.has_topics,
           .has_copy_markers = format.is_verbatim && format.version >= 3,
-          .takes_partitions = format.is_verbatim,
           .truncates_together = format.is_verbatim && !sink.has_topics,
           .places_by_name_and_key = sink.has_topics};
 }
@@ -66,7 +65,15 @@ class Log final : public Destination {
   std::set<Oid> take_requests() override { return sink_->take_requests(); }
   void check_for_other_writer() override { sink_->check_for_other_writer(); }
   void show_presence() override { sink_->show_presence(); }
-  void flush() override { sink_->flush(); }
+  std::optional<Error> refusal_of_copy(const Table& table) override {
+    return encoding_->refusal_of_copy(table);
+  }
+
+  void flush() override {
+    encoding_->flush();
+    sink_->flush();
+  }
+
   bool wants_commit() const override { return sink_->wants_commit(); }
   bool is_overdue() const override { return sink_->is_overdue(); }
   Lsn acknowledgeable(Lsn committed) override { return sink_->acknowledgeable(committed); }

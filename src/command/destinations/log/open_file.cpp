@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kBlockSize = size_t{256} << 10;
 constexpr uint64_t kWriteBackStep = uint64_t{2} << 20;
+constexpr uint64_t kEarlySyncStep = uint64_t{8} << 20;
 
 Owned<XXH3_state_t, XXH3_freeState> new_checksum() {
   Owned<XXH3_state_t, XXH3_freeState> checksum(XXH3_createState());
@@ -61,20 +62,24 @@ void OpenFile::add_line(std::string_view line) {
 }
 
 Extent OpenFile::sync() {
-  if (synced_text_size_ != text_size_) {
-    drain(ZSTD_e_end);
-    file_.sync();
-    synced_text_size_ = text_size_;
-  }
+  end_frame();
+  wait_for_early_sync();
+  if (std::exchange(synced_length_, length_) != length_) file_.sync();
   return extent();
 }
 
-bool OpenFile::is_intact() const {
+void OpenFile::end_frame() {
+  if (std::exchange(drained_text_size_, text_size_) != text_size_) drain(ZSTD_e_end);
+}
+
+bool OpenFile::is_intact() {
+  end_frame();
   return file_.size() == length_ && read_extent(file_, length_) == extent();
 }
 
 bool OpenFile::restore_if_deleted() {
   if (file_.is_in_place()) return false;
+  wait_for_early_sync();
   File copy = create_in(folder_, file_.path());
   read_blocks(file_, length_, [&](std::string_view block) { copy.write(block); });
   copy.sync();
@@ -115,6 +120,20 @@ void OpenFile::put(std::string_view bytes) {
   if (length_ - written_back_ < kWriteBackStep) return;
   sync_file_range(file_.descriptor(), static_cast<off_t>(written_back_), 0, SYNC_FILE_RANGE_WRITE);
   written_back_ = length_;
+  if (length_ - synced_early_ >= kEarlySyncStep) sync_early();
+}
+
+// The disk's own cache is emptied only by a sync, so one runs on another thread now and then.
+void OpenFile::sync_early() {
+  if (early_sync_.valid() && early_sync_.wait_for(0s) != std::future_status::ready) return;
+  wait_for_early_sync();
+  synced_early_ = length_;
+  early_sync_ = std::async(std::launch::async, [this] { file_.sync(); });
+}
+
+// The kernel reports a failed write only once, so that sync's error must not be lost.
+void OpenFile::wait_for_early_sync() {
+  if (early_sync_.valid()) early_sync_.get();
 }
 
 }  // namespace wal2json::command

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include <future>
 #include <string>
 #include <string_view>
 
@@ -38,14 +39,18 @@ class OpenFile {
   // Makes all its lines durable. Compressed, it ends a frame there.
   Extent sync();
 
-  // Whether it still holds what was written to it.
-  bool is_intact() const;
+  // Whether it still holds what was written to it. Call it before the last sync, so that the disk
+  // works meanwhile.
+  bool is_intact();
 
   // A file that was deleted can still be read through its descriptor. This writes it anew if so,
   // and gives whether it did.
   bool restore_if_deleted();
 
  private:
+  void end_frame();
+  void sync_early();
+  void wait_for_early_sync();
   void drain(ZSTD_EndDirective directive);
   void compress(ZSTD_EndDirective directive);
   void put(std::string_view bytes);
@@ -59,9 +64,12 @@ class OpenFile {
   std::string compressed_;
   Clock::time_point start_ = Clock::now();
   uint64_t text_size_ = 0;
-  uint64_t synced_text_size_ = 0;
+  uint64_t drained_text_size_ = 0;
+  uint64_t synced_length_ = 0;
   uint64_t length_ = 0;
   uint64_t written_back_ = 0;
+  uint64_t synced_early_ = 0;
+  std::future<void> early_sync_;  // its destructor waits, so it must follow the file
 };
 
 }  // namespace wal2json::command

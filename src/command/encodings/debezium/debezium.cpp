@@ -28,23 +28,31 @@ class Debezium final : public Encoding {
       : sink_(sink), context_(context), topics_(context), events_(sink, context, topics_, style) {}
 
   Destination::Written encode(const Change& change) override {
-    change.from == Change::From::kCopy ? encode_copied(change) : encode_streamed(change);
+    if (change.from == Change::From::kCopy) {
+      encode_copied(change);
+    } else if (change.from != Change::From::kLate) {
+      encode_streamed(change);
+    } else if (change.is_row()) {
+      const auto source = SourceInfo::of_transaction(context_, {.line = change.begin}, {});
+      events_.write_row(change, {source, change.lsn()}, false);
+    }
     return Destination::Written::kAll;
+  }
+
+  std::optional<Error> refusal_of_copy(const Table& table) override {
+    if (context_.sends_truncates || !topics_.of(table).has_rows) return std::nullopt;
+    return cannot_replace_rows(Error::kTable, table, "has to be copied again", sink_);
+  }
+
+  void flush() override {
+    release_row();
+    is_first_row_ = false;
   }
 
   std::string topic_of(Table& table) override { return topics_.of(table).name; }
   void forget_rows(const Table& table) override { topics_.set_has_rows(table, false); }
 
  private:
-  // Each row waits for the next change, which tells whether it is the last.
-  struct Copy {
-    SourceInfo source;
-    std::optional<Lsn> lsn;
-    bool owes_truncate = false;
-    bool has_sent_rows = false;
-    std::string waiting_row;
-  };
-
   void encode_streamed(const Change& change) {
     if (change.kind != Change::Kind::kInsert && change.kind != Change::Kind::kSchema)
       rewritten_ = nullptr;
@@ -62,9 +70,9 @@ class Debezium final : public Encoding {
     }
   }
 
-  // A copy is ahead of the stream, which may still tell of an earlier table with the same name.
-  // Those changes must not touch the copy's rows. Only a row can be of the copied table itself,
-  // since the copy has waited for the lock of whatever discards rows.
+  // A copy in a state of version 1 is ahead of the stream, which may still tell of an earlier table
+  // with the same name. Those changes must not touch the copy's rows. Only a row can be of the
+  // copied table itself, since the copy has waited for the lock of whatever discards rows.
   bool is_superseded(const Change& change) {
     const bool discards =
         change.kind == Change::Kind::kTruncate || change.kind == Change::Kind::kGone;
@@ -143,44 +151,45 @@ class Debezium final : public Encoding {
                           {SourceInfo::of_now(context_, previous_commit_), previous_commit_});
   }
 
+  // Each row waits for the next change, which tells whether it is the last.
   void encode_copied(const Change& change) {
     if (change.table == nullptr) return;
-    Table& table = *change.table;
-    if (change.kind == Change::Kind::kCopyStart) return start_copy(table, change);
-    const auto found = copies_.find(&table);
-    if (found == copies_.end()) return;  // it is a notice about the table's earlier name
-    Copy& copy = found->second;
-    if (std::exchange(copy.owes_truncate, false)) {
-      events_.write_truncate(table, {copy.source, copy.lsn, R"("true")"});
-    }
-    if (change.kind == Change::Kind::kInsert) {
-      release_row(table, copy, copy.has_sent_rows ? R"("true")" : R"("first_in_data_collection")");
-      copy.waiting_row = change.line;
-    } else if (change.kind == Change::Kind::kCopyStop) {
-      release_row(table, copy, R"("last_in_data_collection")");
-      copies_.erase(found);
+    if (change.kind == Change::Kind::kCopyStart) return start_copy(change);
+    if (change.kind == Change::Kind::kCopyStop) return release_row(R"("last_in_data_collection")");
+    if (change.kind == Change::Kind::kSchema) return start_piece(change);
+    if (change.kind != Change::Kind::kInsert) return;
+    release_row();
+    waiting_row_ = change.line;
+    waiting_table_ = change.table;
+  }
+
+  // Standard output cannot know what its consumer holds from an earlier start. A partition that is
+  // copied alone has no rows to replace.
+  void start_copy(const Change& start) {
+    is_first_row_ = true;
+    if (start.leaf != start.oid) return;
+    if (const auto refusal = refusal_of_copy(*start.table)) throw Error(*refusal);
+    owes_truncate_ = context_.sends_truncates &&
+                     (topics_.of(*start.table).has_rows || !sink_.traits.outlives_process);
+  }
+
+  // The truncate has waited for the table's description.
+  void start_piece(const Change& schema) {
+    piece_ = SourceInfo::of_now(context_, {});
+    piece_lsn_ = Change{.line = schema.begin}.lsn();
+    if (std::exchange(owes_truncate_, false)) {
+      events_.write_truncate(*schema.table, {piece_, piece_lsn_, R"("true")"});
     }
   }
 
-  // The truncate waits for the table's description. Standard output cannot know what its consumer
-  // holds from an earlier start.
-  void start_copy(Table& table, const Change& start) {
-    const Lsn lsn = start.lsn().value_or(0);
-    const bool has_rows = topics_.of(table).has_rows;
-    if (has_rows && !context_.sends_truncates) {
-      throw cannot_replace_rows(Error::kTable, table, "has to be copied again", sink_);
-    }
-    const bool owes_truncate =
-        context_.sends_truncates && (has_rows || !sink_.traits.outlives_process);
-    topics_.set_copy(table, start.oid, lsn);
-    copies_.insert_or_assign(&table, Copy{SourceInfo::of_now(context_, {}), lsn, owes_truncate});
-  }
-
-  void release_row(Table& table, Copy& copy, std::string_view snapshot) {
-    if (copy.waiting_row.empty()) return;
-    events_.write_row({.kind = Change::Kind::kInsert, .line = copy.waiting_row, .table = &table},
-                      {copy.source, copy.lsn, snapshot}, true);
-    copy.has_sent_rows = true;
+  void release_row(std::string_view snapshot = {}) {
+    if (waiting_table_ == nullptr) return;
+    const bool is_first = std::exchange(is_first_row_, false);
+    if (snapshot.empty()) snapshot = is_first ? R"("first_in_data_collection")" : R"("true")";
+    const Change row{.kind = Change::Kind::kInsert,
+                     .line = waiting_row_,
+                     .table = std::exchange(waiting_table_, nullptr)};
+    events_.write_row(row, {piece_, piece_lsn_, snapshot}, true);
   }
 
   Sink& sink_;
@@ -193,8 +202,14 @@ class Debezium final : public Encoding {
   std::optional<SourceInfo> transaction_;  // from its first event on
   std::optional<Lsn> previous_commit_;
   const Table* rewritten_ = nullptr;  // whose rows are following
-  std::map<const Table*, Copy> copies_;
   std::set<std::string> warned_;
+
+  SourceInfo piece_ = SourceInfo::of_now(context_, {});
+  std::optional<Lsn> piece_lsn_;
+  bool owes_truncate_ = false;
+  bool is_first_row_ = false;
+  std::string waiting_row_;
+  Table* waiting_table_ = nullptr;
 };
 
 }  // namespace

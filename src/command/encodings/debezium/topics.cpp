@@ -56,14 +56,6 @@ void Topics::set_has_rows(const Table& table, bool has_rows) {
   store(table, topic);
 }
 
-void Topics::set_copy(const Table& table, Oid oid, Lsn lsn) {
-  of(table);
-  Topic& topic = by_table_.at(table.json_name);
-  topic.copied_table = oid;
-  topic.copied_at = lsn;
-  store(table, topic);
-}
-
 void Topics::forget(const Table& table) {
   names_.erase(of(table).name);
   by_table_.erase(table.json_name);

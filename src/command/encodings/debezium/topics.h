@@ -14,7 +14,8 @@ struct Topic {
   std::string name;       // what follows the prefix and its dot
   bool has_rows = false;  // some were sent after the last truncate
 
-  // The latest copy: of which table, and where in the WAL it was taken.
+  // The latest copy that a state of version 1 had: of which table, and where in the WAL it was
+  // taken.
   Oid copied_table = 0;
   Lsn copied_at = 0;
 };
@@ -27,7 +28,6 @@ class Topics {
   const Topic& of(const Table& table);
 
   void set_has_rows(const Table& table, bool has_rows);
-  void set_copy(const Table& table, Oid oid, Lsn lsn);
   void forget(const Table& table);
 
  private:

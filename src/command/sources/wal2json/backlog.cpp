@@ -33,8 +33,9 @@ PluginOptions choice_of_tables(const PluginOptions& options) {
   return choice;
 }
 
-// Format 2 is asked for, since it has an R only where a table gets a name.
-Backlog read_backlog(SessionContext& session, const PluginOptions& options, Lsn end) {
+// Format 2 is asked for, since it has no descriptions of tables.
+std::set<Oid> reselected_in_backlog(SessionContext& session, const PluginOptions& options,
+                                    Lsn end) {
   PluginOptions quiet = choice_of_tables(options);
   quiet.pairs.insert(quiet.pairs.end(), {{"format-version", "2"},
                                          {"schema-messages", "on"},
@@ -50,20 +51,19 @@ Backlog read_backlog(SessionContext& session, const PluginOptions& options, Lsn 
                 " FROM peeked told JOIN peeked ending USING (xid)"
                 " WHERE position('\"prefix\":\"wal2json.schema\"' IN told.data) > 0"
                 "   AND position('{\"action\":\"C\"' IN ending.data) = 1 GROUP BY 2 ORDER BY 1");
-  Backlog backlog;
+  std::set<Oid> reselected;
   Parser parser(2, false);
   for (int row = 0; row < found.rows(); ++row) {
     const Lsn lsn = found.lsn(row, "lsn");
     if (lsn <= session.checkpoint.position) continue;
     parser.read(from_hex(found.text(row, "line")), Change::From::kStream,
                 [&](const Change& change) {
-                  if (change.kind == Change::Kind::kSchema) backlog.named[change.oid] = lsn;
                   if (change.kind == Change::Kind::kStale && is_reselection(change.reason())) {
-                    backlog.reselected[change.oid] = lsn;
+                    reselected.insert(change.oid);
                   }
                 });
   }
-  return backlog;
+  return reselected;
 }
 
 }  // namespace wal2json::command

@@ -37,6 +37,26 @@ void take_end_of_document(Batch& batch, bool keeps_member) {
   }
 }
 
+std::string_view classic_value_in(std::string_view row, int format_version, bool is_old,
+                                  std::string_view json_name) {
+  const auto elements_of = [](std::string_view object, std::string_view member) {
+    const std::string_view list = object.empty() ? object : json::find(object, member);
+    return list.empty() ? std::vector<std::string_view>() : json::elements(list);
+  };
+  const std::string name = fmt::format(R"("{}")", json_name);
+  if (format_version == 2) {
+    for (const std::string_view column : elements_of(row, is_old ? "identity" : "columns")) {
+      if (json::find(column, "name") == name) return json::find(column, "value");
+    }
+    return {};
+  }
+  if (is_old) row = json::find(row, "oldkeys");
+  const auto names = elements_of(row, is_old ? "keynames" : "columnnames");
+  const auto values = elements_of(row, is_old ? "keyvalues" : "columnvalues");
+  const auto place = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+  return place < std::min(names.size(), values.size()) ? values[place] : std::string_view();
+}
+
 std::string token_in_marker(std::string_view marker) {
   const auto changes = json::elements(json::find(marker, "change"));
   return json::to_string(json::find(changes.empty() ? marker : changes[0], "content"));

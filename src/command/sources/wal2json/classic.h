@@ -27,4 +27,8 @@ std::string token_in_marker(std::string_view marker);
 // A line that truncates a table, with the marker's fields where a transaction's would be.
 std::string make_truncate(std::string_view marker, std::string_view json_name);
 
+// A column's value in the old or the new row of a change, as JSON. It is empty if that lacks it.
+std::string_view classic_value_in(std::string_view row, int format_version, bool is_old,
+                                  std::string_view json_name);
+
 }  // namespace wal2json::command

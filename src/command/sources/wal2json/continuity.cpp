@@ -54,11 +54,9 @@ TableNews check_same_history(Connection& sql, Connection& replication, const Res
     if (may_catch_up) gap.kind = Error::kTransient;
     throw Gap(gap);
   }
-  const bool is_any_vouched_for = checkpoint.history.after_copies.end <= shared_end;
-  if (!is_any_vouched_for) checkpoint.history.after_copies = {};
   TableNews news;
   std::erase_if(checkpoint.tokens, [&](const auto& entry) {
-    if (is_any_vouched_for && entry.second.until <= shared_end) return false;
+    if (entry.second.until <= shared_end) return false;
     news.outdated[entry.second.table] = "its copy may show transactions that this server never had";
     return true;
   });

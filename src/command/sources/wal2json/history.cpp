@@ -53,12 +53,7 @@ Lsn end_of_shared_history(Connection& sql, Connection& replication, const Result
   if (std::min(switch_point, wal_end) < stored_end) return std::min(switch_point, wal_end);
   const Lsn end =
       stored_end > slot.confirmed ? compare_commits(sql, slot, checkpoint, stored_end) : kNever;
-  const WalSample& passed = checkpoint.history.passed;
-  if (passed.end > slot.confirmed && matches_wal(sql, passed) == false) return slot.confirmed;
-  const WalSample& sample = checkpoint.history.after_copies;
-  const bool copies_differ = !has_switched && sample.end > checkpoint.position &&
-                             (sample.end > wal_end || matches_wal(sql, sample) != true);
-  return std::min({switch_point, end, copies_differ ? stored_end : kNever});
+  return std::min(switch_point, end);
 }
 
 // pg_upgrade gives template0 the old cluster's next transaction id as its frozen one. If that is

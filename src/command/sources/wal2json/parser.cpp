@@ -4,6 +4,7 @@
 
 #include "command/base/json.h"
 #include "command/sources/wal2json/classic.h"
+#include "wal2json/options/options.h"
 
 namespace wal2json::command {
 namespace {
@@ -44,6 +45,7 @@ Change::Kind kind_of_element(std::string_view element) {
   if (kind == R"("insert")") return Change::Kind::kInsert;
   if (kind == R"("update")") return Change::Kind::kUpdate;
   if (kind == R"("delete")") return Change::Kind::kDelete;
+  if (kind == R"("truncate")") return Change::Kind::kTruncate;
   return kind == R"("message")" ? Change::Kind::kMessage : Change::Kind::kOther;
 }
 
@@ -87,7 +89,11 @@ void Parser::read(std::string_view lines, Change::From from, const TakeChange& t
     const std::string_view line = lines.substr(0, lines.find('\n'));
     lines.remove_prefix(std::min(lines.size(), line.size() + 1));
     if (last_row_.table != nullptr && line.starts_with(last_head_)) {
-      take({.kind = last_row_.kind, .from = from, .line = line, .table = last_row_.table});
+      Change row{.kind = last_row_.kind, .from = from, .line = line, .table = last_row_.table};
+      place(row);
+      take(row);
+    } else if (format_version_ == 1 && line.starts_with(R"({"kind":)")) {
+      read_element(line, from, take);
     } else {
       read_line(line, from, take);
     }
@@ -95,45 +101,60 @@ void Parser::read(std::string_view lines, Change::From from, const TakeChange& t
 }
 
 void Parser::read_line(std::string_view line, Change::From from, const TakeChange& take) {
-  const Change change = read_head(line, from);
+  if (format_version_ == 1) return read_document({.from = from, .line = line}, take);
+  Change change{.kind = kind_of_line(line), .from = from, .line = line};
+  if (change.kind == Change::Kind::kMessage) return read_message(change, take);
+  if (change.kind == Change::Kind::kTruncate) return read_truncate(change, take);
+  if (change.kind == Change::Kind::kBegin && has_marks_ && format_version_ >= 3) {
+    transaction_ = change.xid();
+  }
+  read_table(change);
   if (change.is_row()) {
     // With the comma, table "a" does not pass for one whose name goes on with a quote.
     last_head_ = line.substr(0, json_name_in(line).end() - line.begin() + 1);
     last_row_ = change;
   }
+  std::string shown;
+  if (change.kind == Change::Kind::kStale && from == Change::From::kStream) {
+    change.line = shown = recast(change, "stale", {"condition"});  // which only mark-rows adds
+  }
   if (change.kind == Change::Kind::kSchema) {
     change.table->schema = TableSchema::parse(line);
     change.table->prepared.reset();
   }
-  if (change.kind == Change::Kind::kTruncate) return read_truncate(change, take);
   take(change);
   forget_if_gone(change);
-  if (format_version_ == 1) read_document(change, take);
-  if (format_version_ == 2 && change.kind == Change::Kind::kMessage) {
-    read_schema_message(line, from, take);
-  }
 }
 
-Change Parser::read_head(std::string_view line, Change::From from) {
-  Change change{.kind = kind_of_line(line), .from = from, .line = line};
-  if (!change.is_row() && !is_about_whole_table(change.kind)) return change;
-  change.table = table_in(line);
+void Parser::read_table(Change& change) {
+  if (!change.is_row() && !is_about_whole_table(change.kind)) return;
+  change.table = table_in(change.record);
   if (change.table == nullptr) throw lacks_table();
-  if (!change.is_row()) change.oid = json::to_number(json::find(line, "oid"));
-  return change;
+  place(change);
+  if (change.is_row()) return;
+  change.leaf = change.oid = json::to_number(json::find(change.record, "oid"));
+  const std::string_view partition = json::find(change.record, "partition");
+  if (!partition.empty()) change.leaf = json::to_number(json::find(partition, "oid"));
 }
 
-// Format 2 has a record for each table already.
+void Parser::place(Change& change) const {
+  change.transaction = transaction_;
+  change.oid = format_version_ >= 3 ? change.table->schema.oid : marked_table_;
+  change.leaf = change.oid == marked_table_ ? marked_leaf_ : change.oid;
+}
+
+// Formats 1 and 2 have a record for each table already.
 void Parser::read_truncate(Change truncate, const TakeChange& take) {
   const std::string_view list = json::find(truncate.line, "tables");
   const std::vector<std::string_view> tables = json::elements(list);
   if (tables.empty() && format_version_ >= 3) throw lacks_table();
+  if (tables.empty()) truncate.table = table_in(truncate.line);
   std::vector<std::string> lines(tables.size());
   std::vector<Change> parts(tables.size(), truncate);
   for (size_t index = 0; index < tables.size(); ++index) {
     lines[index] = fmt::format("{}[{}]{}", std::string_view(truncate.line.begin(), list.begin()),
                                tables[index], std::string_view(list.end(), truncate.line.end()));
-    parts[index].line = lines[index];
+    parts[index].record = parts[index].line = lines[index];
     // A partition that is truncated alone belongs with the root that its rows were sent as.
     const std::string_view root = json::find(tables[index], "root");
     parts[index].table = table_in(root.empty() ? tables[index] : root);
@@ -144,27 +165,52 @@ void Parser::read_truncate(Change truncate, const TakeChange& take) {
 }
 
 void Parser::read_document(const Change& document, const TakeChange& take) {
-  const bool wants_rows = counts_rows_ || document.from == Change::From::kCopy;
-  if (!wants_rows && !has_schema_message(document.line)) return;
-  for (const std::string_view element : json::elements(json::find(document.line, "change"))) {
-    Change change{kind_of_element(element), document.from, element, true};
-    if (change.kind == Change::Kind::kMessage) read_schema_message(element, document.from, take);
-    if (!wants_rows || !change.is_row()) continue;
-    change.table = table_in(element);
-    if (change.table != nullptr) take(change);
+  const std::string_view line = document.line;
+  const bool wants_elements = has_marks_ || counts_rows_ || document.from == Change::From::kCopy ||
+                              has_schema_message(line);
+  const std::string_view list = wants_elements ? json::find(line, "change") : "";
+  if (list.empty()) return take(document);
+  for (const std::string_view element : json::elements(list)) {
+    read_element(element, document.from, take);
   }
+  const std::string frame = fmt::format("{}[]{}", std::string_view(line.begin(), list.begin()),
+                                        std::string_view(list.end(), line.end()));
+  take({.from = document.from, .line = frame});
 }
 
-// Its schema has only the table's name and OID, so the table gets none.
-void Parser::read_schema_message(std::string_view message, Change::From from,
-                                 const TakeChange& take) {
-  if (from != Change::From::kStream || !has_schema_message(message)) return;
-  const std::string line = json::to_string(json::find(message, "content"));
-  Change change = read_head(line, from);
-  change.is_nested = true;
-  if (!is_about_whole_table(change.kind)) return;
+void Parser::read_element(std::string_view element, Change::From from, const TakeChange& take) {
+  Change change{
+      .kind = kind_of_element(element), .from = from, .line = element, .is_element = true};
+  if (change.kind == Change::Kind::kMessage) return read_message(change, take);
+  if (change.kind == Change::Kind::kTruncate) return read_truncate(change, take);
+  read_table(change);
   take(change);
-  forget_if_gone(change);
+}
+
+// A schema in a message has only the table's name and OID, so the table gets none.
+void Parser::read_message(Change message, const TakeChange& take) {
+  const auto content = [&] { return json::to_string(json::find(message.line, "content")); };
+  const std::string_view prefix = message.json_prefix();
+  const std::string_view bare = prefix.size() < 2 ? "" : prefix.substr(1, prefix.size() - 2);
+  if (has_marks_ && bare == kMarkPrefix) return read_mark(content());
+  if (format_version_ >= 3 || !has_schema_message(message.line)) return take(message);
+  const std::string record = content();
+  if (is_about_whole_table(kind_of_line(record))) {
+    message.kind = kind_of_line(record);
+    message.record = record;
+    read_table(message);
+  }
+  take(message);
+  forget_if_gone(message);
+}
+
+// It has the transaction's id, the table that holds the rows, and the one that they are sent as.
+void Parser::read_mark(std::string_view content) {
+  for (uint32_t* field : {&transaction_, &marked_leaf_, &marked_table_}) {
+    const std::string_view number = content.substr(0, content.find(' '));
+    *field = json::to_number(number);
+    content.remove_prefix(std::min(content.size(), number.size() + 1));
+  }
 }
 
 Table& Parser::table_named(std::string_view json_name) {
@@ -177,10 +223,10 @@ Table* Parser::table_in(std::string_view object) {
   return json_name.empty() ? nullptr : &table_named(json_name);
 }
 
-// A copy is ahead of the stream, so the name may belong to a later table already.
+// The name may belong to another table already.
 void Parser::forget_if_gone(const Change& change) {
   if (change.kind != Change::Kind::kGone || change.from == Change::From::kEngine) return;
-  if (change.table->schema.oid != change.oid && !change.is_nested) return;
+  if (change.table->schema.oid != change.oid && format_version_ >= 3) return;
   last_row_ = {};
   tables_.erase(tables_.find(change.table->json_name));
 }

@@ -13,12 +13,12 @@ namespace wal2json::command {
 
 class Parser {
  public:
-  // With `counts_rows`, the rows in format 1's documents come as nested changes. A copy's always
-  // do.
-  Parser(int format_version, bool counts_rows)
-      : format_version_(format_version), counts_rows_(counts_rows) {}
+  // With `counts_rows`, the elements of format 1's documents come one by one. A copy's always do.
+  // With `has_marks`, the stream has the option mark-rows.
+  Parser(int format_version, bool counts_rows, bool has_marks = false)
+      : format_version_(format_version), counts_rows_(counts_rows), has_marks_(has_marks) {}
 
-  // `take` may have more lines read.
+  // `take` may have more lines read. In format 1, a line may also be one element.
   void read(std::string_view lines, Change::From from, const TakeChange& take);
 
   // Takes a Table::json_name. The table lasts until a "gone" for it has been read.
@@ -26,16 +26,24 @@ class Parser {
 
  private:
   void read_line(std::string_view line, Change::From from, const TakeChange& take);
-  Change read_head(std::string_view line, Change::From from);
-  void read_truncate(Change truncate, const TakeChange& take);
   void read_document(const Change& document, const TakeChange& take);
-  void read_schema_message(std::string_view message, Change::From from, const TakeChange& take);
+  void read_element(std::string_view element, Change::From from, const TakeChange& take);
+  void read_message(Change message, const TakeChange& take);
+  void read_mark(std::string_view content);
+  void read_truncate(Change truncate, const TakeChange& take);
+  void read_table(Change& change);
+  void place(Change& change) const;
   Table* table_in(std::string_view object);
   void forget_if_gone(const Change& change);
 
   int format_version_;
   bool counts_rows_;
+  bool has_marks_;
   std::map<std::string, Table, std::less<>> tables_;  // by their json_name
+
+  uint32_t transaction_ = 0;
+  Oid marked_leaf_ = 0;
+  Oid marked_table_ = 0;  // that the leaf is sent as
 
   // Rows come in runs, whose lines are alike up to the end of the table's name.
   std::string last_head_;

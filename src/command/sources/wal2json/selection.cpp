@@ -26,7 +26,7 @@ struct Selection {
   std::vector<SelectedTable> tables;
   std::map<Oid, std::map<Oid, Leaf>> leaves;  // by the table that they are sent as
   Pins pins;
-  std::set<Oid> reselected;  // as in Backlog
+  std::set<Oid> reselected;  // by reselected_in_backlog
 };
 
 // What decides, for all tables alike, which changes are sent and how their values are written.
@@ -120,9 +120,8 @@ class OptionChange {
                                            const PluginOptions& today) try {
     Selection selection = select(options, true);
     if (choice_of_tables(options) != choice_of_tables(today)) {
-      const Backlog backlog =
-          read_backlog(session_, session_.pinned(options, checkpoint_.position), now_);
-      selection.reselected = oids_of(backlog.reselected);
+      selection.reselected =
+          reselected_in_backlog(session_, session_.pinned(options, checkpoint_.position), now_);
       session_.pin_reports.take();
     }
     return selection;

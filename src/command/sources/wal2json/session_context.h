@@ -21,6 +21,9 @@ struct SessionContext {
   // The checkpoint's options, as each call of the plugin gets them.
   PluginOptions options() const { return pinned(checkpoint.stream.options.value()); }
 
+  // Adds the pins that have been reported to the checkpoint.
+  void store_pins();
+
   // The one that is to spare, or else a new one.
   Connection take_replication() {
     if (!spare_replication) return sql.another(Connection::Mode::kReplication);
@@ -35,7 +38,6 @@ struct SessionContext {
   std::optional<Connection> spare_replication;
   std::optional<Extension> extension;
   Parser parser;
-  bool has_new_copy = false;  // since the last commit
 };
 
 }  // namespace wal2json::command

@@ -13,6 +13,7 @@ PluginOptions options_for_stream(const SessionContext& session) {
   const Checkpoint& checkpoint = session.checkpoint;
   PluginOptions options = session.pinned(checkpoint.stream.options.value(), checkpoint.position);
   if (options.format_version() == 1) options = options.with("include-lsn", "on");
+  if (session.settings.takes_snapshots) options = options.with("mark-rows", "on");
   std::string tokens;
   for (const auto& [text, token] : checkpoint.tokens) add_item(tokens, text);
   if (!tokens.empty()) options.pairs.emplace_back("after-snapshot", tokens);
@@ -60,6 +61,8 @@ class SlotStream final : public ChangeStream {
     }
     return batches;
   }
+
+  void wake() override { replication_.wake_receiver(); }
 
   std::optional<Change> begin_of(const Batch& batch) const override {
     return begin_in(batch.bytes);
