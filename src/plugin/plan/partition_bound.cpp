@@ -4,6 +4,7 @@
 #include "plugin/values/expressions.h"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_partitioned_table.h"
 #include "commands/defrem.h"
@@ -100,13 +101,22 @@ void add_range_end(StringInfo condition, std::span<const char*> columns, const L
   add_term(condition, " AND ", psprintf("(%s) %s (%s)", names->data, sign, values->data));
 }
 
+// When a table gains a partition, the server does not refresh what other sessions have cached of
+// the partitions below its default one. A session that inserts straight into one of those can go on
+// putting rows of the new partition's range there, so that range does not tell which rows it has.
+bool may_misplace_rows(Oid table) {
+  const Oid default_partition = get_default_partition_oid(table);
+  return OidIsValid(default_partition) &&
+         get_rel_relkind(default_partition) == RELKIND_PARTITIONED_TABLE;
+}
+
 bool add_level(StringInfo condition, Oid partition, Oid parent, WriterEnvironment& writers) {
   const char* stored = read_bound(partition);
   if (stored == nullptr) return false;
   const auto* bound = static_cast<const PartitionBoundSpec*>(stringToNode(stored));
   if (bound->is_default || bound->strategy == PARTITION_STRATEGY_HASH) return false;
   const auto columns = plain_key_of(parent);
-  if (columns.empty()) return false;
+  if (columns.empty() || may_misplace_rows(parent)) return false;
   if (bound->strategy == PARTITION_STRATEGY_LIST) {
     add_term(condition, " AND ", list_condition(columns.front(), bound->listdatums, writers));
     return true;

@@ -16,8 +16,8 @@ std::optional<std::string_view> print_bound(Oid partition, const Plan& plan,
 
 // What the rows of the plan's partition have in common, among those of the table that they are sent
 // as. It is SQL that holds whatever happens to other partitions, and that needs no object of this
-// database. So there is none for a default or a hash partition, or for a key with an expression, a
-// collation or an operator class.
+// database. So there is none for a default or a hash partition, beside a default partition that is
+// partitioned itself, or for a key with an expression, a collation or an operator class.
 std::optional<std::string_view> print_condition(const Plan& plan, WriterEnvironment& writers);
 
 }  // namespace wal2json

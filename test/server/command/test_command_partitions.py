@@ -100,6 +100,20 @@ def test_a_truncated_partitions_range_shrinks_before_its_copy(db, pipe, change):
     pipe.assert_equal(partition_root=True, add_tables="public.tree")
 
 
+@pytest.mark.parametrize("change", ["DROP TABLE new", "TRUNCATE new"])
+def test_a_row_that_the_server_has_let_into_the_wrong_partition_is_kept(db, pipe, change):
+    db.run("""CREATE TABLE tree (id int, part int, PRIMARY KEY (id, part)) PARTITION BY LIST (part);
+        CREATE TABLE rest PARTITION OF tree DEFAULT PARTITION BY HASH (id);
+        CREATE TABLE leaf PARTITION OF rest FOR VALUES WITH (MODULUS 1, REMAINDER 0)""")
+    db.run("INSERT INTO leaf VALUES (1, 1)")
+    db.connect().run("CREATE TABLE new PARTITION OF tree FOR VALUES IN (2)")
+    db.run("INSERT INTO leaf VALUES (2, 2); INSERT INTO new VALUES (3, 2)")
+    pipe.copies(*ONLY_TREE)
+    db.run(change)
+    pipe.copies(*ONLY_TREE)
+    pipe.assert_equal(partition_root=True, add_tables="public.tree")
+
+
 def test_a_partition_changes_its_root_within_a_transaction(db, pipe):
     db.run(f"{PARTS}; CREATE TABLE other (LIKE tree INCLUDING ALL) PARTITION BY LIST (part)")
     db.run("CREATE TABLE other_1 PARTITION OF other FOR VALUES IN (1)")
