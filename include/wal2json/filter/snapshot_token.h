@@ -16,6 +16,9 @@
 
 namespace wal2json {
 
+// Of the notice that a piece sends while it has nothing else to send.
+inline constexpr std::string_view kStillReadingSqlstate = "01WP2";
+
 // A point in the history of one database.
 struct Moment {
   uint64_t cluster = 0;  // the system identifier

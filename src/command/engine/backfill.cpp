@@ -166,13 +166,11 @@ void Backfill::start_task(CopyTasks::Wish wish, KeyRange range, ChangeStream& st
   const bool is_shared_out = settings.jobs > 1 && unread.ranges.size() < settings.jobs &&
                              !planned.split_leaves.contains(wish.leaf);
   const auto listed = planned.leaves.find(wish.leaf);
-  Task& task = tasks_.add(
-      {.leaf = wish.leaf,
-       .sent_as = wish.table,
-       .columns = unread.columns,
-       .range = std::move(range),
-       .ways = is_shared_out ? kRangesForEachJob * settings.jobs : 1,
-       .has_row_filter = listed == planned.leaves.end() || !listed->second.row_filter.empty()});
+  Task& task = tasks_.add({.leaf = wish.leaf,
+                           .sent_as = wish.table,
+                           .columns = unread.columns,
+                           .range = std::move(range),
+                           .ways = is_shared_out ? kRangesForEachJob * settings.jobs : 1});
   task.is_empty_root = listed != planned.leaves.end() && listed->second.is_empty_root;
   task.must_see = tracked.altered_by;
   if (tracked.state.phase != Phase::kCopying) tracker_.apply(wish.table, event::CopyStarted{});

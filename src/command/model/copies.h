@@ -42,8 +42,6 @@ struct CopyTask {
   // If this is more than 1 and a second piece is needed, the task ends after the first, and says
   // where to split the rest.
   size_t ways = 1;
-
-  bool has_row_filter = false;
 };
 
 struct PieceStart {

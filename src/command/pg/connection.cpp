@@ -17,12 +17,10 @@ using ConnectionOptions = Owned<PQconninfoOption, PQconninfoFree>;
 // to notice soon if this machine dies, since the session may hold a snapshot or a reservation.
 std::string session_settings(int major) {
   return fmt::format(
-      "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = "
-      "0;"
-      "{}{}"
-      "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = "
-      "3;"
-      "SET default_transaction_isolation = 'read committed'",
+      "SET statement_timeout = 0; SET lock_timeout = 0;"
+      "SET idle_in_transaction_session_timeout = 0; {}{}"
+      "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10;"
+      "SET tcp_keepalives_count = 3; SET default_transaction_isolation = 'read committed'",
       major >= 14 ? "SET idle_session_timeout = 0;" : "",
       major >= 17 ? "SET transaction_timeout = 0;" : "");
 }
@@ -224,7 +222,7 @@ Result Connection::query(const std::string& sql, const Watch& watch) {
     return results([&] {
       throw_if_stopped();
       if (longest_wait_ > 0ms && Clock::now() - start > longest_wait_) {
-        throw Error(Error::kTransient, "the server has not answered");
+        throw no_answer_within(longest_wait_);
       }
       if (watch) watch();
     });
@@ -232,6 +230,18 @@ Result Connection::query(const std::string& sql, const Watch& watch) {
     cancel();
     throw;
   }
+}
+
+bool Connection::try_asking(const std::function<void()>& ask) {
+  bool is_answered = true;
+  limit_waits(10s);
+  try {
+    ask();
+  } catch (...) {
+    is_answered = false;
+  }
+  limit_waits(0s);
+  return is_answered;
 }
 
 // Reads all results, even after an error, so that the connection is ready for the next query.

@@ -38,6 +38,10 @@ struct ServerError : Error {
   std::string sqlstate;
 };
 
+inline Error no_answer_within(Milliseconds time) {
+  return {Error::kTransient, fmt::format("the server has not answered for {} s", time / 1s)};
+}
+
 class Result {
  public:
   explicit Result(PGresult* result, bool mends_text = false)
@@ -101,6 +105,10 @@ class Connection {
   // A command that starts a COPY returns as soon as it has. A wait that is given up is cancelled.
   Result query(const std::string& sql, const Watch& watch = {});
   void cancel() const;
+
+  // Runs queries that a stream can do without, and gives whether they were answered in time. A
+  // shutdown ends SQL sessions first, and the stream must go on to its end all the same.
+  bool try_asking(const std::function<void()>& ask);
 
   // For a replication connection.
   Result identify_system();

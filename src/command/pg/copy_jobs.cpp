@@ -128,14 +128,14 @@ void CopyJobs::abandon(uint64_t task) {
   }
 }
 
-std::vector<CopyJobs::Silence> CopyJobs::take_silences(Milliseconds limit) {
-  std::vector<Silence> silences;
+std::vector<int> CopyJobs::take_silent_processes(Milliseconds limit) {
+  std::vector<int> processes;
   for (Job& job : jobs_) {
     if (job.silence_.load() < limit) continue;
     job.silence_ = 0ms;
-    silences.push_back({job.process_, job.task_});
+    processes.push_back(job.process_);
   }
-  return silences;
+  return processes;
 }
 
 void CopyJobs::put(Chunk chunk) {

@@ -53,11 +53,6 @@ class CopyJobs {
     std::jthread thread_;
   };
 
-  struct Silence {
-    int process;
-    uint64_t task;
-  };
-
   // The jobs connect to the same server as `model`, when they are first needed.
   CopyJobs(const Connection& model, const CopySettings& settings, std::function<void()> wake);
   ~CopyJobs();
@@ -72,8 +67,9 @@ class CopyJobs {
 
   std::vector<Chunk> receive() { return channel_.take(0ms); }
 
-  // The jobs that have listened for that long, and heard nothing. Their time then starts again.
-  std::vector<Silence> take_silences(Milliseconds limit);
+  // The server's processes that a job has heard nothing from for that long. Their time then starts
+  // again.
+  std::vector<int> take_silent_processes(Milliseconds limit);
 
  private:
   void put(Chunk chunk);

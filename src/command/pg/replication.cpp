@@ -148,8 +148,7 @@ void Replication::check_for_silence() {
   if (!waiting_.empty()) last_heard_ = Clock::now();
   if (Clock::now() - last_heard_ < longest_silence_) return;
   has_timed_out_ = true;
-  throw Error(Error::kTransient,
-              fmt::format("the server has not answered for {} s", longest_silence_.count() / 1000));
+  throw no_answer_within(longest_silence_);
 }
 
 // A server that shuts down waits until all that it has sent is acknowledged, or the connection is

@@ -15,6 +15,7 @@
 #include "plugin/server/catalog.h"
 #include "plugin/server/hash_key.h"
 #include "plugin/server/read_options.h"
+#include "plugin/server/sqlstate.h"
 #include "plugin/server/wal_history.h"
 #include "wal2json/format/fields.h"
 
@@ -105,12 +106,24 @@ class SnapshotScan {
     results_.close_and_flush();
   }
 
-  bool is_piece_full() {
+  // A piece that cannot be cut may send nothing for long, as under a row filter. A notice is not
+  // buffered, so it shows its reader that the server is alive.
+  void follow_piece() {
+    if (key_ == nullptr) {
+      if (!is_time_up()) return;
+      ereport(INFO, errcode(sqlstate_of(kStillReadingSqlstate)), errmsg("still reading the table"));
+      start_time_ = GetCurrentTimestamp();
+    } else if (results_.total_size() >= size_before_rows_ + piece_->size || is_time_up()) {
+      pipeline_.step([this] { cut_piece(); });
+      end_part();
+    }
+  }
+
+  bool is_time_up() {
     constexpr uint64_t kRowsBetweenLooks = 128;
     constexpr int kLongestMs = 2000;
-    return results_.total_size() >= size_before_rows_ + piece_->size ||
-           (++rows_read_ % kRowsBetweenLooks == 0 &&
-            TimestampDifferenceExceeds(start_time_, GetCurrentTimestamp(), kLongestMs));
+    return ++rows_read_ % kRowsBetweenLooks == 0 &&
+           TimestampDifferenceExceeds(start_time_, GetCurrentTimestamp(), kLongestMs);
   }
 
   void cut_piece() {
@@ -143,9 +156,7 @@ class SnapshotScan {
         end_part();
       } else {
         pipeline_.step([this] { send_row(); });
-        if (key_ == nullptr || !is_piece_full()) continue;
-        pipeline_.step([this] { cut_piece(); });
-        end_part();
+        if (piece_ != nullptr) follow_piece();
       }
     }
     stopped_ = parts_left_.empty();
@@ -220,7 +231,7 @@ class SnapshotScan {
   uint64_t rows_ = 0;
   bool stopped_ = false;
 
-  // These are for a piece of a table that can be cut.
+  // These are for a piece.
   PieceKey* key_ = nullptr;
   IndexedRows* indexed_rows_ = nullptr;
   HeapTuple row_ = nullptr;

@@ -1,6 +1,7 @@
 #include "plugin/plan/name_guard.h"
 
 #include "plugin/plan/exposed_columns.h"
+#include "plugin/server/sqlstate.h"
 #include "plugin/server/workarounds/commit_views.h"
 
 extern "C" {
@@ -18,9 +19,8 @@ void report_pin(const Pin& pin, std::string_view hash_key) {
   escape_json(detail, pin.entry());
   appendStringInfo(detail, ",\"table\":%u", pin.table);
   if (!hash_key.empty()) appendStringInfo(detail, ",\"hash_key\":\"%s\"", hash_key.data());
-  const std::string_view code = kPinSqlstate;
-  ereport(INFO, errcode(MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])),
-          errmsg("keep this entry in \"withheld-names\""), errdetail("%s}", detail->data));
+  ereport(INFO, errcode(sqlstate_of(kPinSqlstate)), errmsg("keep this entry in \"withheld-names\""),
+          errdetail("%s}", detail->data));
 }
 
 }  // namespace

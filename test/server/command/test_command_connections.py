@@ -67,14 +67,30 @@ def test_a_silent_server_is_noticed(db, pipe):
     assert pipe.ids() == [2]
 
 
-def test_a_server_that_falls_silent_during_a_copy_is_noticed(db, pipe):
-    pipe.run()
+@pytest.mark.since(15)
+def test_a_row_filter_that_passes_nothing_for_long_is_no_silence(db, pipe):
+    db.run("CREATE TABLE slow AS SELECT generate_series(1, 4000) AS id")
+    db.run("""CREATE PUBLICATION p FOR TABLE slow WHERE (md5(repeat('x', 1000000 + id)) = '')
+        WITH (publish = insert)""")
+    impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
+    messages = pipe.run("-d", impatient, "--snapshot", "-opublication-names=p")
+    assert "copied slow" in messages
+    assert "has not answered" not in messages
+    assert "still reading" not in messages
+
+
+@pytest.mark.parametrize(
+    "row_filter", ["", pytest.param("WHERE (id > 0)", marks=pytest.mark.since(15))]
+)
+def test_a_server_that_falls_silent_during_a_copy_is_noticed(db, pipe, row_filter):
+    db.run(f"CREATE PUBLICATION p FOR TABLE t {row_filter}")
+    pipe.run("-opublication-names=p")
     db.run("BEGIN; INSERT INTO t VALUES (2)")
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
     copier = (
         "SELECT DISTINCT pid FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
     )
-    with pipe.start("-d", impatient, "--snapshot", "--until=now") as run:
+    with pipe.start("-d", impatient, "--snapshot", "--until=now", "-opublication-names=p") as run:
         [process] = run.wait_until("a copy to wait", lambda: db.column(copier))
         os.kill(process, signal.SIGSTOP)
         try:

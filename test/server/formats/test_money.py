@@ -305,3 +305,13 @@ def test_the_command_copies_money_again_when_its_decimals_change(db, command, tm
     for locale, copies in (EURO, []), (YEN, ["nested", "plain"]), (YEN, []):
         db.run(f"ALTER DATABASE {db.name} SET lc_monetary = %s", locale)
         assert pipe.copies() == copies
+
+
+def test_a_running_command_notices_a_new_currency(db, command, tmp_path):
+    pipe = Pipe(db, tmp_path)
+    db.run("CREATE TABLE plain (m money); INSERT INTO plain VALUES ('15')")
+    pipe.copies()
+    with pipe.start("--snapshot", "--file-age=50ms") as run:
+        run.wait_until_streaming()
+        db.run(f"ALTER DATABASE {db.name} SET lc_monetary = %s", YEN)
+        run.wait_until("the new amount", lambda: '"m":"1500"' in pipe.text())

@@ -5,6 +5,8 @@
 namespace wal2json::command {
 namespace {
 
+constexpr Milliseconds kBetweenLooks = 5s;
+
 // Format 3 goes by the database's setting, and the other formats by the session's.
 constexpr const char* kLocales = R"(
 SELECT current_setting('lc_monetary') AS of_session, (
@@ -53,6 +55,16 @@ void adopt_currency(SessionContext& session, TableNews& news) {
   for (const Oid table : oids_in(session.sql.query(kTablesWithMoney))) {
     news.outdated.try_emplace(table, "the database's currency has changed");
   }
+}
+
+bool CurrencyWatch::has_changed() {
+  if (Clock::now() < next_look_) return false;
+  const std::string& known = session_.checkpoint.stream.currency;
+  std::string today = known;
+  const bool is_answered = session_.sql.try_asking(
+      [&] { today = locale_of_money(session_.sql, session_.settings.options.format_version()); });
+  next_look_ = is_answered ? Clock::now() + kBetweenLooks : Clock::time_point::max();
+  return today != known;
 }
 
 }  // namespace wal2json::command

@@ -72,19 +72,12 @@ XidWatch::XidWatch(Connection& sql, Checkpoint& checkpoint, bool is_checkpoint_k
       checkpoint_(checkpoint),
       is_needed_(is_checkpoint_kept && sql.major() >= kFirstMajorThatKeepsSlots) {}
 
-// A shutdown ends the SQL session first, and the stream must go on to its end all the same.
 void XidWatch::ask_if_due() {
   if (!is_needed_ || expected_ || checkpoint_.position == asked_at_position_) return;
   if (Clock::now() - asked_at_ < 1s) return;
   asked_at_position_ = checkpoint_.position;
   asked_at_ = Clock::now();
-  sql_.limit_waits(10s);
-  try {
-    expected_ = read_moment(sql_);
-  } catch (...) {
-    is_needed_ = false;
-  }
-  sql_.limit_waits(0s);
+  is_needed_ = sql_.try_asking([&] { expected_ = read_moment(sql_); });
 }
 
 void XidWatch::settle() {

@@ -3,6 +3,7 @@
 #include "command/pg/replication.h"
 #include "command/sources/wal2json/classic.h"
 #include "command/sources/wal2json/continuity.h"
+#include "command/sources/wal2json/currency.h"
 
 namespace wal2json::command {
 namespace {
@@ -59,6 +60,10 @@ class SlotStream final : public ChangeStream {
       if (is_format_1_ && batch.has_changes()) take_end_of_document(batch, shows_lsn_);
       seen_at = std::max(seen_at, batch.sent_at);
     }
+    if (currency_.has_changed()) {
+      const Error error(Error::kTransient, "the database's lc_monetary has changed");
+      batches.push_back({.kind = Batch::Kind::kFailure, .failure = std::make_exception_ptr(error)});
+    }
     return batches;
   }
 
@@ -78,6 +83,7 @@ class SlotStream final : public ChangeStream {
   SessionContext& session_;
   XidWatch& xids_;
   SilenceLimit& patience_;
+  CurrencyWatch currency_{session_};
   const bool is_format_1_ = session_.settings.options.format_version() == 1;
   const bool shows_lsn_ = session_.options().parsed().include_lsn;
   std::atomic<Lsn> received_;

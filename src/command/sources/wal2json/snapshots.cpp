@@ -2,6 +2,7 @@
 
 #include "command/pg/replication.h"
 #include "command/sources/wal2json/piece_reader.h"
+#include "wal2json/filter/snapshot_token.h"
 
 namespace wal2json::command {
 namespace {
@@ -57,7 +58,6 @@ class Snapshots final : public CopyStream {
     PieceReader reader(session_.extension.value(),
                        keeps_pins_ ? with_pins(options_, pins) : options_, task, piece_size_,
                        pins.size());
-    if (task.has_row_filter) filtered_tasks_.insert(task.id);
     jobs_.start(task.id, [reader = std::move(reader)](CopyJobs::Job& job) mutable {
       try {
         reader.run(job);
@@ -87,14 +87,13 @@ class Snapshots final : public CopyStream {
     return pins;
   }
 
-  // A lock or a row filter can hold a healthy server up for any time.
+  // A lock can hold a healthy server up for any time.
   void check_for_silence() {
     const Milliseconds limit = longest_silence_ * patience_;
-    for (const auto& [process, task] : jobs_.take_silences(limit)) {
-      if (filtered_tasks_.contains(task) || waits_for_lock(session_.sql, process)) continue;
+    for (const int process : jobs_.take_silent_processes(limit)) {
+      if (waits_for_lock(session_.sql, process)) continue;
       patience_ *= 2;
-      throw Error(Error::kTransient,
-                  fmt::format("the server has not answered for {} s", limit.count() / 1000));
+      throw no_answer_within(limit);
     }
   }
 
@@ -104,7 +103,6 @@ class Snapshots final : public CopyStream {
   const uint64_t piece_size_;
   int& patience_;
   const Milliseconds longest_silence_ = read_timeouts(session_.sql).longest_silence;
-  std::set<uint64_t> filtered_tasks_;
   CopyJobs jobs_;
 };
 
@@ -112,6 +110,7 @@ class Snapshots final : public CopyStream {
 
 std::unique_ptr<CopyStream> take_snapshots(SessionContext& session, const CopySettings& settings,
                                            std::function<void()> wake, int& patience) {
+  session.sql.listeners()[std::string(kStillReadingSqlstate)] = [](const std::string&) {};
   return std::make_unique<Snapshots>(session, settings, std::move(wake), patience);
 }
 

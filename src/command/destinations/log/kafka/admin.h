@@ -43,6 +43,11 @@ class Admin : private Client {
   // RD_KAFKA_OFFSET_END gives the partition's end. One that is gone or has no leader is left out.
   std::map<Place, int64_t> offsets_at(const std::map<Place, int64_t>& times);
 
+  // Of a topic with one partition.
+  int64_t end_of(const std::string& topic) {
+    return offsets_at({{{topic, 0}, RD_KAFKA_OFFSET_END}})[{topic, 0}];
+  }
+
  private:
   using Answer = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 

@@ -35,7 +35,7 @@ void RequestTopic::add(const std::set<Oid>& tables) {
 
 std::set<Oid> RequestTopic::read_if_changed() {
   if (admin_.presence_of(name) != Admin::Presence::kPresent) return {};
-  const int64_t end = admin_.offsets_at({{{name, 0}, RD_KAFKA_OFFSET_END}})[{name, 0}];
+  const int64_t end = admin_.end_of(name);
   if (std::exchange(seen_end_, end) == end) return {};
   std::set<Oid> tables;
   for (const auto& [key, value] : read_entries(settings_, name))

@@ -50,10 +50,9 @@ TopicSettings StateTopic::checked_settings() {
 }
 
 bool StateTopic::grows_within(Milliseconds time) {
-  const auto end = [&] { return admin_.offsets_at({{{name, 0}, RD_KAFKA_OFFSET_END}})[{name, 0}]; };
-  const int64_t first = end();
+  const int64_t first = admin_.end_of(name);
   for (const auto deadline = Clock::now() + time; Clock::now() < deadline; pause_for(kTick)) {
-    if (end() != first) return true;
+    if (admin_.end_of(name) != first) return true;
   }
   return false;
 }
