@@ -4,7 +4,6 @@
 #include "plugin/values/expressions.h"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_partitioned_table.h"
 #include "commands/defrem.h"
@@ -105,7 +104,7 @@ void add_range_end(StringInfo condition, std::span<const char*> columns, const L
 // the partitions below its default one. A session that inserts straight into one of those can go on
 // putting rows of the new partition's range there, so that range does not tell which rows it has.
 bool may_misplace_rows(Oid table) {
-  const Oid default_partition = get_default_partition_oid(table);
+  const Oid default_partition = read_default_partition(table);
   return OidIsValid(default_partition) &&
          get_rel_relkind(default_partition) == RELKIND_PARTITIONED_TABLE;
 }
