@@ -65,6 +65,7 @@ SECTIONS = {
     "backfill": Section(backfill.backfill, 13),
     "kafka": Section(command.kafka, 13, command.CASES),
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
+    "debezium-kafka": Section(debezium.debezium_kafka, 13, debezium.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
 
@@ -140,16 +141,21 @@ def print_needs(arguments: argparse.Namespace) -> None:
     if "instructions" in arguments.sections:
         print("valgrind")
     print(
-        *{"command", "command-history", "backfill", "kafka", "debezium"}.intersection(
-            arguments.sections
-        )
+        *{
+            "command",
+            "command-history",
+            "backfill",
+            "kafka",
+            "debezium",
+            "debezium-kafka",
+        }.intersection(arguments.sections)
     )
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):
         print("release")
 
 
 def run_sections(arguments: argparse.Namespace) -> None:
-    with Cluster(*SETTINGS, tcp="debezium" in arguments.sections) as cluster:
+    with Cluster(*SETTINGS, tcp="debezium" in " ".join(arguments.sections)) as cluster:
         options = dict(arguments.option)
         bench = Bench(cluster, arguments.scale, arguments.repeats, options, arguments.plugin)
         with cluster.connect() as session:

@@ -26,6 +26,19 @@ require_clients() {
   require_debezium
   require_client flink install_java
   require_client jdbc_sink install_jars
+  require_extension
+}
+
+# Debian has PostGIS for its server, and conda-forge has pgvector for PostgreSQL 18.
+require_extension() {
+  local prefix=${PG_BIN%/bin} extensions
+  extensions=$("$PG_CONFIG" --sharedir)/extension
+  if [[ $PG_BIN == "$DEBIAN_SERVERS"/* ]]; then
+    require_packages "postgresql-$PG_MAJOR-postgis-3=$extensions/postgis.control"
+  elif [[ $PG_MAJOR == 18 && $prefix == /var/tmp/wal2json-postgres-* && ! -e $extensions/vector.control ]]; then
+    quietly micromamba install --yes --prefix "$prefix" --override-channels --channel conda-forge \
+      --freeze-installed pgvector
+  fi
 }
 
 # require_client NAME INSTALLER

@@ -5,7 +5,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
                   CLI11 fmt libpq libxxhash libzstd nlohmann_json prometheus-cpp-core
-                  prometheus-cpp-pull rdkafka simdjson tomlplusplus)
+                  prometheus-cpp-pull rdkafka simdjson sqlite3 tomlplusplus)
 
 # All but main(), so that the unit tests and the fuzzers can link it too. The command reads options
 # and sizes with the plugin's own parsers.

@@ -8,7 +8,7 @@ import subprocess
 import uuid
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from programs import Program, java
@@ -33,6 +33,7 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 log.cleaner.dedupe.buffer.size=4194304
+log.cleaner.backoff.ms=500
 broker.session.timeout.ms=15000
 """
 
@@ -129,7 +130,7 @@ class Broker:
         }
         unfinished = set(self.partitions_of(topics))
         with contextlib.closing(Consumer(settings)) as consumer:
-            consumer.assign([TopicPartition(*place, 0) for place in unfinished])
+            consumer.assign([TopicPartition(*place, OFFSET_BEGINNING) for place in unfinished])
             while unfinished:
                 message = consumer.poll(PATIENCE)
                 assert message is not None, f"gave up reading {unfinished}"

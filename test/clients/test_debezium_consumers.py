@@ -1,9 +1,9 @@
 """Programs written for Debezium's events, unmodified, behind a real broker."""
 
 import collections
+import contextlib
 
 import psycopg2.errors
-from confluent_kafka.admin import NewTopic
 
 from programs import java
 from support.chance import EFFORT, Chance
@@ -25,6 +25,15 @@ ROW = """
   timestamptz '2026-01-01 00:00+02' + n * interval '1.000001 s', int4send(n), md5(n::text)::uuid,
   CASE WHEN n %% 3 > 0 THEN jsonb_build_object('n', n) END, ARRAY['a b', n::text]
 FROM (VALUES (%s)) number (n)"""
+
+MIGRATIONS = [
+    "ALTER TABLE orders ADD note text; UPDATE orders SET note = 'new' WHERE id < 20",
+    "TRUNCATE orders",
+    "ALTER TABLE orders ALTER id TYPE bigint USING id + 10000000",
+    "ALTER TABLE orders ALTER amount TYPE numeric(14, 4) USING round(amount)",
+    "ALTER TABLE orders ADD n int DEFAULT 7",  # which takes a second copy
+    "ALTER TABLE orders ALTER id SET DEFAULT 1",  # and so does this, with other bytes for each key
+]
 
 
 def change_orders(db, chance):
@@ -70,7 +79,6 @@ def start_sink(start, folder, broker, target):
         "insert.mode": "upsert",
         "primary.key.mode": "record_key",
         "delete.enabled": "true",
-        "truncate.enabled": "true",
         "schema.evolution": "basic",
     }
     files = {folder / "worker.properties": worker, folder / "sink.properties": sink}
@@ -90,21 +98,16 @@ def test_jdbc_sink_makes_a_table_and_keeps_it_equal(db, start, broker, tmp_path)
     chance, target = Chance("sink"), Database(db.cluster)
     db.run("CREATE EXTENSION wal2json;" + ORDERS)
     change_orders(db, chance)
-    admin, topic = broker.admin(), "sink.public.orders"
-    admin.create_topics([NewTopic(topic, 1)])[topic].result()  # a truncate needs one partition
+    stream(db, broker, "sink", "--format=debezium")
     sink = start_sink(start, tmp_path, broker, target)
 
     def catch_up():
-        stream(db, broker, "sink", "--format=debezium", "--truncates")
+        stream(db, broker, "sink", "--format=debezium")
         assert orders_in(db)
         sink.wait_until("the copy to be equal", lambda: orders_in(target) == orders_in(db))
 
     catch_up()
-    for statement in [
-        "ALTER TABLE orders ADD note text; UPDATE orders SET note = 'new' WHERE id < 20",
-        "TRUNCATE orders",
-        "ALTER TABLE orders ALTER id TYPE bigint USING id + 10000000",  # a rewrite
-    ]:
+    for statement in MIGRATIONS:
         db.run(statement)
         change_orders(db, chance)
         catch_up()
@@ -113,22 +116,25 @@ def test_jdbc_sink_makes_a_table_and_keeps_it_equal(db, start, broker, tmp_path)
 FLINK_TABLE = """
 CREATE TABLE orders (
   id BIGINT, region STRING, amount DECIMAL(12, 2), ratio DOUBLE, paid BOOLEAN, due DATE,
-  opens TIME(0), placed TIMESTAMP(6), seen TIMESTAMP_LTZ(6), token BYTES, tags ARRAY<STRING>)
+  opens TIME(0), placed TIMESTAMP(6), seen TIMESTAMP_LTZ(6), token BYTES, tags ARRAY<STRING>,
+  n INT)
 WITH (
   'connector' = 'kafka', 'topic' = 'flink.public.orders', 'scan.startup.mode' = 'earliest-offset',
   'properties.bootstrap.servers' = '{}', 'properties.isolation.level' = 'read_committed',
   'format' = 'debezium-json', 'debezium-json.timestamp-format.standard' = 'ISO-8601')
 """
 FLINK_TOTALS = """
-SELECT JSON_ARRAY(region, n, cents, paid, due, opens, placed, seen, tag) FROM (
-  SELECT region, COUNT(*) n, CAST(SUM(amount) * 100 AS BIGINT) cents,
+SELECT JSON_ARRAY(region, total, added, cents, paid, due, opens, placed, seen, tag) FROM (
+  SELECT region, COUNT(*) total, COUNT(n) added,
+    CAST(SUM(amount) * 100 AS BIGINT) cents,
     COUNT(*) FILTER (WHERE paid) paid, CAST(MAX(due) AS STRING) due,
     CAST(MAX(opens) AS STRING) opens, CAST(MIN(placed) AS STRING) placed,
     CAST(MAX(seen) AS STRING) seen, MAX(tags[2]) tag
   FROM orders GROUP BY region)
 """
 TOTALS = """
-SELECT region, count(*), (sum(amount) * 100)::bigint, count(*) FILTER (WHERE paid), max(due)::text,
+SELECT region, count(*), count(to_jsonb(orders)->>'n'),
+  (sum(amount) * 100)::bigint, count(*) FILTER (WHERE paid), max(due)::text,
   max(opens)::text, to_char(min(placed), 'YYYY-MM-DD HH24:MI:SS.US'),
   to_char(max(seen) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US'), max(tags[2] COLLATE "C")
 FROM orders GROUP BY region
@@ -152,10 +158,18 @@ def test_flink_keeps_an_aggregate_right(db, start, broker):
     def wait_for_totals():
         totals = dict.fromkeys(db.run(TOTALS), 1)
         assert totals
-        flink.wait_until("the totals to be right", lambda: result_of(flink) == totals)
+        with contextlib.suppress(TimeoutError):
+            flink.wait_until("the totals to be right", lambda: result_of(flink) == totals)
+        assert result_of(flink) == totals
 
     wait_for_totals()
     change_orders(db, chance)
     db.run("DELETE FROM orders WHERE region LIKE %s", "%0")
     stream(db, broker, "flink", "--format=debezium-plain")
     wait_for_totals()
+    for statement in MIGRATIONS:
+        print(statement)  # for the report of a failure
+        db.run(statement)
+        change_orders(db, chance)
+        stream(db, broker, "flink", "--format=debezium-plain")
+        wait_for_totals()

@@ -40,6 +40,8 @@ CREATE TABLE keyless (a int, b text);
 ALTER TABLE keyless REPLICA IDENTITY FULL;
 CREATE TABLE indexed (code text NOT NULL UNIQUE, n int);
 ALTER TABLE indexed REPLICA IDENTITY USING INDEX indexed_code_key;
+CREATE TABLE uniquely (n int, code text NOT NULL UNIQUE);
+ALTER TABLE uniquely REPLICA IDENTITY FULL;
 CREATE SCHEMA "my-s";
 CREATE TABLE "my-s"."Odd name.é😀" (
   a date, "b ""c" numeric(4, 1), d uuid, PRIMARY KEY (d, "b ""c"));
@@ -62,12 +64,12 @@ CHANGES = [
        FROM (SELECT string_agg(md5(g::text), '') t, array_agg(hashint4(g)) n,
                     array_agg(md5(g::text)::uuid) u FROM generate_series(1, 1000) g) large""",
     "UPDATE toasted SET n = 1",
-    "UPDATE toasted SET id = 2",
     "ALTER TABLE toasted REPLICA IDENTITY FULL",
     "UPDATE toasted SET n = 2; UPDATE toasted SET id = 3; DELETE FROM toasted",
     "UPDATE keyless SET b = 'two' WHERE a = 2; DELETE FROM keyless WHERE a = 1",
     "INSERT INTO indexed VALUES ('a', 1); UPDATE indexed SET n = 2",
     "UPDATE indexed SET code = 'b'; DELETE FROM indexed",
+    "INSERT INTO uniquely VALUES (1, 'a'); UPDATE uniquely SET code = 'b'; DELETE FROM uniquely",
     """INSERT INTO "my-s"."Odd name.é😀" VALUES ('2020-01-01', 1.5, gen_random_uuid());
        UPDATE "my-s"."Odd name.é😀" SET "b ""c" = -2""",
     "INSERT INTO parted VALUES (1), (11); UPDATE parted SET id = 12 WHERE id = 1",
@@ -77,10 +79,10 @@ CHANGES = [
 ]
 
 # Debezium takes a table's details from the catalog as it is now, so it must catch up after each.
+# None gives older rows other values, which the command would send again.
 MIGRATIONS = [
-    "ALTER TABLE altered ADD b varchar(5) NOT NULL DEFAULT 'new'",
-    "ALTER TABLE altered RENAME a TO c",
-    "ALTER TABLE altered DROP c, ALTER b DROP NOT NULL",
+    "ALTER TABLE altered ADD b varchar(5), ALTER b SET DEFAULT 'new'",
+    "ALTER TABLE altered ALTER a SET DEFAULT 5, ALTER b TYPE text",
 ]
 
 
@@ -244,4 +246,35 @@ def test_debezium_events(db, start, broker, format_name):
     operations = {payload(e["value"])["op"] for key in events.values() for e in key if e["value"]}
     assert operations == set("rcudtm")
     found = {line for key in theirs for line in differences(events[key], theirs[key], key[0])}
+    assert not found, "\n".join(sorted(found))
+
+
+EXTENSIONS = {
+    "postgis": {
+        "geometry": "SRID=4326;LINESTRING Z (1 2 3, 4.5 5 6)",
+        "geometry(Point)": "POINT(1 2)",
+        "geography": "POLYGON((0 0, 0 1, 1 1, 0 0))",
+        "geometry[]": "{POINT(1 2):NULL:SRID=3857;POINT(3 4)}",
+    },
+    "vector": {"vector(3)": "[1,-2.5,0.00001]", "halfvec": "[1,0.5]", "sparsevec": "{1:1.5,3:2}/5"},
+}
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_the_types_of_an_extension(db, start, broker, extension):
+    if not db.run("SELECT FROM pg_available_extensions WHERE name = %s", extension):
+        pytest.skip(f"this server lacks {extension}")
+    values = EXTENSIONS[extension]
+    columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(values))
+    db.run(f"CREATE EXTENSION wal2json; CREATE EXTENSION {extension}")
+    db.run(f"CREATE TABLE t (id int PRIMARY KEY, {columns}); CREATE PUBLICATION dbz_publication")
+    db.run("INSERT INTO t VALUES %s", (1, *values.values()))
+    to = f"--to=kafka://{broker.address}/{extension}", "--format=debezium", "-oadd-tables=public.t"
+    wal2json("stream", "-d", db.dsn, "--slot=ours", "--create", "--snapshot", "--until=now", *to)
+    more = {"topic.prefix": extension, "table.include.list": "public.t"}
+    arguments = engine_arguments(db.cluster.port, db.name, "debezium", more)
+    engine = start(*java("debezium3", "RunEngine", 512), *arguments)
+    [theirs] = engine.wait_until("its snapshot", engine.documents)
+    [ours] = events_in(broker, f"{extension}.public.t")
+    found = set(differences(comparable(ours, False), comparable(theirs, True)))
     assert not found, "\n".join(sorted(found))

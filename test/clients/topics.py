@@ -1,16 +1,24 @@
 """What the wal2json command writes to Kafka under one prefix. It is a destination for the soak."""
 
+import base64
 import collections
 import contextlib
 import json
+import re
 from decimal import Decimal
 from typing import NamedTuple
 
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from soak.command import Destination
+from support.command import wal2json
+from support.event_consumers import keyed_consumers, payload_of, source_rows
 from support.mirror import Mirror, merged
 from support.wait import wait_until
+
+TABLES_WITH_NO_KEY = """SELECT relnamespace::regnamespace || '.' || relname FROM pg_class c
+    WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid)"""
 
 
 class Message(NamedTuple):
@@ -21,7 +29,7 @@ class Message(NamedTuple):
     headers: dict
 
 
-class Topics:
+class Topics(Destination):
     commits_in_parts = True
 
     def __init__(self, broker, prefix):
@@ -77,3 +85,37 @@ class Topics:
         for message in self.read():
             mirrors[message.topic, message.partition].apply([message.record])
         return merged(mirrors.values(), session, **options)
+
+
+class DebeziumTopics(Topics):
+    """The same in one of Debezium's formats. A table with no key may be set aside."""
+
+    def __init__(self, broker, prefix, format):
+        super().__init__(broker, prefix)
+        self.format = format
+
+    def flags(self):
+        return [*super().flags(), f"--format={self.format}"]
+
+    def run_to_end(self, arguments):
+        finished = wal2json(*arguments, status=None)
+        causes = re.findall(r"is set aside: (.*)", finished.stderr)
+        assert all("it has no key" in cause for cause in causes), finished.stderr
+        assert finished.returncode == ("all is stored but" in finished.stderr), finished.stderr
+        return finished.stderr
+
+    def check(self, database, options):
+        messages = self.read()
+        keyless = database.column(TABLES_WITH_NO_KEY)
+        expected = source_rows(database, self.format, **options)
+        for consumer in keyed_consumers(messages):
+            for table in {*consumer, *expected}.difference(keyless):
+                has, wanted = (
+                    rows.get(table, collections.Counter()) for rows in (consumer, expected)
+                )
+                assert has == wanted, f"{table} has {has - wanted} and lacks {wanted - has}"
+        events = [payload_of(message.record) for message in messages if message.record]
+        texts = [
+            base64.b64decode(e["message"]["content"]).decode() for e in events if e["op"] == "m"
+        ]
+        return texts, collections.Counter(event["op"] for event in events)

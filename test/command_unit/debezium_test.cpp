@@ -51,6 +51,9 @@ TEST_P(DebeziumEvents, OfAnInsertSayWhereItCameFrom) {
 }
 
 TEST_P(DebeziumEvents, OfAnUpdateHaveARowBeforeOnlyIfItIsWhole) {
+  EXPECT_THAT(write({line_of("U", R"("key":{"id":1},"new":{"id":2},"unchanged":["note"])")}),
+              IsEmpty());
+  EXPECT_EQ(written, Destination::Written::kNothing);
   EXPECT_EQ(
       summary_of(write({line_of("U", R"("key":{"id":1},"new":{"id":1},"unchanged":["note"])")})),
       R"({"id":1} u null {"id":1,"note":"__debezium_unavailable_value"})");
@@ -72,7 +75,9 @@ TEST_P(DebeziumEvents, OfANewKeyAreADeleteAndAnInsert) {
   EXPECT_EQ(events.at(2).headers.at("__debezium.oldkey"), R"({"id":1})");
 }
 
-TEST_P(DebeziumEvents, OfATruncateMustBeAskedFor) {
+TEST_P(DebeziumEvents, OfATruncateAreSentWhereThereIsOneOrder) {
+  Encoded file(GetParam(), {});
+  EXPECT_EQ(summary_of(file.write({kBegin, schema_line(), kTruncation})), "null t null null");
   EXPECT_EQ(summary_of(write({kTruncation})), "");
   context.sends_truncates = true;
   EXPECT_EQ(summary_of(write({kTruncation})), "null t null null");
@@ -96,15 +101,11 @@ TEST_P(DebeziumEvents, OfACopyMarkItsFirstAndLastRows) {
   EXPECT_THAT(marks, ElementsAre("first_in_data_collection", "true", "last_in_data_collection"));
 }
 
-TEST_P(DebeziumEvents, OfASecondCopyNeedATruncateEvenAfterARestart) {
+TEST_P(DebeziumEvents, OfASecondCopyFollowATruncateEvenAfterARestart) {
   write({kInsertion});
-  Encoded restarted(GetParam(), sink.traits, context.changes);
-  const Error error = error_of([&] { restarted.write(kCopy, From::kCopy); });
-  EXPECT_EQ(error.kind, Error::kTable);
-  EXPECT_THAT(error.remedy, HasSubstr("--truncates"));
-  restarted.context.sends_truncates = true;
+  Encoded restarted(GetParam(), {}, context.changes);
   EXPECT_THAT(summary_of(restarted.write(kCopy, From::kCopy)),
-              testing::StartsWith(R"(null t null null; {"id":1} r null)"));
+              testing::StartsWith(R"(null t null null; null r null)"));
 }
 
 TEST_P(DebeziumEvents, OfTwoTablesNeverShareATopic) {
@@ -150,7 +151,7 @@ TEST(DebeziumValues, AreConvertedForEachStyle) {
       {of("bigint", 20), "9223372036854775807", "int64", "9223372036854775807"},
       {of("double precision", 701), "1e+20", "double", "1.0E20"},
       {of("numeric(12,2)", 1700), "-1.50", "bytes", R"("/2o=")", R"("-1.50")"},
-      {of("numeric(12,2)", 1700), R"("NaN")", "string", R"("NaN")", R"("NAN")"},
+      {of("numeric(12,2)", 1700), R"("NaN")", "bytes", "null", R"("NAN")"},
       {of("numeric", 1700), "12.8", "struct", R"({"scale":1,"value":"AIA="})", R"("12.8")"},
       {of("money", 790), R"("$1,000.00")", "bytes", R"("AYag")", R"("1000.00")"},
       {of("bytea", 17), R"("\\x6869")", "bytes", R"("aGk=")"},
@@ -166,7 +167,13 @@ TEST(DebeziumValues, AreConvertedForEachStyle) {
       {of("interval", 1186), R"("P1DT-1.5S")", "int64", "86398500000", R"("P0Y0M1DT0H0M-1.5S")"},
       {of("jsonb", 3802), R"({"a": 1})", "string", R"("{\"a\": 1}")"},
       {of("public.hstore", 20001), R"("\"a\"=>NULL")", "string", R"("{\"a\":null}")"},
-      {array_of("integer", 23), "[[1,2],[3,null]]", "array", "[[1,2],[3,null]]"},
+      {array_of("integer", 23), "[[1,2],[3,null]]", "array", "[1,2,3,null]", "[[1,2],[3,null]]"},
+      {of("public.vector(2)", 20002), R"("[1,-2.5e-05]")", "array", "[1.0,-2.5E-5]"},
+      {of("public.sparsevec", 20003), R"("{1:1.5,3:2}/5")", "struct",
+       R"({"dimensions":5,"vector":[[1,1.5],[3,2.0]]})"},
+      {of("public.geometry(Point,4326)", 20004),
+       R"("0101000020E6100000000000000000F03F0000000000000040")", "struct",
+       R"({"wkb":"AQEAACDmEAAAAAAAAAAA8D8AAAAAAAAAQA==","srid":4326,"extensions":null})"},
       {array_of("text", 25), R"("[0:2]={\"a,b\",NULL,\"NULL\"}")", "array",
        R"(["a,b",null,"NULL"])"},
   };
@@ -178,6 +185,15 @@ TEST(DebeziumValues, AreConvertedForEachStyle) {
     EXPECT_EQ(json::find(json::find(event_with("debezium-plain", column, value), "after"), "v"),
               plain);
   }
+}
+
+TEST(DebeziumValues, ThatAreSentInexactlyAreInAHeader) {
+  const auto events = Encoded("debezium")
+                          .write({kBegin, schema_line(column_of("v", "numeric", 1700)),
+                                  line_of("I", R"("new":{"id":1,"v":"NaN"})"),
+                                  line_of("I", R"("new":{"id":2,"v":1})")});
+  EXPECT_EQ(events.at(0).headers.at("wal2json.exact_values"), R"({"v":"NaN"})");
+  EXPECT_FALSE(events.at(1).headers.contains("wal2json.exact_values"));
 }
 
 TEST(DebeziumValues, OfAConstantDefaultAreInTheSchema) {

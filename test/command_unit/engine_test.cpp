@@ -105,6 +105,7 @@ class FakeSession final : public Session, public Records {
   }
   std::string half_of(const Change&, Side) override { return ""; }
   bool is_whole(const Change&) override { return true; }
+  std::optional<std::string> with_unchanged_values(const Change&) override { return std::nullopt; }
   void start_table(const PieceStart&, bool, const TakeChange&) override {}
   void stop_table(Oid, uint64_t, const TakeChange&) override {}
   bool start_partition(const PieceStart&, const TakeChange&) override { return false; }

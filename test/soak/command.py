@@ -45,11 +45,23 @@ LARGE_STALE_TABLE = """DROP SCHEMA IF EXISTS shown_large CASCADE; CREATE SCHEMA 
     INSERT INTO {name} SELECT n, 0, 'good', repeat('x', 1500) FROM generate_series(1, 2000) n"""
 
 
-class Directory:
-    """A destination has flags, faults of its own, and a way to rebuild the tables."""
+class Destination:
+    """It has flags, faults of its own, a state, and a way to rebuild the tables."""
 
     commits_in_parts = False
 
+    def run_to_end(self, arguments):
+        return wal2json(*arguments).stderr
+
+    def check(self, database, options):
+        """Fails unless it has the source's rows. Gives its logical messages, and counts."""
+        mirror = self.rebuild(database.connect(), options)
+        differences = mirror.differences()
+        assert not differences, "\n".join(differences)
+        return mirror.messages, mirror.counts
+
+
+class Directory(Destination):
     def __init__(self, path, chance):
         self.path = path
         self.chance = chance
@@ -87,6 +99,7 @@ class Story(History):
         self.slow_faults = slow_faults
         self.changes_options = setting is CHANGING
         self.needs_checkpoint = False
+        self.stored_counts = collections.Counter()
         self.reader = None
         self.said = collections.deque(maxlen=6)  # by the latest runs of the command
 
@@ -104,7 +117,7 @@ class Story(History):
             raise
         finally:
             self.end_reader(signal.SIGKILL)
-        return self.counts + self.mirror.counts
+        return self.counts + self.stored_counts
 
     def set_up(self):
         """Some tables are older than the slot."""
@@ -216,16 +229,16 @@ class Story(History):
     def check(self):
         self.commit_all()
         self.reader_killed()
-        self.said.append(wal2json(*self.arguments(), "--snapshot", "--until=now").stderr)
+        self.said.append(
+            self.destination.run_to_end([*self.arguments(), "--snapshot", "--until=now"])
+        )
         # What was withheld under an earlier name stays so.
         pins = [name[4:] for name in self.destination.state() if name.startswith("pin ")]
         options = self.options | {"withheld_names": ",".join(pins)}
-        self.mirror = self.destination.rebuild(self.database.connect(), options)
-        differences = self.mirror.differences()
-        assert not differences, "\n".join(differences)
+        messages, self.stored_counts = self.destination.check(self.database, options)
         records = self.audited.peek(format_version=2, filter_tables="*.*")
         sent = [record["content"] for record in records if record.get("prefix") == "soak"]
-        stored = [content for content in self.mirror.messages if content != "done"]
+        stored = [content for content in messages if content != "done"]
         assert [text[:9] for text in stored] == [text[:9] for text in sent]
 
 
@@ -238,10 +251,14 @@ def destinations(kind):
             return
         # Only this form needs Kafka's client.
         from broker import running_broker
-        from topics import Topics
+        from topics import DebeziumTopics, Topics
 
         with running_broker(Path(folder)) as broker:
-            yield lambda name, _: Topics(broker, name)
+            yield (
+                lambda name, _: Topics(broker, name)
+                if kind == "kafka"
+                else DebeziumTopics(broker, name, kind)
+            )
 
 
 def soak(kind, *, seed, seconds, report=print):

@@ -33,7 +33,7 @@ def option_flags(**options):
 
 
 def wal2json(*arguments, status=0, program=None, **environment):
-    """Runs it to its end, and gives the finished process."""
+    """Runs it to its end, and gives the finished process. A `status` of None allows any."""
     process = subprocess.run(
         command_line(*arguments, program=program),
         env=os.environ | environment,
@@ -42,7 +42,7 @@ def wal2json(*arguments, status=0, program=None, **environment):
         errors="surrogateescape",
         timeout=PATIENCE,
     )
-    assert process.returncode == status, f"status {process.returncode}:\n{process.stderr}"
+    assert status in (None, process.returncode), f"status {process.returncode}:\n{process.stderr}"
     return process
 
 

@@ -85,6 +85,12 @@ struct Column {
   ColumnWriter writer;
 };
 
+// The columns that tell a table's rows apart, whether or not its changes are sent with them.
+struct RowKey {
+  std::span<const ColumnIndex> columns;  // in index order
+  bool is_deferrable = false;            // so two rows can share it within a transaction
+};
+
 // A table as the consumer is to see it: withheld columns are already gone. It lasts only while an
 // emitter compiles it, except for the writers.
 struct Table {
@@ -96,6 +102,7 @@ struct Table {
   std::span<const Column> columns;
   std::span<const ColumnIndex> key;          // in index order
   std::span<const ColumnIndex> primary_key;  // in index order
+  std::optional<RowKey> row_key;             // if it was asked for
 
   bool in_primary_key(size_t column) const {
     return std::ranges::find(primary_key, column) != primary_key.end();

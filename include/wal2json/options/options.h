@@ -87,6 +87,7 @@ struct Options {
   bool only_changes = false;
   bool utf8_only = false;
   bool mark_rows = false;
+  bool include_row_key = false;
   size_t max_value_size = 0;
   MissingIdentity missing_identity = MissingIdentity::kWarn;
 

@@ -206,6 +206,7 @@ void read_destination(const Arguments& arguments, Settings& settings) {
   if (is_url) {
     KafkaSettings kafka = kafka_from(arguments, rest.substr(3));
     kafka.allows_compaction = !settings.format->is_verbatim;
+    kafka.needs_one_partition = settings.sends_truncates;
     settings.destination = std::move(kafka);
     if (!settings.format->suits_topics) {
       refuse(fmt::format("format {} cannot be written to Kafka", settings.format->name),

@@ -148,7 +148,7 @@ class CommandLine {
     add_text(command, "--piece-size", "SIZE", arguments_.piece_size,
              "Copy tables in pieces of this size (default: 4MB)");
     command.add_flag("--truncates", settings.sends_truncates,
-                     "Send truncates in Debezium's formats");
+                     "Send Debezium's truncate events to Kafka, in place of deletes");
     add_text(command, "--until", "now|LSN", arguments_.until,
              "Exit once all that was committed by then is stored");
     command.add_flag("-n,--no-loop", is_no_loop_, "Exit at an error that may pass");

@@ -79,11 +79,6 @@ int run_recopy(const Settings& settings) {
   const Inspection inspection = inspect_destination(settings);
   if (inspection.checkpoint.position == 0)
     throw Error(Error::kPermanent, "the destination holds nothing yet");
-  if (!inspection.checkpoint.stream.can_truncate) {
-    throw Error(Error::kPermanent,
-                "only a truncate can make this destination's consumers discard a table's rows",
-                "Start the stream with --truncates first.");
-  }
   Connection sql = connect_to_slot(settings.address, inspection.slot);
   check_right_and_server(sql, inspection);
   std::set<Oid> tables;

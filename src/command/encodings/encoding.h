@@ -20,20 +20,23 @@ class Encoding {
 
   // These are as in Destination.
   virtual std::optional<Error> refusal_of_copy(const Table&) { return std::nullopt; }
+  virtual bool prepare_copy(const Table&, bool /*has_begun*/) { return true; }
+  virtual bool has_work() const { return false; }
+  virtual void work() {}
+  virtual std::vector<Finding> take_findings() { return {}; }
   virtual void flush() {}
 
   // For a sink with topics: the one that has a table's rows, named as in Event::topic.
   virtual std::string topic_of(Table&) { return ""; }
-
-  // The table's topic has been deleted, so a new copy has no rows to replace.
-  virtual void forget_rows(const Table&) {}
 };
 
 // What an encoding may know beyond its changes.
 struct Context {
   std::string name;  // of the stream: Kafka's prefix, or else the slot's
   std::string database;
-  bool sends_truncates = false;
+  bool sends_truncates = false;  // they were asked for
+  bool takes_snapshots = false;
+  bool is_slot_new = false;  // this process has made it
   Entries stored;   // the checkpoint that the stream starts from, while the encoding is made
   Entries changes;  // to entries of the encoding's own, which the next commit stores
 };

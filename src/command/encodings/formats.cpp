@@ -48,6 +48,7 @@ constexpr auto kDebezium = std::to_array<Preset>({
     {"batch-size", "64kB"},
     {"include-schema-changes", "on", kNeedsTypes},
     {"include-relations", "on", kNeedsTypes},
+    {"include-row-key", "on", "Each of Debezium's events has its row's key."},
     {"include-lsn", "on", "Each of Debezium's events has its position."},
     {"only-changes", "off", "Debezium's consumers take each event's rows to be whole."},
     {"big-numbers-as-string", "off", "Debezium's types decide how a number is written."},

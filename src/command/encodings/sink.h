@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "command/base/process.h"
 #include "command/model/destination.h"
 
 namespace wal2json::command {
@@ -21,13 +22,28 @@ struct Header {
 
 // A sink with no topics takes only the value, as a line, and skips an event that has none.
 struct Event {
-  enum class Partition : uint8_t { kByKey, kFirst, kEvery };
+  enum class Partition : uint8_t { kByKey, kFirst, kEvery, kNumbered };
 
   std::optional<std::string_view> value;
   std::string_view topic;  // what follows the prefix and its dot, in characters that Kafka allows
   std::optional<std::string_view> key;
   Partition partition = Partition::kByKey;
   std::span<const Header> headers;
+  int partition_number = 0;
+};
+
+using Offsets = std::vector<int64_t>;  // one for each of a topic's partitions
+
+// Reads what has been written to a topic, committed or not, but nothing that was taken back.
+class TopicReader {
+ public:
+  // The event's partition is numbered, and it lacks its topic.
+  using Take = std::function<void(const Event&, int64_t offset)>;
+
+  virtual ~TopicReader() = default;
+
+  // Reads on for about as long as that. Gives whether it has got to the end.
+  virtual bool read(Clock::time_point deadline, const Take& take) = 0;
 };
 
 class Sink {
@@ -61,6 +77,22 @@ class Sink {
 
   // The full name for an Event::topic. It may be shortened, so there is no way back from it.
   virtual std::string name_of_topic(std::string_view topic) const { return std::string(topic); }
+
+  // Whether the topic has, or once had, a committed event, whoever wrote it.
+  virtual bool has_had_events(std::string_view) { return false; }
+
+  // The rest of these make the topic if it is missing.
+  virtual int partition_of(std::string_view /*topic*/, std::string_view /*key*/) { return 0; }
+
+  // Those of the first event that the topic still has, and past the last one that was written.
+  virtual Offsets starts_of(std::string_view) { return {}; }
+  virtual Offsets ends_of(std::string_view) { return {}; }
+
+  // It must not outlive the next recovery. If the topic loses what is yet to be read, the reader
+  // throws an error of the kind kTable.
+  virtual std::unique_ptr<TopicReader> read_back(std::string_view, const Offsets& /*from*/) {
+    return nullptr;
+  }
 
   // Changes when a file starts, which must be readable without the earlier ones.
   virtual uint64_t file_number() const { return 0; }

@@ -135,7 +135,7 @@ bool Backfill::wind_up() {
 
 bool Backfill::is_in_piece() {
   bool is_in_one = false;
-  tasks_.for_each(0, [&](const Task& task) { is_in_one |= task.is_writing || !task.rows.empty(); });
+  tasks_.for_each(0, [&](const Task& task) { is_in_one |= task.is_writing; });
   return is_in_one;
 }
 
@@ -148,7 +148,7 @@ void Backfill::start_tasks(ChangeStream& stream) {
     if (planned != plan_.end()) {
       if (checkpoint_.position < planned->second.ready_at) return;
       if (std::optional<KeyRange> range = free_range(wish)) {
-        if (copies_ && !copies_->has_idle_job()) return;
+        if ((copies_ && !copies_->has_idle_job()) || !is_destination_ready(wish.table)) return;
         start_task(wish, std::move(*range), stream);
         continue;
       }
@@ -156,6 +156,14 @@ void Backfill::start_tasks(ChangeStream& stream) {
     tasks_.wishes.pop_front();
     pieces_.finish_table_if_done(wish.table);
   }
+}
+
+bool Backfill::is_destination_ready(Oid table) {
+  const TrackedTable& tracked = checkpoint_.tables.at(table);
+  const CopyProgress::Scope scope = tracked.state.progress.scope;
+  if (tracked.sent_name.empty() || scope == CopyProgress::Scope::kPartitions) return true;
+  return pipeline_.destination.prepare_copy(Table::named(tracked.sent_name),
+                                            scope == CopyProgress::Scope::kWhole);
 }
 
 void Backfill::start_task(CopyTasks::Wish wish, KeyRange range, ChangeStream& stream) {

@@ -37,6 +37,7 @@ class Backfill {
   void add_wishes(const std::vector<Oid>& tables);
   void restart(Oid table);
   void start_tasks(ChangeStream& stream);
+  bool is_destination_ready(Oid table);
   void start_task(CopyTasks::Wish wish, KeyRange range, ChangeStream& stream);
   std::optional<KeyRange> free_range(CopyTasks::Wish wish);
   bool is_large(Oid table) const;

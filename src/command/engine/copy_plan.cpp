@@ -67,7 +67,6 @@ class Planner {
     if (is_created && traits.leaves_new_tables_to_stream) {
       return tracker_.apply(table.sent_as, event::Streamed{});
     }
-    if (is_created) created_.insert(table.sent_as);
     if (is_new) tracker_.apply(table.sent_as, event::NeverSent{});
     if (stream.has_uncopied_rows && is_unsent(entry->second.state)) {
       tracker_.apply(table.sent_as, event::MayHaveRows{});
@@ -113,18 +112,9 @@ class Planner {
     return pipeline_.destination.refusal_of_copy(Table::named(tracked.sent_name));
   }
 
-  // Without a truncate no copy can follow the rows that the stream is about to send. If a new table
-  // is older than it seems, the stream will call it stale.
   void give_up(Oid table, const Error& error) {
-    const TrackedTable& tracked = checkpoint_.tables.at(table);
-    if (created_.contains(table) && !pipeline_.destination.abilities.can_truncate) {
-      warn(fmt::format("table {} is new, and is left to the stream: {}", tracked.name.label(),
-                       error.what()),
-           error.remedy);
-      return tracker_.apply(table, event::Streamed{});
-    }
     tracker_.set_aside(table, error);
-    next_due_ = std::min(next_due_, tracked.state.due);
+    next_due_ = std::min(next_due_, checkpoint_.tables.at(table).state.due);
   }
 
   void add_to_plan(Oid table, Lsn now) {
@@ -147,7 +137,6 @@ class Planner {
 
   std::vector<Oid> order_;
   std::map<Oid, std::map<Oid, SelectedTable>> listed_;  // as in CopyPlan
-  std::set<Oid> created_;  // probably, while the stream was not being read
   bool has_live_table_ = false;
   WallTime next_due_ = WallTime::max();
 };

@@ -25,7 +25,6 @@ struct Task : CopyTask {
   std::set<std::string> truncated_names;
 
   std::optional<PieceStart> piece;  // the latest
-  Spool rows;                       // of that piece, if it can be written only all at once
   bool is_writing = false;          // the destination has the start of that piece
 
   // It stays in the list until the next sweep, since it may be in use when it is cancelled.

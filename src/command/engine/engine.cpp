@@ -68,7 +68,6 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
   Writer writer(pipeline);
   tracker.resume(session->resume([&] { destination_.show_presence(); }), is_start);
-  checkpoint.stream.can_truncate = destination_.abilities.can_truncate;
   writer.commit();
   has_started_ = has_checkpoint_ = true;
 

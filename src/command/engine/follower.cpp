@@ -25,7 +25,10 @@ Follower::Follower(const Pipeline& pipeline, Writer& writer, Backfill& backfill,
       backfill_(backfill),
       stream_(stream),
       join_([&backfill](const Change& change) { backfill.take(change); }),
-      write_([this](const Change& change) { writer_.admit(change, join_); }),
+      admit_([this](const Change& change) { writer_.admit(change, join_); }),
+      write_(destination_.abilities.needs_unique_keys
+                 ? [this](const Change& change) { deferred_inserts_.take(change, admit_); }
+                 : admit_),
       until_(until) {}
 
 Follower::Outcome Follower::run() {
@@ -37,7 +40,8 @@ Follower::Outcome Follower::run() {
       // Once a batch has been passed over, the stream cannot go on.
       if (must_leave()) return leave();
     }
-    has_work = !is_large_ && backfill_.step(stream_);
+    has_work = !is_large_ && writer_.let_destination_work();
+    has_work |= !is_large_ && backfill_.step(stream_);
     destination_.flush();
     commit_if_due();
     look_for_requests();
@@ -46,6 +50,7 @@ Follower::Outcome Follower::run() {
 }
 
 Follower::Outcome Follower::leave() {
+  while (is_past_end_ && !stop_requested() && writer_.let_destination_work()) commit_if_due();
   const Outcome outcome = stop_requested() ? Outcome::kStopped
                           : is_past_end_   ? Outcome::kReachedEnd
                                            : Outcome::kReload;
@@ -57,6 +62,7 @@ Follower::Outcome Follower::leave() {
 // until the last one has.
 bool Follower::may_end() {
   tracker_.write_departures(until_.value());
+  tracker_.take_findings();
   return backfill_.wind_up();
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "command/engine/backfill.h"
+#include "command/engine/deferred_inserts.h"
 
 namespace wal2json::command {
 
@@ -54,9 +55,11 @@ class Follower {
   Backfill& backfill_;
   ChangeStream& stream_;
   const TakeChange join_;
+  const TakeChange admit_;
   const TakeChange write_;
   const std::optional<Lsn> until_;
 
+  DeferredInserts deferred_inserts_;
   std::vector<Batch> held_;
   size_t held_bytes_ = 0;
   bool is_large_ = false;

@@ -125,16 +125,15 @@ Joiner::Fate Joiner::fate_of(const Change& row, Side side) {
 }
 
 // A log gets the changes of a table that the stream has called stale until its copy starts, and
-// those of any table whose copy has failed. A destination that cannot truncate gets them only if
-// they are not what would keep it from taking the copy.
+// those of any table whose copy has failed or will be refused.
 Joiner::Fate Joiner::fate_before_copy(const Change& row, TrackedTable& tracked) {
   note_partition(row, tracked);
   if (Task* task = tasks_.find(row.oid, row.leaf)) return {Fate::Kind::kHold, task};
   Destination& destination = pipeline_.destination;
   const TableState& state = tracked.state;
-  const bool is_sent = destination.abilities.keeps_history && state.is_stale &&
-                       ((destination.abilities.can_truncate && !state.progress.has_gap) ||
-                        state.failures > 0 || destination.refusal_of_copy(*row.table));
+  const bool is_sent =
+      destination.abilities.keeps_history && state.is_stale &&
+      (!state.progress.has_gap || state.failures > 0 || destination.refusal_of_copy(*row.table));
   return {is_sent ? Fate::Kind::kSend : Fate::Kind::kDrop};
 }
 

@@ -26,23 +26,13 @@ TableState& PieceWriter::state_of(const Task& task) const {
 }
 
 // The piece of a table that cannot be cut is written as it comes, and copied again if it is cut
-// short. But a destination that could not discard its start gets it all at once, if it can take
-// that.
+// short.
 bool PieceWriter::write(Task& task, Chunk& chunk, CopyStream& copies) {
-  Destination& destination = parts_.pipeline.destination;
-  const Abilities& abilities = destination.abilities;
   if (chunk.start) task.piece = std::move(chunk.start);
-  const bool can_discard =
-      abilities.can_truncate || abilities.commits_in_parts || !abilities.commits_checkpoint;
-  if (!chunk.end && !can_discard) {
-    task.rows.add(chunk.bytes);
-    return true;
-  }
   if (!task.is_writing && !(fits_stream(task, copies) && begin_piece(task))) {
     parts_.tasks.cancel(task);
     return false;
   }
-  task.rows.drain([&](std::string_view lines) { write_rows(task, lines); });
   write_rows(task, chunk.bytes);
   if (!task.is_over) {
     UnreadRows& unread = state_of(task).progress.unread.at(task.leaf);
@@ -50,7 +40,7 @@ bool PieceWriter::write(Task& task, Chunk& chunk, CopyStream& copies) {
     unread.range_record = unread.is_torn && task.piece->has_fixed_range ? task.piece->marker : "";
     if (chunk.end) end_piece(task, *chunk.end);
   }
-  destination.flush();
+  parts_.pipeline.destination.flush();
   return true;
 }
 

@@ -17,12 +17,15 @@ std::string on_one_line(std::string_view message) {
   return line;
 }
 
+// A deferrable primary key is no replica identity, so that is not suggested to a table with one.
 std::string remedy_for_repeats(const Table& table, std::string_view reason) {
+  const std::string sql =
+      fmt::format("ALTER TABLE {} REPLICA IDENTITY FULL;", mended(table.label()));
+  if (reason == "unchanged") return "Its updates must have all their values. Run: " + sql;
   if (reason != "unknown" && reason != "key") return "";
   return fmt::format(
-      "Its updates and deletes must say which row they change. Give it a primary key, "
-      "or: ALTER TABLE {} REPLICA IDENTITY FULL;",
-      mended(table.label()));
+      "Its updates and deletes must say which row they change. {} {}",
+      table.schema.key.empty() ? "Give it a primary key that is not deferrable, or:" : "Run:", sql);
 }
 
 }  // namespace
@@ -48,6 +51,7 @@ void Tracker::resume(const TableNews& news, bool is_start) {
     if (!settings_.takes_snapshots) apply(oid, event::MayHaveRows{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
+  destination_.note_start({news.is_slot_new, settings_.takes_snapshots});
   for (const Oid table : news.streamed) apply(table, event::Streamed{});
   outdate(news.outdated);
   outdate_lost_tables();
@@ -129,16 +133,32 @@ void Tracker::take_requests() {
   has_uncommitted_ |= !causes.empty();
 }
 
+void Tracker::take_findings() {
+  for (const auto& [json_name, refusal] : destination_.take_findings()) {
+    has_uncommitted_ = true;
+    const Table table = Table::named(json_name);
+    const auto found = std::ranges::find(checkpoint_.tables, json_name,
+                                         [](const auto& entry) { return entry.second.sent_name; });
+    if (found == checkpoint_.tables.end()) {
+      if (!refusal) continue;
+      warn(fmt::format("table {} is gone, but {}", table.label(), refusal->what()),
+           refusal->remedy);
+    } else if (!refusal) {
+      note_stale(table, found->first, "columns");
+      // It may have been given the key that it was set aside for.
+      if (found->second.state.phase == Phase::kSetAside) apply(found->first, event::PauseEnded{});
+    } else if (found->second.state.phase != Phase::kSetAside) {
+      set_aside(found->first, *refusal);
+    }
+  }
+}
+
 void Tracker::set_aside(Oid table, const Error& error) {
   const TrackedTable& tracked = checkpoint_.tables.at(table);
   const bool was_begun = tracked.state.progress.scope != CopyProgress::Scope::kNone;
-  std::string remedy = error.remedy;
-  if (!destination_.abilities.can_truncate && remedy.find("--truncates") == std::string::npos) {
-    remedy = "Once any of its rows have been sent, the copy also needs --truncates. " + remedy;
-  }
-  apply(table, event::CopyFailed{on_one_line(error.what()), remedy});
+  apply(table, event::CopyFailed{on_one_line(error.what()), error.remedy});
   warn(fmt::format("table {} is set aside: {}. {}", tracked.name.label(), tracked.state.cause,
-                   remedy));
+                   error.remedy));
   if (tracked.state.failures == 1) announced_stale_.erase(table);
   if (was_begun || tracked.state.failures == 1) announce_stale(table);
 }
@@ -217,8 +237,8 @@ void Tracker::forget(Oid table) {
 }
 
 void Tracker::note_stale(const Table& table, Oid oid, const std::string& reason) {
-  apply(oid, event::WentStale{fmt::format("it has gone stale ({})", reason),
-                              remedy_for_repeats(table, reason)});
+  const std::string remedy = remedy_for_repeats(table, reason);
+  apply(oid, event::WentStale{fmt::format("it has gone stale ({})", reason), remedy});
   announced_stale_.insert(oid);
   // A table with no identity has a stale before each update.
   if (!reported_stale_.insert(oid).second) return;
@@ -227,7 +247,7 @@ void Tracker::note_stale(const Table& table, Oid oid, const std::string& reason)
     inform(news + ", and will be copied again");
   } else {
     warn(news + ": its rows have changed in a way that the stream does not show",
-         "With --snapshot it is copied again.");
+         fmt::format("With --snapshot it is copied again.{}{}", remedy.empty() ? "" : " ", remedy));
   }
 }
 

@@ -56,6 +56,7 @@ class Tracker {
   void write_departures(Lsn position);
 
   void take_requests();
+  void take_findings();
 
   // The next copy is due at that time, or sooner if a table goes stale.
   void expect_next_copy(WallTime time) { next_copy_ = time; }

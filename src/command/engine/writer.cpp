@@ -42,12 +42,29 @@ void Writer::write(const Change& change) {
   if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
   if (!change.is_row()) tracker_.note(change);
   const Destination::Written written = destination_.write(change);
+  if (written == Destination::Written::kNothing) write_completed(change);
   if (change.table == nullptr) return;
   if (written == Destination::Written::kTableIsStale) {
     tracker_.note_stale(*change.table, change.table->schema.oid, "key");
   }
   if (change.is_row() && metrics_.are_served())
     metrics_.count_row(*change.table, change.line.size());
+}
+
+void Writer::write_completed(Change update) {
+  const std::optional<std::string> line = session_.records().with_unchanged_values(update);
+  if (line) update.line = *line;
+  update.is_completed = true;
+  destination_.write(update);
+  if (!line) tracker_.note_stale(*update.table, update.oid, "unchanged");
+}
+
+bool Writer::let_destination_work() {
+  const bool has_work = destination_.has_work() && checkpoint_.partly_stored.empty();
+  if (has_work) destination_.work();
+  has_changes_ |= has_work;
+  tracker_.take_findings();
+  return has_work;
 }
 
 // Changes are counted by table, so the count still holds if the list of tables has been changed,

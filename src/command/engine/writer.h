@@ -28,6 +28,9 @@ class Writer {
 
   void write(const Change& change);
 
+  // Between transactions. Gives whether it had anything to do.
+  bool let_destination_work();
+
   // All that was committed before the position has been written.
   void advance(Lsn position);
 
@@ -43,6 +46,7 @@ class Writer {
   bool has_uncommitted() const { return has_changes_ || tracker_.has_uncommitted(); }
 
  private:
+  void write_completed(Change update);
   bool is_already_stored(const Change& change);
 
   Checkpoint& checkpoint_;

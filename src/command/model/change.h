@@ -116,9 +116,13 @@ struct Change {
   // Its line is an element of a format 1 document, whose other parts follow as one change.
   bool is_element = false;
 
+  // It is an update whose unchanged values have been looked for, so it must be taken as it is.
+  bool is_completed = false;
+
   Table* table = nullptr;  // null if it is about none, or like a truncate may be about several
 
-  // These are 0 where they are not known. Rows in the stream have them while tables may be copied.
+  // These are 0 where they are not known. Rows in the stream have them while tables may be copied,
+  // and in format 3 always have the first and the last.
   Oid oid = 0;               // of the table
   Oid leaf = 0;              // of the partition that it is about, or else the table's again
   uint32_t transaction = 0;  // its xid

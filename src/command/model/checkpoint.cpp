@@ -71,8 +71,7 @@ Json write(const StreamInfo& stream) {
           {"choice_of_changes", stream.choice_of_changes},
           {"knows_all_tables", stream.knows_all_tables},
           {"reselected_at", write_lsn(stream.reselected_at)},
-          {"has_uncopied_rows", stream.has_uncopied_rows},
-          {"can_truncate", stream.can_truncate}};
+          {"has_uncopied_rows", stream.has_uncopied_rows}};
 }
 
 StreamInfo read_stream_info(const Json& object) {
@@ -86,8 +85,7 @@ StreamInfo read_stream_info(const Json& object) {
           .choice_of_changes = object.at("choice_of_changes"),
           .knows_all_tables = object.at("knows_all_tables"),
           .reselected_at = read_lsn(object, "reselected_at").value_or(0),
-          .has_uncopied_rows = object.value("has_uncopied_rows", false),
-          .can_truncate = object.value("can_truncate", true)};
+          .has_uncopied_rows = object.value("has_uncopied_rows", false)};
 }
 
 Json write(const std::optional<Key>& key) {

@@ -44,8 +44,6 @@ struct StreamInfo {
   // The destination may hold streamed rows of any table that has not been copied.
   bool has_uncopied_rows = false;
 
-  bool can_truncate = true;  // the destination's ability, at the latest start
-
   bool operator==(const StreamInfo&) const = default;
 };
 

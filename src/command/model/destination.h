@@ -17,9 +17,6 @@ struct Abilities {
   // It keeps every change, and not only current rows. So it must get a stale table's changes too.
   bool keeps_history = true;
 
-  // It can discard the rows that it holds of a table, which a second copy needs.
-  bool can_truncate = true;
-
   // The checkpoint outlives the process, and what was written but not committed can be taken back.
   bool commits_checkpoint = true;
 
@@ -37,10 +34,26 @@ struct Abilities {
 
   // Where a row is kept follows from its table's name and key, so a change of those needs a copy.
   bool places_by_name_and_key = false;
+
+  // It has room for one row under each key, even in the middle of a transaction.
+  bool needs_unique_keys = false;
 };
 
 struct DiskFull : Error {
   explicit DiskFull(const std::string& message) : Error(kTransient, message) {}
+};
+
+// Something that a destination has found out about the rows that it holds of a table.
+struct Finding {
+  std::string json_name;  // as in Table
+
+  // Why it cannot discard them. Without one, they no longer fit the table's columns.
+  std::optional<Error> refusal;
+};
+
+struct Start {
+  bool is_slot_new = false;  // so no consumer has anything from an earlier process
+  bool takes_snapshots = false;
 };
 
 class Destination {
@@ -48,6 +61,7 @@ class Destination {
   enum class Written : uint8_t {
     kAll,
     kTableIsStale,  // it has told its consumers that the change's table needs a copy
+    kNothing,       // it needs the values that the update has left unchanged
   };
 
   explicit Destination(Abilities abilities) : abilities(abilities) {}
@@ -81,8 +95,23 @@ class Destination {
   // forgets that.
   virtual std::map<Oid, std::string> take_lost_tables(const Checkpoint&) { return {}; }
 
-  // The error that a copy of that whole table would meet now, if any.
+  // Why it could not now discard the rows that it holds of that table, as a copy needs.
   virtual std::optional<Error> refusal_of_copy(const Table&) { return std::nullopt; }
+
+  // Gives whether it is ready for a copy of that whole table, or for the rest of one that has
+  // begun. If not, work() gets it ready.
+  virtual bool prepare_copy(const Table&, bool /*has_begun*/) { return true; }
+
+  // Work of its own, which must not hold the stream up. Each call does a little of it, between two
+  // transactions, and may write.
+  virtual bool has_work() const { return false; }
+  virtual void work() {}
+
+  // Each is given once, unless what follows is not committed.
+  virtual std::vector<Finding> take_findings() { return {}; }
+
+  // After each recovery.
+  virtual void note_start(const Start&) {}
 
   // Throws if another process is writing here. That can take some seconds to tell.
   virtual void check_for_other_writer() {}

@@ -28,6 +28,10 @@ class Records {
   // Whether an update's new row is sure to have all its values.
   virtual bool is_whole(const Change& update) = 0;
 
+  // An update's line with the values that it has left unchanged, as the row has them now. If the
+  // row has gone since, a later change says so, and they stay out. Nothing if they cannot be read.
+  virtual std::optional<std::string> with_unchanged_values(const Change& update) = 0;
+
   // Makes a stale or a gone of the engine's own, for the name that consumers know the table by.
   virtual void make_notice(Change::Kind kind, Oid table, std::string_view reason,
                            const TakeChange& take) = 0;

@@ -85,6 +85,7 @@ struct SelectedTable {
 struct TableNews {
   std::set<Oid> streamed;               // newly tracked, and the stream has had all their rows
   std::map<Oid, std::string> outdated;  // with the cause
+  bool is_slot_new = false;
 };
 
 // One connection to the source, which lasts until the first error. It keeps its own parts of the

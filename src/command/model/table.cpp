@@ -60,6 +60,8 @@ Column parse_column(std::string_view described) {
     if (name == "optional") column.is_optional = value == "true";
     if (name == "generated") column.is_generated = value != "null";
     if (name == "default" && value != "null") column.default_expression = json::to_string(value);
+    if (name == "missing") column.has_missing_value |= value != "null";
+    if (name == "missing_text") column.has_missing_value = true;
     if (name == "scale") column.money_scale = static_cast<int>(json::to_number(value));
   }
   return column;
@@ -92,7 +94,10 @@ TableSchema TableSchema::parse(std::string_view record) {
     schema.has_json |= may_be_json(schema.columns.emplace_back(parse_column(column)).type);
   }
   const bool is_full = json::find(record, "identity") == R"("full")";
-  schema.key = parse_key(json::find(record, is_full ? "pk" : "key"), schema.columns);
+  std::string_view key = json::find(record, "row_key");
+  if (key.empty()) key = json::find(record, is_full ? "pk" : "key");
+  schema.key = parse_key(key, schema.columns);
+  schema.key_is_deferrable = json::find(record, "deferrable") == "true";
   schema.record =
       fmt::format(R"({{"action":"R","schema":{})", json::Members(record).skip_to("schema"));
   return schema;

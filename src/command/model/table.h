@@ -31,7 +31,8 @@ struct Column {
   bool is_optional = true;
   bool is_generated = false;
   std::optional<std::string> default_expression;
-  int money_scale = 2;  // the decimals of any money in it
+  bool has_missing_value = false;  // rows that are older than it have a value, and not NULL
+  int money_scale = 2;             // the decimals of any money in it
 };
 
 struct TableSchema {
@@ -45,9 +46,11 @@ struct TableSchema {
   std::vector<Column> columns;
   bool has_json = false;  // a column is of type json or jsonb, or of a domain over one
 
-  // The places of the columns by which every change names its row: those of the replica identity's
-  // index, or under REPLICA IDENTITY FULL those of the primary key.
+  // The places of the columns of its row key, if the description has that. Otherwise of those by
+  // which every change names its row: the replica identity's index, or under REPLICA IDENTITY FULL
+  // the primary key.
   std::vector<size_t> key;
+  bool key_is_deferrable = false;
 
   // The R record without the fields of its transaction, so that it can be sent again.
   std::string record;

@@ -30,6 +30,8 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+inline constexpr std::string_view kLockTimeout = "55P03";
+
 // An error that the server has sent.
 struct ServerError : Error {
   ServerError(Error error, std::string_view sqlstate)

@@ -106,6 +106,11 @@ void put_relation_fields(Buffer& out, const Table& table, MissingValues missing_
   put_key(out, table, table.key);
   out.put(R"(,"pk":)");
   put_key(out, table, table.primary_key);
+  if (table.row_key) {
+    out.put(R"(,"row_key":)");
+    put_key(out, table, table.row_key->columns);
+    if (table.row_key->is_deferrable) out.put(R"(,"deferrable":true)");
+  }
   if (table.partial) out.put(R"(,"partial":true)");
   out.put(R"(,"columns":[)");
   for (const Column& column : table.columns) {

@@ -151,6 +151,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"only-changes", flag<&Options::only_changes>, kFormat3, kNeedsFormat3},
     {"max-value-size", size<&Options::max_value_size>, kFormat3, kNeedsFormat3},
     {"mark-rows", flag<&Options::mark_rows>, kAllFormats},
+    {"include-row-key", flag<&Options::include_row_key>, kFormat3, kNeedsFormat3},
     {"utf8-only", flag<&Options::utf8_only>, kAllFormats},
 
     {"pretty-print", flag<&Options::pretty_print>, kFormats1And2,

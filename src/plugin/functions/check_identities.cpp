@@ -44,7 +44,9 @@ void check_table(Findings& findings, Relation table, const Plan& plan) {
   }
   if (plan.identity.kind != Identity::kNone) return;
   const char* lost = psprintf("updates and deletes of %s will not say which row they change", name);
-  if (plan.identity.why_none == nullptr) {
+  if (plan.identity.why_none == nullptr && plan.identity.primary_key_is_deferrable) {
+    warn(psprintf("%s: a deferrable primary key is no replica identity", lost), make_full);
+  } else if (plan.identity.why_none == nullptr) {
     warn(psprintf("%s: it has no replica identity", lost),
          psprintf("Give it a primary key, or: %s", make_full));
   } else if (const char* columns = key_columns_kept_back(table, plan)) {

@@ -32,6 +32,10 @@ bool read_piece_option(PieceRequest& request, std::string_view name, const char*
     request.includes_start = name == "piece-from";
   } else if (name == "piece-through") {
     request.end = lappend(request.end, pstrdup(value));
+  } else if (name == "piece-column") {
+    request.columns = lappend(request.columns, pstrdup(value));
+  } else if (name == "piece-value") {
+    request.values = lappend(request.values, pstrdup(value));
   } else if (name == "piece-waits") {
     request.waits_for_writers = DatumGetBool(DirectFunctionCall1(boolin, CStringGetDatum(value)));
   } else {
@@ -55,6 +59,14 @@ const char* order_of(Oid type) {
     case VARCHAROID: return "bytes";
     default: return nullptr;
   }
+}
+
+const void* value_given_for(const char* column, const PieceRequest& request) {
+  for (int index = 0; index < list_length(request.columns); ++index) {
+    const auto* name = static_cast<const char*>(list_nth(request.columns, index));
+    if (strcmp(name, column) == 0) return list_nth(request.values, index);
+  }
+  refuse_request("a piece of one row needs a value for each column of the key");
 }
 
 Oid index_of_identity(Relation table, const Plan& plan) {
@@ -81,6 +93,12 @@ const PieceRequest* PieceRequest::take_from(List** options) {
   if (request.size == 0) refuse_request("a piece needs a \"piece-size\" above 0");
   if (request.key == nullptr && (request.start != NIL || request.end != NIL)) {
     refuse_request("the ends of a piece need a \"piece-key\"");
+  }
+  if (request.columns != NIL && request.key != nullptr) {
+    refuse_request("a piece of one row takes no \"piece-key\"");
+  }
+  if (list_length(request.columns) != list_length(request.values)) {
+    refuse_request("each \"piece-column\" needs one \"piece-value\"");
   }
   *options = others;
   return &request;
@@ -110,6 +128,24 @@ PieceKey* PieceKey::find(Relation table, const Plan& plan, const Options& option
   if (fits) return &key;
   key.close();
   return nullptr;
+}
+
+// An amount of money would be read in the session's currency, which may not be the one it was sent
+// in.
+PieceKey* PieceKey::find_for_one_row(Relation table, const Plan& plan) {
+  const Oid index = index_of_identity(table, plan);
+  if (!OidIsValid(index) || table->rd_rel->relam != HEAP_TABLE_AM_OID) {
+    refuse_request("the table has no key by which to find a row");
+  }
+  auto& key = ContextArena(CurrentMemoryContext).make<PieceKey>(index_open(index, AccessShareLock));
+  for (int place = 0; place < key.width(); ++place) {
+    const auto treatment = plan.treatments[static_cast<size_t>(key.column_at(place) - 1)];
+    if (treatment != Treatment::kSend || key.type_at(place) == MONEYOID ||
+        key.index_->rd_rel->relam != BTREE_AM_OID) {
+      refuse_request("a row cannot be found by the key that it is sent with");
+    }
+  }
+  return &key;
 }
 
 // Formats 1 and 2 write times in the session's style and zone.
@@ -172,30 +208,39 @@ void PieceKey::put_values(Buffer& out, HeapTuple row, TupleDesc descriptor) cons
   out.close_list(']');
 }
 
+Datum PieceKey::value_from(int place, const void* text) const {
+  Oid input = InvalidOid;
+  Oid parameter = InvalidOid;
+  getTypeInputInfo(type_at(place), &input, &parameter);
+  return OidInputFunctionCall(input, pstrdup(static_cast<const char*>(text)), parameter, -1);
+}
+
+void PieceKey::set_comparison(ScanKey key, int place, StrategyNumber strategy,
+                              const void* text) const {
+  const Oid type = index_->rd_opcintype[place];
+  const Oid comparison =
+      get_opfamily_member(index_->rd_opfamily[place], type, type, static_cast<int16>(strategy));
+  ScanKeyEntryInitialize(key, 0, static_cast<AttrNumber>(place + 1), strategy, type,
+                         index_->rd_indcollation[place], get_opcode(comparison),
+                         value_from(place, text));
+}
+
 // The index takes a comparison of several columns as a key that points to one for each.
 void PieceKey::set_bound(ScanKey key, StrategyNumber strategy, const List* values) const {
   if (list_length(values) != width()) {
     refuse_request("an end of a piece needs a value for each column of the key");
   }
+  if (width() == 1) return set_comparison(key, 0, strategy, linitial(values));
   const auto members = temporary_array<ScanKeyData>(static_cast<size_t>(width()));
   for (int place = 0; place < width(); ++place) {
-    Oid input = InvalidOid;
-    Oid parameter = InvalidOid;
-    getTypeInputInfo(type_at(place), &input, &parameter);
-    const Datum value =
-        OidInputFunctionCall(input, static_cast<char*>(list_nth(values, place)), parameter, -1);
-    const Oid family = index_->rd_opfamily[place];
     const Oid type = index_->rd_opcintype[place];
-    const bool is_alone = width() == 1;
-    const Oid function =
-        is_alone ? get_opcode(get_opfamily_member(family, type, type, static_cast<int16>(strategy)))
-                 : get_opfamily_proc(family, type, type, BTORDER_PROC);
-    const int flags = is_alone ? 0 : SK_ROW_MEMBER | (place == width() - 1 ? SK_ROW_END : 0);
-    ScanKeyEntryInitialize(is_alone ? key : &members[static_cast<size_t>(place)], flags,
+    ScanKeyEntryInitialize(&members[static_cast<size_t>(place)],
+                           SK_ROW_MEMBER | (place == width() - 1 ? SK_ROW_END : 0),
                            static_cast<AttrNumber>(place + 1), strategy, type,
-                           index_->rd_indcollation[place], function, value);
+                           index_->rd_indcollation[place],
+                           get_opfamily_proc(index_->rd_opfamily[place], type, type, BTORDER_PROC),
+                           value_from(place, list_nth(values, place)));
   }
-  if (width() == 1) return;
   *key = {.sk_flags = SK_ROW_HEADER,
           .sk_attno = 1,
           .sk_strategy = strategy,
@@ -204,8 +249,12 @@ void PieceKey::set_bound(ScanKey key, StrategyNumber strategy, const List* value
 
 IndexScanDesc PieceKey::begin_scan(Relation table, Snapshot snapshot,
                                    const PieceRequest& request) const {
-  std::array<ScanKeyData, 2> keys{};
+  std::array<ScanKeyData, INDEX_MAX_KEYS> keys{};
   size_t count = 0;
+  for (int place = 0; request.columns != NIL && place < width(); ++place) {
+    set_comparison(&keys[count++], place, BTEqualStrategyNumber,
+                   value_given_for(name_at(place), request));
+  }
   if (request.start != NIL) {
     set_bound(&keys[count++],
               request.includes_start ? BTGreaterEqualStrategyNumber : BTGreaterStrategyNumber,

@@ -26,6 +26,10 @@ struct PieceRequest {
   bool includes_start = false;
   List* end = NIL;
   bool waits_for_writers = true;
+
+  // To ask for one row: the names of its key's columns, and their values as text.
+  List* columns = NIL;
+  List* values = NIL;
 };
 
 // Whether the table is so small that it need not be cut.
@@ -37,6 +41,10 @@ class PieceKey {
  public:
   // Gives null if there is none. The table must be locked.
   static PieceKey* find(Relation table, const Plan& plan, const Options& options);
+
+  // For a request for one row, which any key that is sent as it is can serve. Otherwise it raises
+  // an error.
+  static PieceKey* find_for_one_row(Relation table, const Plan& plan);
 
   explicit PieceKey(Relation index) : index_(index) {}
   void close() { index_close(index_, AccessShareLock); }
@@ -58,6 +66,8 @@ class PieceKey {
   const char* name_at(int place) const;
   Oid type_at(int place) const;
   bool is_ordered_plainly(int place, const Options& options) const;
+  Datum value_from(int place, const void* text) const;
+  void set_comparison(ScanKey key, int place, StrategyNumber strategy, const void* text) const;
   void set_bound(ScanKey key, StrategyNumber strategy, const List* values) const;
 
   Relation index_;

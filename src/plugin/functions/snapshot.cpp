@@ -83,6 +83,14 @@ class SnapshotScan {
   void choose_key(const Options& options) {
     Relation table = view_.relations().front();
     parts_left_ = parts_left_.first(1);
+    if (piece_->columns != NIL) {
+      if (is_partitioned(table)) {
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("a row must be asked of its partition"));
+      }
+      key_ = PieceKey::find_for_one_row(table, *parts_left_.front().plan);
+      return;
+    }
     if (piece_->key == nullptr && fits_in_piece(table, *piece_)) return;
     if (!is_partitioned(table)) key_ = PieceKey::find(table, *parts_left_.front().plan, options);
     if (piece_->key == nullptr || (key_ != nullptr && strcmp(piece_->key, key_->name()) == 0))
@@ -101,7 +109,7 @@ class SnapshotScan {
     if (plan.sent_as != plan.relation && print_condition(plan, pipeline_.writers())) {
       out.put(R"(,"has_fixed_range":true)");
     }
-    if (key_ != nullptr) key_->put_description(out);
+    if (key_ != nullptr && piece_->columns == NIL) key_->put_description(out);
     out.put('}');
     results_.close_and_flush();
   }

@@ -71,6 +71,16 @@ RowIdentity identity_of_rows(const Plan& plan, const IdentitySources& tables, co
   return {Identity::kKey, {sorted.begin(), std::unique(sorted.begin(), sorted.end())}};
 }
 
+RowKey row_key_of(const Plan& plan, Relation described, const Keys& keys) {
+  const auto sent = [&](Key key, bool is_deferrable) {
+    const auto columns = sent_columns(plan, described, key);
+    return RowKey{columns, is_deferrable && !columns.empty()};
+  };
+  if (!keys.identity.empty()) return sent(keys.identity, false);
+  if (!keys.primary.empty()) return sent(keys.primary, keys.primary_is_deferrable);
+  return sent(keys.unique, keys.unique_is_deferrable);
+}
+
 }  // namespace
 
 TableIdentity decide_identity(const Plan& plan, const IdentitySources& tables,
@@ -82,7 +92,8 @@ TableIdentity decide_identity(const Plan& plan, const IdentitySources& tables,
 
   TableIdentity identity{.of_rows = identity_of_rows(plan, tables, keys, arena),
                          .declared = replica_identity_of(tables.described),
-                         .key = sent_columns(plan, tables.described, keys.identity)};
+                         .key = sent_columns(plan, tables.described, keys.identity),
+                         .row_key = row_key_of(plan, tables.described, keys)};
   identity.of_rows.primary_key =
       arena.copy_array(sent_columns(plan, tables.described, keys.primary));
   identity.of_rows.primary_key_is_deferrable = keys.primary_is_deferrable;

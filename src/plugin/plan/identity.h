@@ -20,6 +20,7 @@ struct TableIdentity {
   ReplicaIdentity declared = ReplicaIdentity::kNothing;
   std::span<const ColumnIndex> key;
   std::span<const ColumnIndex> primary_key;
+  RowKey row_key;
 };
 
 // The tables of one partition tree that have a part in it.

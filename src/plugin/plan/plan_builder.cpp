@@ -147,6 +147,7 @@ class PlanBuilder {
     table.identity = identity.declared;
     table.key = identity.key;
     table.primary_key = identity.primary_key;
+    if (tools_.options.include_row_key) table.row_key = identity.row_key;
     return table;
   }
 

@@ -1,6 +1,7 @@
 #include "plugin/server/catalog.h"
 
 #include "plugin/server/memory.h"
+#include "plugin/server/versions.h"
 
 extern "C" {
 #include "catalog/pg_inherits.h"
@@ -227,6 +228,27 @@ ReplicaIdentity replica_identity_of(Relation relation) {
   }
 }
 
+// A materialized view can have no NOT NULL, so there any columns will do. Among several indexes,
+// the choice goes by their columns, since REINDEX can give an index another OID.
+static void consider_as_unique_key(Relation relation, HeapTuple row, Keys& keys) {
+  const auto& index = fields_of<FormData_pg_index>(row);
+  const auto columns = copy_columns(index.indkey, index.indnkeyatts);
+  const auto is_required = [&](AttrNumber column) {
+    if (column <= 0) return false;
+    return relation->rd_rel->relkind == RELKIND_MATVIEW ||
+           is_never_null(relation, TupleDescAttr(RelationGetDescr(relation), column - 1));
+  };
+  if (!heap_attisnull(row, Anum_pg_index_indpred, nullptr)) return;
+  if (!std::ranges::all_of(columns, is_required)) return;
+  const bool is_deferrable = !index.indimmediate;
+  const bool is_better = is_deferrable == keys.unique_is_deferrable
+                             ? std::ranges::lexicographical_compare(columns, keys.unique)
+                             : !is_deferrable;
+  if (!keys.unique.empty() && !is_better) return;
+  keys.unique = columns;
+  keys.unique_is_deferrable = is_deferrable;
+}
+
 // The relation cache would open, and lock, every index of the table to say the same.
 Keys read_keys(Relation relation) {
   const char identity = relation->rd_rel->relreplident;
@@ -242,6 +264,8 @@ Keys read_keys(Relation relation) {
     if (index.indisprimary) {
       keys.primary = copy_columns(index.indkey, index.indnkeyatts);
       keys.primary_is_deferrable = !index.indimmediate;
+    } else {
+      consider_as_unique_key(relation, row, keys);
     }
     const bool chosen = identity == REPLICA_IDENTITY_DEFAULT
                             ? index.indisprimary

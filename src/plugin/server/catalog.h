@@ -68,6 +68,8 @@ struct Keys {
   std::span<const AttrNumber> identity;
   std::span<const AttrNumber> primary;
   bool primary_is_deferrable = false;
+  std::span<const AttrNumber> unique;  // of an index that could be a primary key
+  bool unique_is_deferrable = false;
   std::span<const Oid> unfinished;  // the unique indexes that are not valid yet
 };
 Keys read_keys(Relation relation);

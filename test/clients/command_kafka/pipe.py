@@ -1,5 +1,6 @@
 """The command from a database to Kafka, and what an operator can do to its topics."""
 
+import collections
 import shlex
 import subprocess
 
@@ -14,6 +15,7 @@ from confluent_kafka.admin import (
 from broker import PARTITIONS
 from programs import java
 from support.command import Running, wal2json
+from support.event_consumers import keyed_consumers, rows_by_count, source_rows
 from support.wait import PATIENCE, wait_until
 from topics import Topics
 
@@ -97,6 +99,18 @@ class Pipe(Topics):
 
     def assert_equal(self, **options):
         assert self.rebuild(self.db.session, options=options).differences() == []
+
+    def assert_consumers_equal(self, format, counts=False):
+        """In Debezium's formats. With `counts`, also a consumer that takes back each `before`."""
+        messages, expected = self.read(), source_rows(self.db, format)
+        for rows in keyed_consumers(messages):
+            assert rows == expected
+        assert not counts or rows_by_count(message.record for message in messages) == expected
+
+    def operations(self, topic="public.t"):
+        """How many of each of Debezium's there are."""
+        events = [event_in(each) for each in self.read() if each.record and each.topic == topic]
+        return collections.Counter(event["op"] for event in events)
 
     def owns(self, topic):
         return topic == self.state_topic or topic.startswith(f"{self.prefix}.")

@@ -8,7 +8,7 @@ import struct
 import threading
 import time
 
-PRODUCE, CREATE_TOPICS, END_TRANSACTION = 0, 19, 26
+PRODUCE, FETCH, CREATE_TOPICS, END_TRANSACTION = 0, 1, 19, 26
 NOT_LEADER_OR_FOLLOWER, NOT_ENOUGH_REPLICAS = 6, 19
 
 
@@ -63,6 +63,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.refuse = lambda topic, earlier: None
         self.delay = 0
         self._slow_from = None
+        self._unreadable = None
         self.requests = collections.Counter()  # by kind
         self.batches = collections.Counter()  # by topic and partition
         self.refusals = 0
@@ -79,9 +80,20 @@ class Proxy(socketserver.ThreadingTCPServer):
         yield
         self._slow_from, self.delay = None, 0
 
+    @contextlib.contextmanager
+    def without_fetches_of(self, topic):
+        """They wait until the end."""
+        self._unreadable = topic.encode()
+        try:
+            yield
+        finally:
+            self._unreadable = None
+
     def own_answer(self, request):
         kind = int.from_bytes(request[:2], "big")
         self.requests[kind] += 1
+        while kind == FETCH and (topic := self._unreadable) and topic in request:
+            time.sleep(0.01)
         if kind != PRODUCE:
             return None
         if (row := self._slow_from) and row in request:

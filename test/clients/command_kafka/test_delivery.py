@@ -7,7 +7,7 @@ from pipe import FORMATS, PERMANENT, TRANSIENT, USAGE
 from proxy import NOT_ENOUGH_REPLICAS, NOT_LEADER_OR_FOLLOWER
 from soak.command import STORIES, Story
 from support.chance import EFFORT, Chance
-from topics import Topics
+from topics import DebeziumTopics, Topics
 
 ONE_BY_ONE = "-X", "batch.num.messages=1"
 
@@ -125,6 +125,18 @@ def test_each_change_is_there_once_after_kills(db, broker):
     counts = Story(db, chance, STORIES["changing_options"], topics, slow_faults).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0
+
+
+@pytest.mark.parametrize(
+    ("format", "story"), [("debezium", "roots"), ("debezium-plain", "changing_options")]
+)
+def test_consumers_of_debeziums_events_end_equal_after_kills(db, broker, format, story):
+    topics = DebeziumTopics(broker, db.name, format)
+    topics.faults = []  # the test above kills the broker, which takes long
+    counts = Story(db, Chance(format), STORIES[story], topics, [Story.reader_killed_in_a_copy]).run(
+        EFFORT
+    )
+    assert all(counts[operation] > 0 for operation in "rcd")
 
 
 @pytest.mark.parametrize("format", FORMATS)

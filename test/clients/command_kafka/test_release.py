@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipe import FORMATS, PERMANENT, SLOWLY, event_in, new_row_in
+from pipe import FORMATS, SLOWLY
 from support.command import released_program
 
 
@@ -38,7 +38,6 @@ def test_a_transaction_that_is_stored_in_part_goes_on(pipe, proxy, format):
 
 def test_only_the_copy_that_was_cut_short_starts_over(db, pipe, proxy, format):
     count = 1500
-    pipe.create_topic(pipe.topic, partitions=1)  # as a truncate of Debezium's needs
     db.run("ALTER TABLE t RENAME TO done; INSERT INTO done VALUES (1)")
     db.run("CREATE TABLE t (id int PRIMARY KEY, body text)")
     pipe.insert(1, count, width=2000)
@@ -48,17 +47,23 @@ def test_only_the_copy_that_was_cut_short_starts_over(db, pipe, proxy, format):
     assert "done: 1 row" in run.messages
     pipe.insert(count + 1, count + 1)
     db.run("INSERT INTO done VALUES (2)")
-    if format == "3":
-        pipe.run()
-        pipe.assert_equal()
-    else:
-        assert "Add --truncates" in pipe.run(status=PERMANENT)
-        pipe.run("--truncates")
-        events = [message for message in pipe.read() if message.topic == "public.t"]
-        truncate = [event_in(event)["op"] for event in events].index("t")
-        ids = [new_row_in(event)["id"] for event in events[truncate + 1 :]]
-        assert sorted(ids) == [*range(1, count + 2)]
+    pipe.run()
+    pipe.assert_equal() if format == "3" else pipe.assert_consumers_equal(format, counts=True)
     assert pipe.ids("public.done") == [1, 2]
+
+
+@pytest.mark.parametrize("format", FORMATS[1:])
+def test_rows_that_the_release_sent_wrongly_are_put_right(db, pipe, format):
+    pipe.always.append(f"--format={format}")
+    db.run("CREATE TABLE u (id int NOT NULL UNIQUE); ALTER TABLE u REPLICA IDENTITY FULL")
+    db.run("INSERT INTO u VALUES (1), (2); ALTER TABLE t REPLICA IDENTITY FULL")
+    pipe.insert(1, 9)
+    pipe.run(program=released_program())
+    db.run("ALTER TABLE t ADD n int DEFAULT 7")
+    pipe.run(program=released_program())
+    db.run("UPDATE t SET body = 'new' WHERE id < 3; DELETE FROM u WHERE id = 1")
+    pipe.run()
+    pipe.assert_consumers_equal(format, counts=True)
 
 
 @pytest.mark.parametrize("has_been_upgraded", [False, True])

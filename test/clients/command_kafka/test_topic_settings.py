@@ -60,7 +60,7 @@ def test_a_topic_that_is_compacted_later_is_refused_even_if_it_is_quiet(pipe):
 
 def test_debeziums_topics_may_be_compacted_while_each_event_has_a_key(db, pipe):
     pipe.always += ["--format=debezium-plain", "--truncates"]
-    pipe.create_topic(pipe.topic, settings=COMPACTED)
+    pipe.create_topic(pipe.topic, partitions=1, settings=COMPACTED)
     pipe.insert(1, 9)
     pipe.run()
     db.run("TRUNCATE t")

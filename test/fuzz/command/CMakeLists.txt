@@ -25,7 +25,8 @@ set(parts app/config.cpp base/*.cpp destinations/log/files.cpp destinations/log/
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/command/)
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${parts})
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(parser_libraries REQUIRED IMPORTED_TARGET fmt libxxhash simdjson tomlplusplus)
+pkg_check_modules(parser_libraries REQUIRED IMPORTED_TARGET fmt libxxhash simdjson sqlite3
+                  tomlplusplus)
 add_library(command_parsers STATIC ${parts})
 compile_by_folder(command_parsers)
 target_include_directories(command_parsers PUBLIC ${PROJECT_SOURCE_DIR}/src)

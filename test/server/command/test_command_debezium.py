@@ -1,21 +1,23 @@
 """Debezium's formats with no JVM. test/clients compares them with Debezium itself."""
 
 import base64
+import contextlib
 import json
 from decimal import Decimal
 
+import psycopg2
 import pytest
 
 from support.chance import EFFORT
 from support.cluster import server_major
 from support.command import records_in, wal2json
+from support.event_consumers import UNAVAILABLE, rows_by_count, source_rows
+from support.hash_key import set_hash_key
 from support.stream import flush_wal
 from support.workload import values
 from support.workload.transactions import Workload
 
 pytestmark = pytest.mark.usefixtures("command")
-
-UNAVAILABLE = "__debezium_unavailable_value"
 
 
 class Stream:
@@ -71,7 +73,7 @@ def fits(schema, value):
 def test_every_event_of_a_random_workload_fits_its_schema(db, stream, chance):
     stream.format = "debezium"
     Workload(db, chance).run(40 * EFFORT)
-    events = stream("--truncates") + stream("--truncates", "--snapshot")
+    events = stream() + stream("--snapshot")
     assert {event["payload"]["op"] for event in events} >= set("rcud")
     for event in events:
         assert fits(event["schema"], event["payload"]), event
@@ -95,7 +97,7 @@ def test_changes_and_their_source(db, stream):
     assert stream.changes() == [
         ("u", None, {"id": 1, "n": 6, "body": UNAVAILABLE}),
         ("d", {"id": 1, "n": 0, "body": None}, None),
-        ("c", None, {"id": 2, "n": 6, "body": UNAVAILABLE}),
+        ("c", None, {"id": 2, "n": 6, "body": UNAVAILABLE}),  # the row is gone by now
         ("d", {"id": 2, "n": 6, "body": body}, None),
     ]
 
@@ -115,12 +117,6 @@ def type_name(schema):
 def test_values_that_debezium_loses(db, stream):
     stream.format = "debezium"
     cases = [
-        ("int[]", "{{1,2},{3,NULL}}", "int32[][]", [[1, 2], [3, None]]),
-        ("json[]", '[0:0][1:2]={{"[1]",NULL}}', "string[][]", [["[1]", None]]),
-        ("numeric(5, 2)", "NaN", "string", "NaN"),
-        ("numeric[]", "{1.50,NaN}", "string[]", ["1.50", "NaN"]),
-        ("timestamp", "294276-01-01", "string", "294276-01-01T00:00:00"),
-        ("interval", "300000 years", "string", "P300000Y"),
         ("interval", "1000 years 0.000001 s", "int64", 31_557_600_000_000_001),
         ("timetz", "00:00-00:44:30", "string", "00:44:30Z"),
         ("pair", "(1,x)", "string", '{"a":1,"b":"x"}'),
@@ -139,6 +135,198 @@ def test_values_that_debezium_loses(db, stream):
     [event] = stream()
     fields, row = event["schema"]["fields"][1]["fields"], event["payload"]["after"]
     assert [(type_name(field), row[field["field"]]) for field in fields] == [c[2:] for c in cases]
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "odd", "sent"),
+    [
+        ("int[]", "{1}", "{{1,2},{3,NULL}}", [1, 2, 3, None]),
+        ("json[]", "{1}", '[0:0][1:2]={{"[1]",NULL}}', ["[1]", None]),
+        ("numeric(5, 2)", "1", "NaN", None),
+        ("numeric(5, 2) NOT NULL", "1", "NaN", "AA=="),
+        ("numeric(5, 2)[]", "{1}", "{0.01,NaN}", ["AQ==", None]),
+        ("numeric", "1", "NaN", None),
+        ("timestamp", "2026-01-01", "294276-01-01", None),
+        ("interval", "1 day", "300000 years", None),
+    ],
+)
+def test_a_value_that_does_not_fit_leaves_the_type_alone(db, stream, kind, usual, odd, sent):
+    stream.format = "debezium"
+    db.run(f"CREATE TABLE t (v {kind}); INSERT INTO t VALUES (%s), (%s)", usual, odd)
+    first, second = stream()
+    assert first["schema"] == second["schema"]
+    assert second["payload"]["after"] == {"v": sent}
+    assert stream.messages.count('column "v" of table "public"."t" has values') == 1
+
+
+LARGE_VALUES = {
+    "numeric": "repeat('123456789', 900)::numeric",
+    "numeric[]": "array_fill(1.5, '{900}')",
+    "float8[]": "array_fill(1.5::float8, '{900}')",
+    "bool[]": "array_fill(true, '{9000}')",
+    "date[]": "array_fill(date '2026-01-01', '{900}')",
+    "bit varying": "repeat('10', 40000)::varbit",
+    "path": "('[' || repeat('(1,2),', 900) || '(3,4)]')::path",
+}
+
+
+def with_large_values(db, values, key="id int PRIMARY KEY DEFAULT 1"):
+    db.run(f"CREATE TABLE t ({key}, n int)")
+    for number, kind in enumerate(values):
+        db.run(f"ALTER TABLE t ADD c{number} {kind}, ALTER c{number} SET STORAGE EXTERNAL")
+    columns = ", ".join(f"c{number}" for number in range(len(values)))
+    db.run(f"INSERT INTO t ({columns}) VALUES ({', '.join(values.values())})")
+
+
+def test_an_unchanged_value_with_no_placeholder_is_read_from_its_row(db, stream):
+    stream.format = "debezium"
+    with_large_values(db, LARGE_VALUES)
+    db.run("UPDATE t SET n = 1")
+    insert, update = stream()
+    assert update["schema"] == insert["schema"]
+    assert update["payload"]["after"] == insert["payload"]["after"] | {"n": 1}
+
+    db.run("UPDATE t SET n = 2; DELETE FROM t")
+    update, _ = stream()
+    assert update["schema"] == insert["schema"]
+    assert fits(update["schema"], update["payload"])
+    assert "stale" not in stream.messages
+
+
+@pytest.mark.parametrize(
+    ("key", "new_key"),
+    [
+        ("id int PRIMARY KEY DEFAULT 1", "2"),
+        ("id text PRIMARY KEY DEFAULT 'a'", "'it''s \"é\"'"),
+        ("id timestamptz DEFAULT now(), b bytea DEFAULT 'x', PRIMARY KEY (b, id)", "'epoch'"),
+    ],
+)
+def test_a_row_takes_its_large_values_to_a_new_key(db, stream, key, new_key):
+    long = "repeat('x', 9000)"
+    with_large_values(db, {"text": long, "json": f"""(E'[\\n"' || {long} || '"]')::json"""}, key)
+    db.run(f"UPDATE t SET id = {new_key}")
+    (_, _, old), _, (_, _, new) = stream.changes()
+    assert new == old | {"id": new["id"]} != old
+
+
+def test_a_value_that_is_read_from_its_row_is_hashed_and_filtered_as_ever(db, stream):
+    with_large_values(db, {"text": "repeat('x', 9000)", "varchar": "repeat('secret', 900)"})
+    set_hash_key(db)
+    db.run("UPDATE t SET id = 2")
+    flags = "-ohash-columns=public.t.c0", "-ofilter-columns=public.t.c1"
+    (_, _, old), _, (_, _, new) = stream.changes(*flags)
+    assert new == old | {"id": 2}
+    assert list(new) == ["id", "n", "c0"]
+    assert "xxx" not in new["c0"]
+
+
+def test_a_table_whose_row_cannot_be_read_is_copied_again(db, stream):
+    with_large_values(db, {"text": "repeat('x', 9000)"}, "id money PRIMARY KEY DEFAULT 1")
+    stream("--snapshot")
+    db.run("UPDATE t SET id = 2")
+    assert rows_by_count(stream("--snapshot")) == source_rows(db, stream.format)
+    assert "is stale (unchanged)" in stream.messages
+
+
+@pytest.mark.parametrize("format", ["debezium", "debezium-plain"])
+@pytest.mark.parametrize(
+    ("change", "is_copied"),
+    [
+        ("ADD n int DEFAULT 7", True),
+        ("RENAME v TO w", True),
+        ("DROP v, ADD v text", True),
+        ("RENAME TO u", True),
+        ("ADD n int", False),
+        ("ALTER v TYPE text, ALTER v SET DEFAULT 'x', ALTER v SET NOT NULL", False),
+        ("ADD n int DEFAULT 7, ALTER id TYPE bigint", False),
+    ],
+)
+def test_rows_are_sent_again_only_if_they_have_changed(db, stream, format, change, is_copied):
+    stream.format = format
+    db.run("CREATE TABLE t (id int PRIMARY KEY, v varchar(9)); INSERT INTO t VALUES (1, 'a')")
+    events = stream("--snapshot")
+    db.run(f"ALTER TABLE t {change}")
+    assert rows_by_count(events + stream("--snapshot")) == source_rows(db, format)
+    assert ("copied" in stream.messages) == is_copied
+
+
+def test_random_changes_under_a_deferrable_key_never_put_two_rows_under_one(db, stream, chance):
+    db.run("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int)")
+    db.run("ALTER TABLE t REPLICA IDENTITY FULL; CREATE TABLE other (id int PRIMARY KEY)")
+    for _ in range(40 * EFFORT):
+        db.run("BEGIN")
+        for _ in range(chance.randint(1, 6)):
+            id, n = chance.randrange(6), chance.randrange(3)
+            db.run(
+                chance.pick(
+                    *[f"INSERT INTO t VALUES ({id}, {n})"] * 3,
+                    f"UPDATE t SET id = (id + 1) % 6 WHERE n <> {n}",
+                    f"UPDATE t SET n = {n} WHERE id = {id}",
+                    f"DELETE FROM t WHERE id = {id} AND n = {n}",
+                    "TRUNCATE other",
+                )
+            )
+        db.run(
+            "DELETE FROM t WHERE ctid NOT IN (SELECT DISTINCT ON (id) ctid FROM t ORDER BY id, n)"
+        )
+        db.run("COMMIT")
+    rows = {}
+    for _, before, after in stream.changes("-oadd-tables=public.t,public.other"):
+        assert not before or rows.pop(before["id"]) == before
+        assert not after or rows.setdefault(after["id"], after) is after
+    assert sorted((id, row["n"]) for id, row in rows.items()) == db.run("TABLE t ORDER BY id")
+
+
+DEFAULTS = """
+    5; -5; 1.5; -1.5; 3000000000; 1e30; 1e400; true; NULL; 'NaN'::numeric; 'Infinity'::float8;
+    1.5::real; 'a'::text; 'it''s'::varchar; 'ab'::char(3); 'a(b)'::name; B'101'; '\\x01'::bytea;
+    '12.5'::money; date '9999-12-31'; date 'infinity'; date '0044-03-15 BC'; time '01:02:03.6';
+    timetz '01:02+03'; timestamp '2020-01-02 03:04:05.678901'; timestamp '294276-01-01';
+    timestamptz '2020-01-02 03:04+05'; interval '1 day 2 hours'; '{"a": 1}'::json;
+    '{"a": 1}'::jsonb; '<a/>'::xml; 'a'::mood; ARRAY[1];
+    '00000000-0000-0000-0000-000000000001'::uuid; '(1,2)'::point; '1'; '2020-01-02'; '01:02';
+    '{}'; now(); CURRENT_DATE; LOCALTIME; 1 + 1; (1.5)::int; 'a' || 'b'; md5('a')"""
+TYPES_WITH_DEFAULTS = """
+    smallint; int; bigint; real; float8; numeric; numeric(5, 2); money; oid; bool; text;
+    varchar(9); char(3); name; bytea; bit(1); bit(3); varbit; date; time; time(0); timetz;
+    timestamp; timestamp(0); timestamptz; timestamptz(3); interval; json; jsonb; xml; uuid; mood;
+    int[]; point; inet; tsvector"""
+
+
+@pytest.mark.parametrize("format", ["debezium", "debezium-plain"])
+def test_every_type_with_a_default_of_every_form(db, stream, format):
+    """A default in a schema fits its field. One that is no stand-in is what a row really gets."""
+    stream.format = format
+    db.run("CREATE TYPE mood AS ENUM ('a'); SET timezone = UTC")
+    defaults = DEFAULTS.split(";")
+    for number, kind in enumerate(TYPES_WITH_DEFAULTS.split(";")):
+        db.run(f"CREATE TABLE t{number} (id int PRIMARY KEY); INSERT INTO t{number} VALUES (1)")
+        for place, default in enumerate(defaults):
+            with contextlib.suppress(psycopg2.Error):
+                db.run(f"ALTER TABLE t{number} ADD c{place} {kind} DEFAULT {default}")
+        with contextlib.suppress(psycopg2.Error):
+            db.run(f"ALTER TABLE t{number} ADD required {kind} NOT NULL DEFAULT '1'")
+        db.run(f"INSERT INTO t{number} VALUES (2); DELETE FROM t{number} WHERE id = 2")
+    events = stream()
+    assert len(events) > 100
+    shown = 0
+    for event in events if format == "debezium" else []:
+        assert fits(event["schema"], event["payload"]), event
+        row = event["payload"]["after"] or {"id": None}
+        for field in event["schema"]["fields"][1]["fields"] if row["id"] == 2 else []:
+            if "default" not in field or field["field"] == "required":
+                continue
+            default = defaults[int(field["field"][1:])].strip()
+            is_computed = default in ("now()", "CURRENT_DATE", "LOCALTIME", "md5('a')")
+            assert fits(field, field["default"]), (default, field)
+            # As in Debezium, a constant is not padded to the column's length.
+            is_padded = isinstance(row[field["field"]], str) and row[field["field"]].endswith(" ")
+            assert is_computed or is_padded or field["default"] == row[field["field"]], (
+                default,
+                field,
+            )
+            shown += 1
+    assert shown > 100 or format != "debezium"
 
 
 def test_numbers_and_times_are_exact(db, stream, chance):
@@ -189,51 +377,32 @@ def test_messages(db, stream):
 
 def test_a_snapshot_marks_each_tables_ends(db, stream):
     db.run("CREATE TABLE t AS SELECT generate_series(1, 3) id; CREATE TABLE u AS SELECT 4 id")
-    events = stream("--snapshot", "--truncates", "--jobs=2")
+    events = stream("--snapshot", "--jobs=2")
     marks = {event["after"]["id"]: (event["op"], event["source"]["snapshot"]) for event in events}
     first, last = ("r", "first_in_data_collection"), ("r", "last_in_data_collection")
     assert (marks, len(events)) == ({1: first, 2: ("r", "true"), 3: last, 4: last}, 4)
 
 
 @pytest.mark.parametrize(
-    ("statement", "cause", "row"),
+    ("statement", "row"),
     [
-        ("ALTER TABLE t ALTER id TYPE bigint USING id + 1", "was rewritten", {"id": 2, "m": "a"}),
-        ("ALTER TYPE mood RENAME VALUE 'a' TO 'b'", "has to be copied again", {"id": 1, "m": "b"}),
+        ("ALTER TABLE t ALTER id TYPE bigint USING id + 1", {"id": 2, "m": "a"}),
+        ("ALTER TYPE mood RENAME VALUE 'a' TO 'b'", {"id": 1, "m": "b"}),
     ],
 )
-def test_rows_are_replaced_only_after_a_truncate(db, stream, statement, cause, row):
+def test_rows_are_replaced_after_a_truncate(db, stream, statement, row):
     db.run("""CREATE TYPE mood AS ENUM ('a'); CREATE TABLE t (id int PRIMARY KEY, m mood);
               INSERT INTO t VALUES (1, 'a')""")
     assert len(stream("--snapshot")) == 1
     db.run(statement)
-    for _ in range(2):
-        assert stream("--snapshot", status=1) == []
-        assert f'table "public"."t" {cause}' in stream.messages
-        assert "Add --truncates, or leave the table out" in stream.messages
-    assert stream.changes("--snapshot", "--truncates") == [("t", None, None), ("r", None, row)]
-
-
-def test_a_table_that_stops_it_can_be_left_out(db, stream):
-    db.run("CREATE TABLE t (id int); INSERT INTO t VALUES (1); CREATE TABLE empty (id int)")
-    assert len(stream()) == 1
-    db.run("ALTER TABLE empty ALTER id TYPE bigint")
-    db.run("ALTER TABLE t ALTER id TYPE bigint; INSERT INTO empty VALUES (2)")
-    assert stream(status=1) == []
-    assert stream.changes("-o", "filter-tables=public.t") == [("c", None, {"id": 2})]
+    assert stream.changes("--snapshot") == [("t", None, None), ("r", None, row)]
 
 
 @pytest.mark.parametrize("statement", ["TRUNCATE t, u", "DROP TABLE t, u"])
 def test_emptied_tables(db, stream, statement):
-    fill = "CREATE TABLE IF NOT EXISTS {0} (id int); INSERT INTO {0} VALUES (1);"
-    script = fill.format("t") + fill.format("u")
-    db.run(script)
+    db.run("CREATE TABLE t AS SELECT 1 id; CREATE TABLE u AS SELECT 1 id")
     db.run(statement)
-    assert [event["op"] for event in stream()] == ["c", "c"]
-    assert stream.messages.count("but consumers keep its rows") == 2
-    db.run(script)
-    db.run(statement)
-    events = [(event["op"], event["source"]["table"]) for event in stream("--truncates")]
+    events = [(event["op"], event["source"]["table"]) for event in stream()]
     assert sorted(events[2:]) == [("t", "t"), ("t", "u")]
 
 
@@ -241,7 +410,7 @@ def test_a_tree_under_its_root_is_replaced_whole(db, stream):
     db.run("""CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
               CREATE TABLE a PARTITION OF t FOR VALUES IN (1);
               CREATE TABLE b PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1), (2)""")
-    flags = "--snapshot", "--truncates", "-o", "partition-root"
+    flags = "--snapshot", "-o", "partition-root"
     assert [change[0] for change in stream.changes(*flags)] == ["r", "r"]
     db.run("TRUNCATE a")
     assert stream.changes(*flags) == [("t", None, None), ("r", None, {"id": 2})]
@@ -258,11 +427,16 @@ def test_a_copy_of_debeziums_slot_goes_on_where_it_stopped(db, stream):
     assert stream.changes() == [("c", None, {"id": 2})]
 
 
-def test_standard_output_truncates_before_each_copy(db, stream):
+def test_standard_output_truncates_before_each_copy_unless_its_slot_is_new(db, stream):
     db.run("CREATE TABLE t AS SELECT 1 id")
-    flags = "--format= Debezium-Plain", "--snapshot", "--truncates"
-    lines = wal2json(*stream.arguments, *flags).stdout.splitlines()
-    assert [json.loads(line)["op"] for line in lines] == ["t", "r"]
+
+    def operations(*more):
+        flags = "--format= Debezium-Plain", "--snapshot", "--create", "--until=now", *more
+        lines = wal2json("stream", "-d", db.dsn, *flags).stdout.splitlines()
+        return "".join(json.loads(line)["op"] for line in lines)
+
+    assert [operations("-Snew"), operations("-Snew")] == ["r", "tr"]
+    assert operations("-Sother", "--truncates") == "tr"
 
 
 @pytest.mark.parametrize(
@@ -288,13 +462,13 @@ def test_a_copy_follows_the_backlog_of_an_earlier_table_with_its_name(
     db, stream, last_words, event
 ):
     db.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
-    stream("--snapshot", "--truncates")
+    stream("--snapshot")
     db.run(last_words)
     db.run("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (3)")
-    assert stream.changes("--snapshot", "--truncates") == [
+    assert stream.changes("--snapshot") == [
         event,
         ("t", None, None),
         ("r", None, {"id": 3}),
     ]
     db.run("DROP TABLE t")
-    assert stream.changes("--snapshot", "--truncates") == [("t", None, None)]
+    assert stream.changes("--snapshot") == [("t", None, None)]

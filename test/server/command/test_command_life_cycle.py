@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.cluster import free_port
-from support.command import records_in, scrape, wal2json
+from support.command import scrape, wal2json
 from support.database import Database
 from support.pipe import PERMANENT, TREE, USAGE, Pipe
 from support.stream import flush_wal
@@ -150,19 +150,6 @@ def test_a_copy_that_fails_in_its_middle(db, pipe, version):
         assert pipe.tables() == {"a": [1, 2], "t": [1]}
     else:
         pipe.assert_equal(publication_names="p")
-
-
-def test_debezium_without_truncates_goes_on_beside_a_table_that_it_cannot_replace(weak):
-    db, flags = weak.db, ("--format=debezium-plain", "-ofilter-tables=public.u")
-    weak.copies(*flags)
-    db.run("CREATE TABLE v (id int PRIMARY KEY); INSERT INTO v VALUES (7)")
-    assert "left to the stream" in weak.run("--snapshot", *flags)
-    assert "--truncates" in subcommand(weak, "recopy", "t", status=PERMANENT).stderr
-    flags = *flags, "-ofilter-columns=public.t.body"
-    db.run("INSERT INTO t VALUES (2); INSERT INTO v VALUES (8)")
-    assert "Add --truncates" in weak.run("--snapshot", *flags, status=PERMANENT)
-    assert [event["after"]["id"] for event in records_in(weak.path)] == [1, 7, 2, 8]
-    assert weak.copies(*flags, "--truncates") == ["t"]
 
 
 def test_repeated_copies_back_off(db, pipe):

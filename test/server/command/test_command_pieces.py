@@ -83,7 +83,7 @@ def test_a_migration_in_the_middle_of_a_copy(db, pipe, changes):
 
 def test_no_change_follows_one_that_was_held_when_the_command_stopped(db, pipe):
     fill(db, 5)
-    flags = *ONLY_BIG, "--format=debezium-plain", "--truncates"
+    flags = *ONLY_BIG, "--format=debezium-plain"
     pipe.run(*flags)
     pipe.recopy("big")
     blocker = db.connect()
@@ -263,18 +263,16 @@ def writing(write, db, threads=1):
             writer.join()
 
 
-def random_statement(chance, format):
+def random_statement(chance):
     one, other = chance.randint(-50, 900), chance.randint(-50, 900)
     if chance.one_in(400):
         return f"TRUNCATE big; {FILL.format(600)}"
     if chance.one_in(150):
         return f"ALTER TABLE big ADD c{chance.randint(0, 10**9)} int"
-    # Debezium's own events for a change of key lack a value that is unchanged.
-    keep_value = ", body = body || ''" if format == "debezium-plain" else ""
     return chance.pick(
         f"UPDATE big SET n = n + 1 WHERE id BETWEEN {one} AND {one + 20}",
-        f"UPDATE big SET id = {other}{keep_value} WHERE id = {one}",
-        f"UPDATE big SET id = {other}{keep_value} WHERE id = {one // 5 * 5}",
+        f"UPDATE big SET id = {other} WHERE id = {one}",
+        f"UPDATE big SET id = {other} WHERE id = {one // 5 * 5}",
         f"DELETE FROM big WHERE id = {one}",
         f"INSERT INTO big VALUES ({one}, 0, repeat('y', {chance.pick(1, 2100)}))",
     )
@@ -285,13 +283,13 @@ def test_a_copy_is_exact_under_random_writes_and_kills(db, pipe, chance, format)
     fill(db, 600)
     db.run(f"ALTER DATABASE {db.name} SET deadlock_timeout = '20ms'")
     db.run("SELECT pg_create_logical_replication_slot('s', 'wal2json')")
-    flags = *ONLY_BIG, f"--format={format}", *["--truncates"] * (format == "debezium-plain")
+    flags = *ONLY_BIG, f"--format={format}"
     table = StrictTable("big", format)
 
     def write(session):
         session.run("BEGIN")
         for _ in range(chance.randint(1, 3)):
-            session.run(random_statement(chance, format))
+            session.run(random_statement(chance))
             time.sleep(chance.random() / 300)
         session.run("COMMIT")
 

@@ -374,6 +374,30 @@ def debezium_lines(slot, format_, program=None):
     return [SOURCE_OF_COPY.sub("", line) if '"txId":null' in line else line for line in lines]
 
 
+def with_types_of(released, line):
+    """The release gave a field another type for a value that did not fit. Puts those back."""
+    if line == released or not line.startswith('{"schema"'):
+        return line
+    old, new = (json.loads(re.sub(r"(?<=[{,]),|,(?=})", "", text)) for text in (released, line))
+    for place, row in enumerate(["before", "after"]):
+        fields = [event["schema"]["fields"][place].get("fields", []) for event in (old, new)]
+        for theirs, ours in zip(*fields, strict=True):
+            if theirs != ours and re.search("string|items.*items", json.dumps(theirs)):
+                ours.clear()
+                ours.update(theirs)
+                new["payload"][row][ours["field"]] = old["payload"][row][ours["field"]]
+    return released if old == new else line
+
+
+def with_corrections_undone(released, lines):
+    """A renamed table now gets a truncate under its old name, which has no place in the WAL."""
+    released, lines = (
+        [line for line in each if not re.search(r'"txId":\d+,"lsn":null.*"op":"t"', line)]
+        for each in (released, lines)
+    )
+    return [*map(with_types_of, released, lines), *lines[len(released) :]], released
+
+
 @pytest.mark.parametrize("format_", ["debezium", "debezium-plain"])
 def test_debeziums_events(upgrade, command, released_command, chance, format_):
     """The command may be upgraded after the plugin."""
@@ -384,4 +408,6 @@ def test_debeziums_events(upgrade, command, released_command, chance, format_):
 
     upgrade.finish()
     assert_same(debezium_lines(slot, format_, released_command), released, "the released command")
-    assert_same(debezium_lines(slot, format_), released, "today's command")
+    assert_same(
+        *with_corrections_undone(released, debezium_lines(slot, format_)), "today's command"
+    )

@@ -5,21 +5,21 @@
 namespace wal2json::command {
 namespace {
 
-Abilities abilities_of(const Sink::Traits& sink, const Format& format, const Context& context) {
+Abilities abilities_of(const Sink::Traits& sink, const Format& format) {
   return {.keeps_history = true,
-          .can_truncate = format.is_verbatim || context.sends_truncates,
           .commits_checkpoint = sink.outlives_process,
           .commits_in_parts = sink.has_topics,
           .fences_writers = sink.has_topics,
           .has_copy_markers = format.is_verbatim && format.version >= 3,
           .truncates_together = format.is_verbatim && !sink.has_topics,
-          .places_by_name_and_key = sink.has_topics};
+          .places_by_name_and_key = sink.has_topics || !format.is_verbatim,
+          .needs_unique_keys = !format.is_verbatim};
 }
 
 class Log final : public Destination {
  public:
   Log(std::unique_ptr<Sink> sink, const Format& format, Context context)
-      : Destination(abilities_of(sink->traits, format, context)),
+      : Destination(abilities_of(sink->traits, format)),
         sink_(std::move(sink)),
         format_(format),
         context_(std::move(context)) {}
@@ -27,6 +27,7 @@ class Log final : public Destination {
   Entries peek() override { return sink_->peek(); }
 
   Entries recover() override {
+    encoding_.reset();
     context_.stored = sink_->recover();
     context_.changes.clear();
     encoding_ = format_.make_encoding(*sink_, context_);
@@ -50,7 +51,6 @@ class Log final : public Destination {
       if (tracked.sent_name.empty()) continue;
       Table table = Table::named(tracked.sent_name);
       if (!topics.contains(sink_->name_of_topic(encoding_->topic_of(table)))) continue;
-      encoding_->forget_rows(table);
       lost[oid] = fmt::format("the topic of table {} was deleted", table.label());
     }
     if (lost.size() < topics.size()) {
@@ -67,6 +67,18 @@ class Log final : public Destination {
   void show_presence() override { sink_->show_presence(); }
   std::optional<Error> refusal_of_copy(const Table& table) override {
     return encoding_->refusal_of_copy(table);
+  }
+
+  bool prepare_copy(const Table& table, bool has_begun) override {
+    return encoding_->prepare_copy(table, has_begun);
+  }
+  bool has_work() const override { return encoding_->has_work(); }
+  void work() override { encoding_->work(); }
+  std::vector<Finding> take_findings() override { return encoding_->take_findings(); }
+
+  void note_start(const Start& start) override {
+    context_.is_slot_new |= start.is_slot_new;
+    context_.takes_snapshots = start.takes_snapshots;
   }
 
   void flush() override {

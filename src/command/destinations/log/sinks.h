@@ -23,7 +23,8 @@ struct KafkaSettings {
   std::string brokers;
   std::string prefix;
   std::vector<std::pair<std::string, std::string>> properties;
-  bool allows_compaction = false;  // each key's latest event is all that the format needs
+  bool allows_compaction = false;    // each key's latest event is all that the format needs
+  bool needs_one_partition = false;  // for each table, whose events must all have one order
 
   bool operator==(const KafkaSettings&) const = default;
 };

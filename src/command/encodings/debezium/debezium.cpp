@@ -5,43 +5,70 @@
 #include <utility>
 
 #include "command/base/process.h"
-#include "command/encodings/debezium/events.h"
+#include "command/encodings/debezium/discards.h"
 
 namespace wal2json::command::debezium {
 namespace {
 
-Error cannot_replace_rows(Error::Kind kind, const Table& table, std::string_view why,
-                          const Sink& sink) {
-  return {
-      kind,
-      fmt::format(
-          "table {} {}, and only a truncate can make Debezium's consumers discard its earlier rows",
-          table.label(), why),
-      fmt::format("Add --truncates, or leave the table out with -o filter-tables, or start over: "
-                  "{}, drop the slot, and use --create --snapshot.",
-                  sink.how_to_empty())};
+// Whether the rows that were written under the earlier layout would be written alike today.
+bool still_fits(const Layout& earlier, const Layout& today, const TableSchema& schema) {
+  const auto is_alike_in_old_rows = [&](const Column& column) {
+    return earlier.fields.contains(column.position) || !column.has_missing_value;
+  };
+  return earlier.table == today.table && earlier.key_schema == today.key_schema &&
+         std::ranges::includes(today.fields, earlier.fields) &&
+         std::ranges::all_of(schema.columns, is_alike_in_old_rows);
 }
 
 class Debezium final : public Encoding {
  public:
   Debezium(Sink& sink, Context& context, Style style)
-      : sink_(sink), context_(context), topics_(context), events_(sink, context, topics_, style) {}
+      : sink_(sink),
+        context_(context),
+        topics_(sink, context),
+        events_(sink, context, topics_, style),
+        discards_(sink, context, topics_, events_, style) {
+    for (auto& [table, topic] : topics_.all()) {
+      if (topic.is_outdated) outdated_.insert(table);
+    }
+  }
 
   Destination::Written encode(const Change& change) override {
+    written_ = Destination::Written::kAll;
     if (change.from == Change::From::kCopy) {
       encode_copied(change);
+    } else if (change.kind == Change::Kind::kSchema) {
+      note_schema(*change.table);
     } else if (change.from != Change::From::kLate) {
       encode_streamed(change);
     } else if (change.is_row()) {
       const auto source = SourceInfo::of_transaction(context_, {.line = change.begin}, {});
-      events_.write_row(change, {source, change.lsn()}, false);
+      write_row(change, {source, change.lsn()}, false);
     }
-    return Destination::Written::kAll;
+    return written_;
   }
 
   std::optional<Error> refusal_of_copy(const Table& table) override {
-    if (context_.sends_truncates || !topics_.of(table).has_rows) return std::nullopt;
-    return cannot_replace_rows(Error::kTable, table, "has to be copied again", sink_);
+    return sends_truncates() ? std::nullopt : discards_.refusal(topics_.of(table));
+  }
+
+  bool prepare_copy(const Table& table, bool has_begun) override {
+    return sends_truncates() || discards_.prepare_copy(topics_.of(table), has_begun);
+  }
+
+  bool has_work() const override { return discards_.has_work(); }
+  void work() override { discards_.work(); }
+
+  std::vector<Finding> take_findings() override {
+    std::vector<Finding> findings = discards_.take_failures();
+    std::ranges::move(std::exchange(refusals_, {}), std::back_inserter(findings));
+    for (const std::string& table : std::exchange(outdated_, {})) {
+      Topic& topic = topics_.all().at(table);
+      topic.is_outdated = false;
+      topics_.store(topic);
+      findings.push_back({table});
+    }
+    return findings;
   }
 
   void flush() override {
@@ -50,12 +77,13 @@ class Debezium final : public Encoding {
   }
 
   std::string topic_of(Table& table) override { return topics_.of(table).name; }
-  void forget_rows(const Table& table) override { topics_.set_has_rows(table, false); }
 
  private:
+  // Files and pipes have one order.
+  bool sends_truncates() const { return context_.sends_truncates || !sink_.traits.has_topics; }
+
   void encode_streamed(const Change& change) {
-    if (change.kind != Change::Kind::kInsert && change.kind != Change::Kind::kSchema)
-      rewritten_ = nullptr;
+    if (change.kind != Change::Kind::kInsert) rewritten_ = nullptr;
     if (is_superseded(change)) return;
     switch (change.kind) {
       case Change::Kind::kInsert:
@@ -66,8 +94,58 @@ class Debezium final : public Encoding {
       case Change::Kind::kTruncate: return encode_truncate(change);
       case Change::Kind::kMessage: return encode_message(change);
       case Change::Kind::kGone: return encode_gone(change);
+      case Change::Kind::kStale: return note_stale(topics_.of(*change.table));
       default: return;
     }
+  }
+
+  // An event cannot say that all rows have gained a value, so they must be sent again, unless a
+  // rewrite is about to do that. The first release stored no layout, and sent no such values.
+  void note_schema(Table& table) {
+    const Events::Prepared& prepared = events_.prepare(table);
+    const TableSchema& schema = table.schema;
+    Layout layout{.table = schema.oid,
+                  .key_schema = sink_.traits.has_topics && !schema.key.empty()
+                                    ? digest(prepared.key_opening)
+                                    : 0,
+                  .has_key = !schema.key.empty()};
+    for (size_t index = 0; index < schema.columns.size(); ++index) {
+      layout.fields[schema.columns[index].position] = prepared.columns.digest_of_field(index);
+    }
+    Topic& topic = *prepared.topic;
+    discards_.repeat_failure(topic);
+    if (topic.layout == layout) return;
+    const bool fits = topic.layout
+                          ? still_fits(*topic.layout, layout, schema)
+                          : !topic.is_of_first_release ||
+                                std::ranges::none_of(schema.columns, &Column::has_missing_value);
+    if (topic.has_rows && !fits) set_outdated(topic, true);
+    topic.layout = layout;
+    topic.is_of_first_release = false;
+    topics_.store(topic);
+  }
+
+  void set_outdated(Topic& topic, bool is_outdated) {
+    topic.is_stale = topic.is_outdated = is_outdated;
+    is_outdated ? void(outdated_.insert(topic.json_name)) : void(outdated_.erase(topic.json_name));
+  }
+
+  void note_stale(Topic& topic) {
+    topic.is_stale = topic.has_rows;
+    topics_.store(topic);
+  }
+
+  // Flink takes back each `before`, and cannot undo that if it never had that row. So until a stale
+  // table's copy, it is first given the row. Only that copy takes away what it had before.
+  void write_row(const Change& change, const Place& place, bool is_read) {
+    Topic& topic = *events_.prepare(*change.table).topic;
+    const bool doubts_old_row = topic.is_stale && context_.takes_snapshots && !sends_truncates() &&
+                                change.kind != Change::Kind::kInsert;
+    if (doubts_old_row) discards_.prepare_copy(topic, false);
+    discards_.hurry(topic);
+    if (doubts_old_row && topic.discard && !discards_.refusal(topic))
+      events_.write_old_row(change, place);
+    if (!events_.write_row(change, place, is_read)) written_ = Destination::Written::kNothing;
   }
 
   // A copy in a state of version 1 is ahead of the stream, which may still tell of an earlier table
@@ -102,44 +180,54 @@ class Debezium final : public Encoding {
     begin_.clear();
   }
 
+  // The rows of a rewrite are no changes, and would only be there twice if the earlier ones stay.
   void encode_change(const Change& change) {
-    Place place = place_of(change);
     const bool is_read = change.table == rewritten_;
-    if (is_read && !context_.sends_truncates) {
-      throw cannot_replace_rows(Error::kPermanent, *change.table, "was rewritten", sink_);
-    }
+    if (is_read && is_rewrite_refused_) return;
+    Place place = place_of(change);
     if (is_read) place.snapshot = R"("true")";
-    events_.write_row(change, place, is_read);
+    write_row(change, place, is_read);
   }
 
-  // The rewrite of a table that is empty, and always was, need not stop the stream.
+  // A partition that is truncated without its root leaves the root stale.
   void encode_truncate(const Change& change) {
     Table& table = *change.table;
-    const bool is_rewrite = !change.reason().empty();
-    if (is_rewrite) rewritten_ = &table;
-    // A partition that is truncated without its root leaves the root stale.
+    if (!change.reason().empty()) rewritten_ = &table;
+    is_rewrite_refused_ = false;
     if (change.is_of_partition()) return;
-    if (is_rewrite && !context_.sends_truncates && topics_.of(table).has_rows) {
-      throw cannot_replace_rows(Error::kPermanent, table, "was rewritten", sink_);
+    if (const std::optional<Error> refusal = refusal_of_copy(table)) {
+      is_rewrite_refused_ = true;
+      return refusals_.push_back({table.json_name, refusal});
     }
-    discard_rows(table, change, "was truncated");
+    discard_rows(table, place_of(change), false);
   }
 
-  // If the name now belongs to another table, so do the topic's latest rows.
+  // If the name now belongs to another table, so do the topic's latest rows. A topic is remembered
+  // for a later table of that name.
   void encode_gone(const Change& change) {
     Table& table = *change.table;
     if (table.schema.oid != 0 && table.schema.oid != change.oid) return;
-    discard_rows(table, change, "is gone");
-    if (topics_.of(table).has_rows) return;
+    Topic& topic = topics_.of(table);
+    if (!sends_truncates() && topic.has_rows && topic.layout && !topic.layout->has_key) {
+      warn(fmt::format("table {} is gone, and the deletes of its rows have no key", table.label()),
+           "A consumer that cannot match whole rows keeps them.");
+    }
+    discard_rows(table, place_of(change), false);
     table.prepared.reset();
-    topics_.forget(table);
+    if (!sink_.traits.has_topics) topics_.forget(topic);
   }
 
-  void discard_rows(Table& table, const Change& change, std::string_view why) {
-    if (context_.sends_truncates) return events_.write_truncate(table, place_of(change));
-    if (!topics_.of(table).has_rows || !warned_.insert(table.json_name).second) return;
-    warn(fmt::format("table {} {}, but consumers keep its rows", table.label(), why),
-         "With --truncates they are told to discard them.");
+  void discard_rows(Table& table, const Place& place, bool awaits_copy) {
+    Topic& topic = topics_.of(table);
+    set_outdated(topic, false);
+    if (sends_truncates()) {
+      discards_.cancel(topic);
+      events_.write_truncate(table, place);
+    } else {
+      discards_.start(topic, awaits_copy, place.lsn);
+    }
+    topic.has_rows = false;
+    topics_.store(topic);
   }
 
   void encode_message(const Change& change) {
@@ -155,7 +243,7 @@ class Debezium final : public Encoding {
   void encode_copied(const Change& change) {
     if (change.table == nullptr) return;
     if (change.kind == Change::Kind::kCopyStart) return start_copy(change);
-    if (change.kind == Change::Kind::kCopyStop) return release_row(R"("last_in_data_collection")");
+    if (change.kind == Change::Kind::kCopyStop) return stop_copy(change);
     if (change.kind == Change::Kind::kSchema) return start_piece(change);
     if (change.kind != Change::Kind::kInsert) return;
     release_row();
@@ -163,23 +251,31 @@ class Debezium final : public Encoding {
     waiting_table_ = change.table;
   }
 
-  // Standard output cannot know what its consumer holds from an earlier start. A partition that is
-  // copied alone has no rows to replace.
+  // A partition that is copied alone has no rows to replace.
   void start_copy(const Change& start) {
     is_first_row_ = true;
-    if (start.leaf != start.oid) return;
-    if (const auto refusal = refusal_of_copy(*start.table)) throw Error(*refusal);
-    owes_truncate_ = context_.sends_truncates &&
-                     (topics_.of(*start.table).has_rows || !sink_.traits.outlives_process);
+    is_copy_new_ = start.leaf == start.oid;
   }
 
-  // The truncate has waited for the table's description.
+  // The earlier rows are discarded only once the table's description has come. Standard output
+  // cannot know what its consumer holds from an earlier start.
   void start_piece(const Change& schema) {
+    Table& table = *schema.table;
+    note_schema(table);
     piece_ = SourceInfo::of_now(context_, {});
     piece_lsn_ = Change{.line = schema.begin}.lsn();
-    if (std::exchange(owes_truncate_, false)) {
-      events_.write_truncate(*schema.table, {piece_, piece_lsn_, R"("true")"});
-    }
+    if (!std::exchange(is_copy_new_, false)) return;
+    if (const auto refusal = refusal_of_copy(table)) throw Error(*refusal);
+    const Topic& topic = topics_.of(table);
+    const bool is_unknown =
+        !sink_.traits.outlives_process && (context_.sends_truncates || !context_.is_slot_new);
+    if (topic.has_rows || topic.discard || is_unknown)
+      discard_rows(table, {piece_, piece_lsn_, R"("true")"}, true);
+  }
+
+  void stop_copy(const Change& stop) {
+    release_row(R"("last_in_data_collection")");
+    if (stop.leaf == stop.oid) discards_.end_copy(topics_.of(*stop.table));
   }
 
   void release_row(std::string_view snapshot = {}) {
@@ -189,24 +285,28 @@ class Debezium final : public Encoding {
     const Change row{.kind = Change::Kind::kInsert,
                      .line = waiting_row_,
                      .table = std::exchange(waiting_table_, nullptr)};
-    events_.write_row(row, {piece_, piece_lsn_, snapshot}, true);
+    write_row(row, {piece_, piece_lsn_, snapshot}, true);
   }
 
   Sink& sink_;
   const Context& context_;
   Topics topics_;
   Events events_;
+  Discards discards_;
+  Destination::Written written_{};  // of the change that is being encoded
+  std::set<std::string> outdated_;  // the tables whose topics are
+  std::vector<Finding> refusals_;
 
   std::string begin_;  // empty between transactions
   Lsn commit_lsn_ = 0;
   std::optional<SourceInfo> transaction_;  // from its first event on
   std::optional<Lsn> previous_commit_;
   const Table* rewritten_ = nullptr;  // whose rows are following
-  std::set<std::string> warned_;
+  bool is_rewrite_refused_ = false;
 
   SourceInfo piece_ = SourceInfo::of_now(context_, {});
   std::optional<Lsn> piece_lsn_;
-  bool owes_truncate_ = false;
+  bool is_copy_new_ = false;  // it is of a whole table, and has had no piece yet
   bool is_first_row_ = false;
   std::string waiting_row_;
   Table* waiting_table_ = nullptr;

@@ -2,6 +2,29 @@
 
 namespace wal2json::command::debezium {
 
+namespace {
+
+constexpr std::string_view kExactValuesHeader = "wal2json.exact_values";
+constexpr size_t kLongestShownValue = 60;
+
+// A header that lasts as long as this does.
+class AddedHeader {
+ public:
+  AddedHeader(std::vector<Header>& headers, Header header, bool is_wanted = true)
+      : headers_(headers), size_(headers.size()) {
+    if (is_wanted) headers.push_back(header);
+  }
+  ~AddedHeader() { headers_.resize(size_); }
+  AddedHeader(const AddedHeader&) = delete;
+  AddedHeader& operator=(const AddedHeader&) = delete;
+
+ private:
+  std::vector<Header>& headers_;
+  size_t size_;
+};
+
+}  // namespace
+
 Events::Events(Sink& sink, const Context& context, Topics& topics, Style style)
     : sink_(sink),
       context_(context),
@@ -12,24 +35,34 @@ Events::Events(Sink& sink, const Context& context, Topics& topics, Style style)
 
 const Events::Prepared& Events::prepare(Table& table) {
   if (const auto* prepared = std::any_cast<Prepared>(&table.prepared)) return *prepared;
+  Topic& topic = topics_.of(table);
   auto& prepared =
-      table.prepared.emplace<Prepared>(Prepared{&topics_.of(table), Columns(table.schema, style_)});
-  prepared.key_opening = key_opening(prepared, {});
-  prepared.value_opening = value_opening(prepared, {}, {});
+      table.prepared.emplace<Prepared>(Prepared{&topic, Columns(table.schema, style_)});
+  const Schema row = prepared.columns.row_schema({});
+  prepared.key_opening = key_opening(topic, prepared.columns.key_schema({}));
+  prepared.value_opening = value_opening(topic, row, row);
+  if (!sink_.traits.has_topics || table.schema.key.empty()) return prepared;
+
+  const FirstKey key = key_of_table(table.schema, prepared.key_opening);
+  if (key == topic.first_key) return prepared;
+  const bool has_had_rows = topic.has_rows || topic.discard || !topic.starts.empty();
+  if (has_had_rows && has_same_names(key, topic.first_key)) {
+    prepared.first_key.emplace(topic.first_key, table.schema, style_);
+  } else {
+    topic.first_key = key;
+    topics_.store(topic);
+  }
   return prepared;
 }
 
-std::string Events::key_opening(const Prepared& table, const FieldSchemas& overrides) const {
-  const std::string name = fmt::format("{}.{}.Key", context_.name, table.topic->name);
-  return opening(table.columns.key_schema(overrides).named(name));
+std::string Events::key_opening(const Topic& topic, const Schema& key) const {
+  return opening(key.named(fmt::format("{}.{}.Key", context_.name, topic.name)));
 }
 
-std::string Events::value_opening(const Prepared& table, const FieldSchemas& before,
-                                  const FieldSchemas& after) const {
+std::string Events::value_opening(const Topic& topic, const Schema& before,
+                                  const Schema& after) const {
   if (style_ == Style::kPlain) return "";
-  return envelope_schema(fmt::format("{}.{}", context_.name, table.topic->name),
-                         table.columns.row_schema(before), table.columns.row_schema(after))
-      .opening();
+  return envelope_schema(fmt::format("{}.{}", context_.name, topic.name), before, after).opening();
 }
 
 std::string Events::opening(const Schema& schema) const {
@@ -40,98 +73,240 @@ void Events::close(std::string& text) const {
   if (style_ == Style::kWithSchemas) text += '}';
 }
 
-void Events::make_key(std::string& key, const Prepared& table, const Row& row) const {
-  key.clear();
+// A materialized view's key may have NULLs, and any number of rows can have those.
+void Events::make_key(Key& key, const Prepared& table, const Row& row) {
+  key.bytes.clear();
   if (!sink_.traits.has_topics || !table.columns.has_key_in(row)) return;
-  FieldSchemas overrides;
-  key = table.key_opening;
-  table.columns.put_key(key, row, overrides);
-  close(key);
-  if (!overrides.empty()) key.replace(0, table.key_opening.size(), key_opening(table, overrides));
+  if (table.columns.has_null_in_key(row)) {
+    if (!warned_.insert(table.topic->json_name).second) return;
+    return warn(
+        fmt::format("{} has rows with NULL in its unique index, which are sent with no key",
+                    Table::named(table.topic->json_name).label()),
+        "A consumer that goes by keys lacks them. Define it so that those columns have no NULL.");
+  }
+  if (table.first_key) key.first_payload = table.first_key->payload_of(row);
+  Exceptions exceptions;
+  key.bytes = table.key_opening;
+  table.columns.put_key(key.bytes, row, exceptions);
+  close(key.bytes);
+  if (exceptions.schemas.empty()) return;
+  key.bytes.replace(0, table.key_opening.size(),
+                    key_opening(*table.topic, table.columns.key_schema(exceptions.schemas)));
 }
 
 std::string Events::payload_of_key(const Prepared& table, const Row& row) {
   std::string key;
-  FieldSchemas overrides;
-  table.columns.put_key(key, row, overrides);
+  Exceptions exceptions;
+  table.columns.put_key(key, row, exceptions);
   return key;
 }
 
 void Events::make_value(Table& table, const Place& place, char operation, const Row& before,
                         const Row& after) {
   const Prepared& prepared = prepare(table);
-  FieldSchemas in_before;
-  FieldSchemas in_after;
+  const Columns& columns = prepared.columns;
+  Exceptions in_before;
+  Exceptions in_after;
   value_ = prepared.value_opening;
-  prepared.columns.put_row(value_ += R"({"before":)", before, in_before);
-  prepared.columns.put_row(value_ += R"(,"after":)", after, in_after);
+  columns.put_row(value_ += R"({"before":)", before, in_before);
+  columns.put_row(value_ += R"(,"after":)", after, in_after);
   place.source.put(value_ += ',', table.json_name, place.lsn, place.snapshot);
   put_ending(value_, operation);
   close(value_);
-  if (in_before.empty() && in_after.empty()) return;
-  value_.replace(0, prepared.value_opening.size(), value_opening(prepared, in_before, in_after));
+  note_inexact_values(table, after, in_after.inexact);
+  if (in_before.schemas.empty() && in_after.schemas.empty()) return;
+  value_.replace(0, prepared.value_opening.size(),
+                 value_opening(*prepared.topic, columns.row_schema(in_before.schemas),
+                               columns.row_schema(in_after.schemas)));
 }
 
-void Events::send(const Prepared& table, std::string_view key,
-                  std::optional<std::string_view> value) {
-  Event event{value, table.topic->name, std::nullopt, Event::Partition::kFirst, headers_};
-  if (!key.empty()) {
-    event.key = key;
-    event.partition = Event::Partition::kByKey;
+void Events::note_inexact_values(const Table& table, const Row& row,
+                                 const std::vector<size_t>& columns) {
+  exact_values_.clear();
+  for (const size_t index : columns) {
+    const Column& column = table.schema.columns[index];
+    const std::string_view value = row.cells[index].json;
+    add_item(exact_values_, fmt::format(R"("{}":{})", column.json_name, value));
+    const std::string label =
+        fmt::format("column {} of table {}", in_quotes(column.name), table.label());
+    if (!warned_.insert(label).second) continue;
+    warn(fmt::format(
+             "{} has values that Debezium's type cannot hold, such as {}, which are sent inexactly",
+             label, mended(value.substr(0, kLongestShownValue))),
+         fmt::format(
+             "In Kafka the header {} has them. --format debezium-plain sends them as they are.",
+             kExactValuesHeader));
   }
-  sink_.write(event);
+  if (!exact_values_.empty()) exact_values_ = fmt::format("{{{}}}", exact_values_);
 }
 
-void Events::write_row(const Change& change, const Place& place, bool is_read) {
+HeldRows::Place Events::place_of(const Prepared& table, const Key& key, const Row& row) {
+  const Topic& topic = *table.topic;
+  if (!table.first_key)
+    return {payload_of_key(table, row), sink_.partition_of(topic.name, key.bytes)};
+  std::string bytes = topic.first_key.opening + key.first_payload;
+  close(bytes);
+  return {key.first_payload, sink_.partition_of(topic.name, bytes)};
+}
+
+// `row` has the key.
+void Events::send(const Prepared& table, const Key& key, const Row& row,
+                  std::optional<std::string_view> value) {
+  const AddedHeader exact(headers_, {kExactValuesHeader, exact_values_},
+                          value && !exact_values_.empty());
+  const Topic& topic = *table.topic;
+  if (key.bytes.empty())
+    return send(topic, {.value = value, .partition = Event::Partition::kFirst});
+  if (!table.first_key && topic.held == nullptr)
+    return send(topic, {.value = value, .key = key.bytes});
+  const HeldRows::Place at = place_of(table, key, row);
+  const AddedHeader first(headers_, {kFirstKeyHeader, at.name},
+                          table.first_key && at.name != payload_of_key(table, row));
+  send(topic, {.value = value,
+               .key = key.bytes,
+               .partition = Event::Partition::kNumbered,
+               .partition_number = at.partition});
+}
+
+// The event's own offset is not known yet, but it is not before the discard's end.
+void Events::send(const Topic& topic, Event event) {
+  event.topic = topic.name;
+  event.headers = headers_;
+  sink_.write(event);
+  if (topic.held != nullptr) topic.held->note(event, topic.held->end_of(event.partition_number));
+}
+
+// A change that does not say which row it is about follows a stale, and so a copy will mend it.
+bool Events::write_row(const Change& change, const Place& place, bool is_read) {
   Table& table = *change.table;
   const Prepared& prepared = prepare(table);
   change.read_rows(old_row_, new_row_);
   // A partition's identity may lack its root's key, which must never be made up.
-  if (!table.schema.key.empty() && !prepared.columns.has_key_in(old_row_))
-    old_row_.kind = Row::Kind::kNone;
+  const bool lacks_old_key = !table.schema.key.empty() && !prepared.columns.has_key_in(old_row_);
+  if (lacks_old_key) old_row_.kind = Row::Kind::kNone;
   if (change.kind == Change::Kind::kDelete) {
     make_key(old_key_, prepared, old_row_);
-    return write_delete(table, place);
+    if (!lacks_old_key || !sink_.traits.has_topics) write_delete(table, place);
+    return true;
   }
-  if (!prepared.topic->has_rows) topics_.set_has_rows(table, true);
+  const bool is_update = change.kind == Change::Kind::kUpdate;
+  if (is_update && !change.is_completed &&
+      prepared.columns.needs_unchanged_values(old_row_, new_row_))
+    return false;
+  if (!prepared.topic->has_rows) note_first_row(*prepared.topic);
   make_key(new_key_, prepared, new_row_);
-  if (prepared.columns.keys_differ(old_row_, new_row_)) return write_change_of_key(table, place);
+  if (!is_update) {
+    write_insert(table, place, is_read ? 'r' : 'c');
+  } else if (prepared.columns.keys_differ(old_row_, new_row_)) {
+    write_change_of_key(table, place);
+  } else {
+    make_value(table, place, 'u', old_row_.kind == Row::Kind::kWhole ? old_row_ : no_row_,
+               new_row_);
+    send(prepared, new_key_, new_row_, value_);
+  }
+  return true;
+}
 
-  const char insertion = is_read ? 'r' : 'c';
-  make_value(table, place, change.kind == Change::Kind::kUpdate ? 'u' : insertion,
-             old_row_.kind == Row::Kind::kWhole ? old_row_ : no_row_, new_row_);
-  send(prepared, new_key_, value_);
+void Events::write_old_row(const Change& change, const Place& place) {
+  change.read_rows(new_row_, old_row_);
+  if (new_row_.kind != Row::Kind::kWhole) return;
+  make_key(new_key_, prepare(*change.table), new_row_);
+  write_insert(*change.table, place, 'r', true);
+}
+
+// Retention may have dropped the deletes that emptied the topic, and that is no loss.
+void Events::note_first_row(Topic& topic) {
+  if (!topic.starts.empty() && !topic.discard) topic.starts = sink_.ends_of(topic.name);
+  topic.has_rows = true;
+  topics_.store(topic);
+}
+
+// If consumers still hold a row with that key, this one takes its place.
+void Events::write_insert(Table& table, const Place& place, char operation, bool may_skip) {
+  const Prepared& prepared = prepare(table);
+  make_value(table, place, operation, no_row_, new_row_);
+  HeldRows* held = prepared.topic->held;
+  if (held == nullptr || new_key_.bytes.empty()) return send(prepared, new_key_, new_row_, value_);
+  const HeldRows::Place at = place_of(prepared, new_key_, new_row_);
+  const Holding holding = held->at(at);
+  if (holding.empty()) return send(prepared, new_key_, new_row_, value_);
+  const HeldRow row = held->row_in(new_key_.bytes, value_);
+  if (may_skip && holding.is_only(row)) return;
+  write_steps(*prepared.topic, at, holding.steps_to(&row), place, operation, exact_values_);
 }
 
 void Events::write_delete(Table& table, const Place& place) {
   make_value(table, place, 'd', old_row_, no_row_);
-  send(prepare(table), old_key_, value_);
-  send(prepare(table), old_key_, std::nullopt);
+  send(prepare(table), old_key_, old_row_, value_);
+  send(prepare(table), old_key_, old_row_, std::nullopt);
 }
 
 void Events::write_change_of_key(Table& table, const Place& place) {
   make_key(old_key_, prepare(table), old_row_);
   const std::string from = payload_of_key(prepare(table), old_row_);
   const std::string to = payload_of_key(prepare(table), new_row_);
-  headers_.push_back({"__debezium.newkey", to});
+  const AddedHeader header(headers_, {"__debezium.newkey", to});
   write_delete(table, place);
   headers_.back() = {"__debezium.oldkey", from};
-  make_value(table, place, 'c', no_row_, new_row_);
-  send(prepare(table), new_key_, value_);
-  headers_.pop_back();
+  write_insert(table, place, 'c');
+}
+
+void Events::write_steps(const Topic& topic, const HeldRows::Place& at,
+                         const std::vector<Step>& steps, const Place& place, char insertion,
+                         std::string_view exact_values) {
+  const std::string end = fmt::to_string(topic.held->end_of(at.partition));
+  for (const Step& step : steps) {
+    const bool is_last = &step == &steps.back();
+    const AddedHeader first(headers_, {kFirstKeyHeader, at.name},
+                            at.has_key() && at.name != step.key->key);
+    const AddedHeader replaces(headers_, {kReplacesHeader, end}, is_last);
+    const AddedHeader exact(headers_, {kExactValuesHeader, exact_values},
+                            is_last && !exact_values.empty());
+    Event event{.partition = Event::Partition::kNumbered, .partition_number = at.partition};
+    std::string key;
+    if (at.has_key()) {
+      close(key = topic.held->schema(step.key->key_schema) + step.key->key);
+      event.key = key;
+    }
+    if (step.before != nullptr || step.after != nullptr) {
+      make_value(topic, step, place, insertion);
+      event.value = value_;
+    }
+    send(topic, event);
+  }
+}
+
+// Each row has the schema that it was sent with.
+void Events::make_value(const Topic& topic, const Step& step, const Place& place, char insertion) {
+  const std::string& before =
+      topic.held->schema((step.before != nullptr ? step.before : step.after)->fields);
+  const std::string& after =
+      topic.held->schema((step.after != nullptr ? step.after : step.before)->fields);
+  if (step_schemas_ != std::tie(topic.name, before, after)) {
+    step_schemas_ = {topic.name, before, after};
+    step_opening_ = value_opening(topic, Schema::of_struct(before), Schema::of_struct(after));
+  }
+  const auto text_of = [](const HeldRow* row) {
+    return row != nullptr ? std::string_view(row->text) : "null";
+  };
+  value_ = step_opening_;
+  value_.append(R"({"before":)").append(text_of(step.before));
+  value_.append(R"(,"after":)").append(text_of(step.after));
+  place.source.put(value_ += ',', topic.json_name, place.lsn, place.snapshot);
+  put_ending(value_, step.after == nullptr ? 'd' : step.before != nullptr ? 'u' : insertion);
+  close(value_);
 }
 
 // It is sent once, since a consumer empties the whole table for each one that it sees.
 void Events::write_truncate(Table& table, const Place& place) {
   make_value(table, place, 't', no_row_, no_row_);
-  send(prepare(table), "", value_);
-  topics_.set_has_rows(table, false);
+  send(prepare(table), Key(), no_row_, value_);
 }
 
 void Events::write_message(const Change& change, const Place& place) {
   const std::string prefix = fmt::format(R"({{"prefix":{})", change.json_prefix());
-  new_key_ = fmt::format("{}{}}}", opening(message_key_schema()), prefix);
-  close(new_key_);
+  std::string key = fmt::format("{}{}}}", opening(message_key_schema()), prefix);
+  close(key);
 
   value_ =
       fmt::format(R"({}{{"op":"m","ts_ms":{},)", message_opening_, nanoseconds_now() / 1'000'000);
@@ -139,7 +314,7 @@ void Events::write_message(const Change& change, const Place& place) {
   value_ += fmt::format(R"(,"transaction":null,"message":{},"content":)", prefix);
   put_base64(value_, change.content());
   close(value_ += "}}");
-  sink_.write({value_, "message", new_key_});
+  sink_.write({value_, "message", key});
 }
 
 }  // namespace wal2json::command::debezium

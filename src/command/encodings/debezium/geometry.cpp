@@ -1,4 +1,4 @@
-// The server's own geometric types. Debezium sends most as Well-Known Binary.
+// The server's own geometric types, and PostGIS's. Debezium sends most as Well-Known Binary.
 
 #include <bit>
 #include <span>
@@ -101,6 +101,35 @@ bool put_path(std::string& out, std::string_view value, int) {
 
 bool put_polygon(std::string& out, std::string_view value, int) {
   return put_geometry(out, kWkbPolygon, numbers_in(value), R"("polygon")");
+}
+
+// Its text is Extended Well-Known Binary in hex: the byte order, the type, and with a flag in that
+// the SRID.
+bool put_geography(std::string& out, std::string_view value, int) {
+  constexpr uint32_t kHasSrid = 0x2000'0000;
+  const std::string_view hex = bare(value);
+  if (hex.size() % 2 != 0 || hex.find_first_not_of("0123456789ABCDEF") != std::string_view::npos)
+    return false;
+  const std::string bytes = from_hex(hex);
+  if (bytes.size() < 9) return false;
+  const auto word_at = [&](size_t start) {
+    uint32_t word = 0;
+    for (size_t place = 0; place < 4; ++place) {
+      word = word << 8 | static_cast<uint8_t>(bytes[start + (bytes[0] == 1 ? 3 - place : place)]);
+    }
+    return word;
+  };
+  put_base64(out += R"({"wkb":)", bytes);
+  out += R"(,"srid":)";
+  out += (word_at(1) & kHasSrid) != 0 ? fmt::to_string(static_cast<int32_t>(word_at(5))) : "null";
+  out += '}';
+  return true;
+}
+
+bool put_postgis_geometry(std::string& out, std::string_view value, int) {
+  if (!put_geography(out, value, 0)) return false;
+  out.insert(out.size() - 1, R"(,"extensions":null)");
+  return true;
 }
 
 }  // namespace wal2json::command::debezium

@@ -147,13 +147,16 @@ bool put_variable_decimal(std::string& out, std::string_view value, int) {
   return fits;
 }
 
-bool put_decimal_text(std::string& out, std::string_view value, int) {
+// A default, or the key of a table that has been altered, may have fewer decimals than the scale.
+bool put_decimal_text(std::string& out, std::string_view value, int scale) {
   const std::string_view number = bare(value);
   out += '"';
   if (is_finite(number)) {
     for (const char byte : number) {
       if (byte != '$' && byte != ',') out += byte;
     }
+    const auto places = std::ssize(after_point(number));
+    if (places < scale) out.append(places == 0 ? "." : "").append(scale - places, '0');
   } else if (number == "NaN") {
     out += "NAN";
   } else {

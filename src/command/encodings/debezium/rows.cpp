@@ -21,11 +21,37 @@ bool put_elements(std::string& out, std::string_view array, Converter* convert, 
   return true;
 }
 
+std::string array_in(std::string_view literal, const Type& type) {
+  return array_from_literal(json::to_string(literal), type.delimiter);
+}
+
+// All elements in one dimension, with null for any that does not fit.
+// NOLINTNEXTLINE(misc-no-recursion): an array has at most six dimensions
+void add_flattened(std::string& elements, std::string_view array, const Type& type) {
+  for (const std::string_view element : json::elements(array)) {
+    if (element.starts_with('[')) {
+      add_flattened(elements, element, type);
+      continue;
+    }
+    std::string value;
+    add_item(elements,
+             element != "null" && type.convert(value, element, type.modifier) ? value : "null");
+  }
+}
+
+// A composite is a string that has its fields' names.
+std::string field_names_in(
+    const DataType& type) {  // NOLINT(misc-no-recursion): as deep as the type
+  std::string names;
+  if (type.kind == DataType::Kind::kComposite)
+    names = fmt::format("{}", fmt::join(type.labels, ","));
+  for (const DataType& part : type.parts) names += field_names_in(part);
+  return names;
+}
+
 std::optional<Schema> put_array(std::string& out, const Type& type, std::string_view value) {
   std::string from_literal;
-  if (value.starts_with('"')) {
-    value = from_literal = array_from_literal(json::to_string(value), type.delimiter);
-  }
+  if (value.starts_with('"')) value = from_literal = array_in(value, type);
   const size_t start = out.size();
   const size_t dimensions = std::min(value.find_first_not_of('['), value.size());
   const bool fits = put_elements(out, value, type.convert, type.modifier);
@@ -50,19 +76,21 @@ Columns::Columns(const TableSchema& table, Style style) : key_(table.key) {
     all_.push_back(fields_.size());
     fields_.push_back(compile(column, style));
   }
+  for (const size_t index : key_) fields_[index].keeps_type = false;
 }
 
 Columns::Field Columns::compile(const Column& column, Style style) {
   Field field{.name = column.json_name,
               .label = fmt::format(R"(,"{}":)", column.json_name),
               .type = type_of(column, style),
-              .is_optional = column.is_optional};
+              .is_optional = column.is_optional,
+              .keeps_type = style == Style::kWithSchemas};
   const Type& type = field.type;
   Schema schema = type.is_array ? Schema::of_array(type.schema) : type.schema;
   field.made_up = type.is_array ? "[]" : type.zero;
 
   if (column.default_expression && !column.is_generated) {
-    if (std::string value = default_of(type, *column.default_expression); !value.empty()) {
+    if (std::string value = default_of(type, column); !value.empty()) {
       schema = schema.with("default", value);
       field.made_up = std::move(value);
     }
@@ -70,14 +98,16 @@ Columns::Field Columns::compile(const Column& column, Style style) {
   if (field.is_optional) field.made_up = "null";
   field.schema = field_schema(schema, field.name, field.is_optional);
   field.placeholder = placeholder_of(type);
+  field.digest = digest(fmt::format("{} {} {} {} {} {}", field.label, type.schema.head, type.zero,
+                                    type.modifier, type.is_array, field_names_in(column.type)));
   return field;
 }
 
-void Columns::put_row(std::string& out, const Row& row, FieldSchemas& overrides) const {
+void Columns::put_row(std::string& out, const Row& row, Exceptions& exceptions) const {
   if (row.kind == Row::Kind::kNone) {
     out += "null";
   } else {
-    put_struct(out, all_, row, overrides);
+    put_struct(out, all_, row, exceptions);
   }
 }
 
@@ -86,27 +116,48 @@ bool Columns::has_key_in(const Row& row) const {
   return row.kind != Row::Kind::kNone && !key_.empty() && std::ranges::none_of(key_, is_absent);
 }
 
+bool Columns::has_null_in_key(const Row& row) const {
+  return std::ranges::any_of(key_,
+                             [&](size_t at) { return row.cells[at].kind == Cell::Kind::kNull; });
+}
+
 bool Columns::keys_differ(const Row& left, const Row& right) const {
   const auto differs = [&](size_t at) { return left.cells[at].json != right.cells[at].json; };
   return has_key_in(left) && has_key_in(right) && std::ranges::any_of(key_, differs);
 }
 
-void Columns::put_key(std::string& out, const Row& row, FieldSchemas& overrides) const {
-  put_struct(out, key_, row, overrides);
+bool Columns::needs_unchanged_values(const Row& old_row, const Row& new_row) const {
+  for (const size_t index : all_) {
+    if (new_row.cells[index].kind != Cell::Kind::kUnchanged) continue;
+    if (!fields_[index].placeholder.is_debeziums || keys_differ(old_row, new_row)) return true;
+  }
+  return false;
+}
+
+void Columns::put_key(std::string& out, const Row& row, Exceptions& exceptions) const {
+  put_struct(out, key_, row, exceptions);
 }
 
 void Columns::put_struct(std::string& out, std::span<const size_t> indexes, const Row& row,
-                         FieldSchemas& overrides) const {
+                         Exceptions& exceptions) const {
   const size_t start = out.size();
   for (const size_t index : indexes) {
     const Field& field = fields_[index];
     const Cell& cell = row.cells[index];
-    out += field.label;
-    if (!cell.is_sent() && row.kind == Row::Kind::kKey) {
-      out += field.made_up;
-    } else if (const std::optional<Schema> other = put_value(out, field, cell)) {
-      overrides[index] =
-          field_schema(*other, field.name, field.is_optional || cell.kind == Cell::Kind::kNull);
+    const size_t value_start = out.append(field.label).size();
+    if (!cell.is_sent()) {
+      out += row.kind == Row::Kind::kKey ? field.made_up : field.placeholder.json;
+      continue;
+    }
+    const std::optional<Schema> other = put_value(out, field, cell);
+    if (!other) continue;
+    const bool is_null = cell.kind == Cell::Kind::kNull;
+    if (field.keeps_type && !is_null) {
+      out.resize(value_start);
+      put_inexact_value(out, field, cell.json);
+      exceptions.inexact.push_back(index);
+    } else {
+      exceptions.schemas[index] = field_schema(*other, field.name, field.is_optional || is_null);
     }
   }
   if (indexes.empty()) out += ',';
@@ -114,13 +165,19 @@ void Columns::put_struct(std::string& out, std::span<const size_t> indexes, cons
   out += '}';
 }
 
+void Columns::put_inexact_value(std::string& out, const Field& field, std::string_view value) {
+  if (!field.type.is_array) {
+    out += field.is_optional ? "null" : field.type.zero;
+    return;
+  }
+  std::string elements;
+  add_flattened(elements, value.starts_with('"') ? array_in(value, field.type) : value, field.type);
+  out += fmt::format("[{}]", elements);
+}
+
 // Gives the schema that the value needs, if that is not the column's.
 std::optional<Schema> Columns::put_value(std::string& out, const Field& field, Cell cell) {
   const Type& type = field.type;
-  if (!cell.is_sent()) {
-    out += field.placeholder.value_or(json::quote(kUnavailable));
-    return field.placeholder ? std::nullopt : std::optional(Schema::of("string"));
-  }
   if (cell.is_exact_text || cell.kind == Cell::Kind::kNull) {
     out += cell.json;
     // A NOT NULL constraint that has not been validated lets older rows keep their NULLs.

@@ -2,8 +2,8 @@
 
 // A table's schema, compiled into what writes its rows and keys.
 //
-// Each event has its own schema. So a value that its column's type cannot hold, such as NaN in a
-// decimal or an array of two dimensions, is not lost: that event gives the column another type.
+// A field keeps its type from one event to the next, since consumers fail otherwise. So a value
+// that the type cannot hold, such as NaN in a decimal, is sent inexactly, and the caller is told.
 
 #include <map>
 #include <span>
@@ -15,18 +15,33 @@
 
 namespace wal2json::command::debezium {
 
-// The schemas of the fields whose values did not fit, by column.
-using FieldSchemas = std::map<size_t, std::string>;
+using FieldSchemas = std::map<size_t, std::string>;  // by column
+
+// The values of one row that did not fit their fields.
+struct Exceptions {
+  // For a key, which must never be altered, and a NULL in a field that is not optional.
+  FieldSchemas schemas;
+
+  std::vector<size_t> inexact;
+};
 
 class Columns {
  public:
   Columns(const TableSchema& table, Style style);
 
-  void put_row(std::string& out, const Row& row, FieldSchemas& overrides) const;
+  void put_row(std::string& out, const Row& row, Exceptions& exceptions) const;
 
   bool has_key_in(const Row& row) const;
+  bool has_null_in_key(const Row& row) const;
   bool keys_differ(const Row& left, const Row& right) const;
-  void put_key(std::string& out, const Row& row, FieldSchemas& overrides) const;
+  void put_key(std::string& out, const Row& row, Exceptions& exceptions) const;
+
+  // Whether consumers could not tell what an unchanged value was. They know only Debezium's own
+  // placeholders, and only under the same key.
+  bool needs_unchanged_values(const Row& old_row, const Row& new_row) const;
+
+  // It is another whenever equal values would be written differently.
+  uint64_t digest_of_field(size_t index) const { return fields_[index].digest; }
 
   Schema row_schema(const FieldSchemas& overrides) const { return schema_of(all_, overrides); }
   Schema key_schema(const FieldSchemas& overrides) const { return schema_of(key_, overrides); }
@@ -40,14 +55,17 @@ class Columns {
     bool is_optional;
     std::string schema;
     std::string made_up;  // its value in a deleted row of which only the key is known
-    std::optional<std::string> placeholder;
+    Placeholder placeholder;
+    uint64_t digest = 0;
+    bool keeps_type = false;
   };
 
   static Field compile(const Column& column, Style style);
 
   void put_struct(std::string& out, std::span<const size_t> indexes, const Row& row,
-                  FieldSchemas& overrides) const;
+                  Exceptions& exceptions) const;
   static std::optional<Schema> put_value(std::string& out, const Field& field, Cell cell);
+  static void put_inexact_value(std::string& out, const Field& field, std::string_view value);
   Schema schema_of(std::span<const size_t> indexes, const FieldSchemas& overrides) const;
 
   std::vector<Field> fields_;

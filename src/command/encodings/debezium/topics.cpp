@@ -1,6 +1,6 @@
 #include "command/encodings/debezium/topics.h"
 
-#include "command/base/json.h"
+#include <nlohmann/json.hpp>
 
 namespace wal2json::command::debezium {
 namespace {
@@ -23,49 +23,105 @@ std::string with_underscores(std::string_view name) {
   return result;
 }
 
+using Json = nlohmann::json;
+
+Json json_of(const Topic& topic) {
+  Json entry{{"topic", topic.name},
+             {"has_rows", topic.has_rows},
+             {"is_outdated", topic.is_outdated},
+             {"is_stale", topic.is_stale},
+             {"copied_table", topic.copied_table},
+             {"copied_at", topic.copied_at},
+             {"starts", topic.starts}};
+  if (topic.is_of_first_release) entry.erase("starts");
+  if (const auto& layout = topic.layout) {
+    entry["layout"] = {{"table", layout->table},
+                       {"fields", layout->fields},
+                       {"key_schema", layout->key_schema},
+                       {"has_key", layout->has_key}};
+  }
+  for (const auto& [name, type, type_name] : topic.first_key.columns) {
+    entry["first_key"]["opening"] = topic.first_key.opening;
+    entry["first_key"]["columns"].push_back({name, type, type_name});
+  }
+  if (const auto& discard = topic.discard) {
+    entry["discard"] = {{"ends", discard->ends}, {"awaits_copy", discard->awaits_copy}};
+    if (discard->lsn) entry["discard"]["lsn"] = *discard->lsn;
+  }
+  return entry;
+}
+
+Topic topic_in(std::string_view text) try {
+  const Json entry = Json::parse(text);
+  Topic topic{.name = entry.at("topic"),
+              .has_rows = entry.at("has_rows"),
+              .is_outdated = entry.value("is_outdated", false),
+              .is_stale = entry.value("is_stale", false),
+              .copied_table = entry.value("copied_table", Oid{0}),
+              .copied_at = entry.value("copied_at", Lsn{0}),
+              .starts = entry.value("starts", Offsets()),
+              .is_of_first_release = !entry.contains("starts")};
+  if (const auto layout = entry.find("layout"); layout != entry.end()) {
+    topic.layout = {layout->at("table"), layout->at("fields"), layout->at("key_schema"),
+                    layout->at("has_key")};
+  }
+  if (const auto key = entry.find("first_key"); key != entry.end()) {
+    topic.first_key.opening = key->at("opening");
+    for (const Json& column : key->at("columns")) {
+      topic.first_key.columns.push_back({column.at(0), column.at(1), column.at(2)});
+    }
+  }
+  if (const auto discard = entry.find("discard"); discard != entry.end()) {
+    topic.discard = {discard->at("ends"), discard->at("awaits_copy")};
+    if (discard->contains("lsn")) topic.discard->lsn = discard->at("lsn").get<Lsn>();
+  }
+  return topic;
+} catch (const Json::exception& error) {
+  throw Error(Error::kPermanent, fmt::format("the state of a topic is damaged: {}", error.what()));
+}
+
 }  // namespace
 
-Topics::Topics(Context& context) : changes_(context.changes) {
-  for (const auto& [name, value] : context.stored) {
-    if (!name.starts_with(kEntry)) continue;
-    const Topic topic{json::to_string(json::find(value, "topic")),
-                      json::find(value, "has_rows") == "true",
-                      static_cast<Oid>(parse_number(json::find(value, "copied_table")).value_or(0)),
-                      parse_number(json::find(value, "copied_at")).value_or(0)};
-    by_table_[name.substr(kEntry.size())] = topic;
+// The first release did not look for the rows of an earlier writer, such as Debezium itself.
+Topics::Topics(Sink& sink, Context& context) : sink_(sink), changes_(context.changes) {
+  const std::vector<std::string> lost = sink.lost_topics();
+  for (const auto& [entry, value] : context.stored) {
+    if (!entry.starts_with(kEntry)) continue;
+    const std::string table = entry.substr(kEntry.size());
+    Topic& topic = by_table_[table] = topic_in(value);
+    topic.json_name = table;
     names_.insert(topic.name);
+    if (!lost.empty() && std::ranges::count(lost, sink.name_of_topic(topic.name)) > 0) {
+      store(topic = {.json_name = table, .name = topic.name});
+    } else if (topic.is_of_first_release && !topic.has_rows && !context.sends_truncates) {
+      topic.has_rows = sink.has_had_events(topic.name);
+    }
   }
 }
 
 // Debezium would mix the rows of two tables whose names come out alike.
-const Topic& Topics::of(const Table& table) {
-  const auto [entry, is_new] = by_table_.try_emplace(table.json_name);
-  Topic& topic = entry->second;
-  if (!is_new) return topic;
-  topic.name = with_underscores(fmt::format("{}.{}", table.name.schema, table.name.table));
-  if (names_.contains(topic.name)) topic.name += fmt::format("-{}", digest(table.json_name));
-  names_.insert(topic.name);
-  store(table, topic);
+Topic& Topics::of(const Table& table) {
+  if (const auto found = by_table_.find(table.json_name); found != by_table_.end()) {
+    return found->second;
+  }
+  std::string name = with_underscores(fmt::format("{}.{}", table.name.schema, table.name.table));
+  if (names_.contains(name)) name += fmt::format("-{}", digest(table.json_name));
+  names_.insert(name);
+  const bool has_rows = sink_.has_had_events(name);
+  Topic& topic = by_table_[table.json_name] = {table.json_name, name, has_rows};
+  store(topic);
   return topic;
 }
 
-void Topics::set_has_rows(const Table& table, bool has_rows) {
-  if (of(table).has_rows == has_rows) return;
-  Topic& topic = by_table_.at(table.json_name);
-  topic.has_rows = has_rows;
-  store(table, topic);
+void Topics::store(const Topic& topic) {
+  changes_[fmt::format("{}{}", kEntry, topic.json_name)] =
+      json_of(topic).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-void Topics::forget(const Table& table) {
-  names_.erase(of(table).name);
-  by_table_.erase(table.json_name);
-  changes_[fmt::format("{}{}", kEntry, table.json_name)] = "";
-}
-
-void Topics::store(const Table& table, const Topic& topic) {
-  changes_[fmt::format("{}{}", kEntry, table.json_name)] = fmt::format(
-      R"({{"topic":{},"has_rows":{},"copied_table":{},"copied_at":{}}})", json::quote(topic.name),
-      topic.has_rows ? "true" : "false", topic.copied_table, topic.copied_at);
+void Topics::forget(const Topic& topic) {
+  changes_[fmt::format("{}{}", kEntry, topic.json_name)] = "";
+  names_.erase(topic.name);
+  by_table_.erase(by_table_.find(topic.json_name));
 }
 
 }  // namespace wal2json::command::debezium

@@ -27,16 +27,29 @@ struct Type {
   // The default that a function stands for. If it is empty, the type never shows a default.
   std::string computed_default;
 
+  std::string unavailable;  // for a structure that can be large: kUnavailable as one
+
   bool is_array = false;
   char delimiter = ',';
 };
 
 Type type_of(const Column& column, Style style);
 
-// A column's default, as JSON. It is empty if Debezium shows none.
-std::string default_of(const Type& type, std::string_view expression);
+enum class Family : uint8_t { kInteger, kDecimal, kText, kOther };
+Family family_of(Oid type);
 
-// Nothing if the type has no room for it.
-std::optional<std::string> placeholder_of(const Type& type);
+// A column's default, as JSON. It is empty if Debezium shows none.
+std::string default_of(const Type& type, const Column& column);
+
+// kUnavailable as a value of some type.
+struct Placeholder {
+  std::string json;
+  bool is_debeziums = false;  // it has one for this type, and so its consumers know this
+};
+
+Placeholder placeholder_of(const Type& type);
+
+// Whether it is one of Debezium's.
+bool is_placeholder(std::string_view value);
 
 }  // namespace wal2json::command::debezium

@@ -26,6 +26,10 @@ Converter put_text, put_json, put_hstore, put_bytes, put_bits;
 
 // geometry.cpp
 Converter put_point, put_line, put_circle, put_segment, put_box, put_path, put_polygon;
+Converter put_postgis_geometry, put_geography;
+
+// vectors.cpp
+Converter put_vector, put_sparse_vector;
 
 // As a JSON string.
 void put_base64(std::string& out, std::string_view bytes);

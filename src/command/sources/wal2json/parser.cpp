@@ -105,8 +105,8 @@ void Parser::read_line(std::string_view line, Change::From from, const TakeChang
   Change change{.kind = kind_of_line(line), .from = from, .line = line};
   if (change.kind == Change::Kind::kMessage) return read_message(change, take);
   if (change.kind == Change::Kind::kTruncate) return read_truncate(change, take);
-  if (change.kind == Change::Kind::kBegin && has_marks_ && format_version_ >= 3) {
-    transaction_ = change.xid();
+  if (change.kind == Change::Kind::kBegin && format_version_ >= 3) {
+    transaction_ = parse_number(json::find(line, "xid")).value_or(0);
   }
   read_table(change);
   if (change.is_row()) {

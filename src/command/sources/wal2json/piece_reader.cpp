@@ -11,16 +11,6 @@ namespace {
 // A piece ends with the row that takes it past its size, and has a description besides.
 constexpr size_t kUsualExcess = size_t{128} << 10;
 
-Snapshot snapshot_in(const std::string& token) {
-  const auto parsed = ParsedToken::parse(token);
-  const auto* found = std::get_if<ParsedToken>(&parsed);
-  if (found == nullptr) throw Error(Error::kPermanent, "a snapshot's token cannot be read");
-  Snapshot snapshot{found->next_xid};
-  for (const uint32_t distance : found->running)
-    snapshot.running.push_back(found->next_xid - distance);
-  return snapshot;
-}
-
 KeyColumns columns_in(std::string_view heading) {
   const std::string_view name = json::find(heading, "key");
   if (name.empty()) return {};
@@ -34,6 +24,16 @@ KeyColumns columns_in(std::string_view heading) {
 }
 
 }  // namespace
+
+Snapshot snapshot_in(const std::string& token) {
+  const auto parsed = ParsedToken::parse(token);
+  const auto* found = std::get_if<ParsedToken>(&parsed);
+  if (found == nullptr) throw Error(Error::kPermanent, "a snapshot's token cannot be read");
+  Snapshot snapshot{found->next_xid};
+  for (const uint32_t distance : found->running)
+    snapshot.running.push_back(found->next_xid - distance);
+  return snapshot;
+}
 
 // A piece is handed over only once its transaction has ended, as that may have to wait.
 void PieceReader::run(CopyJobs::Job& job) {

@@ -8,6 +8,9 @@
 
 namespace wal2json::command {
 
+// What the snapshot with that token saw.
+Snapshot snapshot_in(const std::string& token);
+
 class PieceReader {
  public:
   // `pins` is passed on in each PieceStart.

@@ -145,11 +145,25 @@ std::vector<SelectedTable> Extension::tables(Connection& sql, const PluginOption
 
 // The binary format spares both sides the escaping of each backslash. Formats 1 and 2 are streamed
 // in the database's encoding, so their snapshots are kept from being converted.
+std::string Extension::snapshot_call(const Connection& sql, const PluginOptions& options,
+                                     Oid table) const {
+  return fmt::format("{}.wal2json_snapshot({}::pg_catalog.oid::pg_catalog.regclass, {})", schema_,
+                     table, variadic(sql, options));
+}
+
+std::string Extension::snapshot(Connection& sql, const PluginOptions& options, Oid table,
+                                Milliseconds lock_timeout) const {
+  const Result records = sql.query(fmt::format("SET LOCAL lock_timeout = {}; {}SELECT {} AS lines",
+                                               lock_timeout.count(), set_defaults(sql, options),
+                                               snapshot_call(sql, options, table)));
+  std::string lines;
+  for (int row = 0; row < records.rows(); ++row) add_item(lines, records.text(row, "lines"), "\n");
+  return lines;
+}
+
 std::string Extension::snapshot_command(const Connection& sql, const PluginOptions& options,
                                         Oid table) const {
-  std::string records =
-      fmt::format("{}.wal2json_snapshot({}::pg_catalog.oid::pg_catalog.regclass, {})", schema_,
-                  table, variadic(sql, options));
+  std::string records = snapshot_call(sql, options, table);
   if (options.format_version() < 3) {
     records = fmt::format("pg_catalog.convert_to({}, pg_catalog.getdatabaseencoding())", records);
   }

@@ -40,7 +40,13 @@ class Extension {
   std::string snapshot_command(const Connection& sql, const PluginOptions& options,
                                Oid table) const;
 
+  // The same records at once, for a few. They are lines of format 3.
+  std::string snapshot(Connection& sql, const PluginOptions& options, Oid table,
+                       Milliseconds lock_timeout) const;
+
  private:
+  std::string snapshot_call(const Connection& sql, const PluginOptions& options, Oid table) const;
+
   std::string schema_;
 };
 

@@ -3,6 +3,7 @@
 #include "command/base/json.h"
 #include "command/pg/catalog.h"
 #include "command/sources/wal2json/classic.h"
+#include "command/sources/wal2json/unchanged_values.h"
 
 namespace wal2json::command {
 namespace {
@@ -63,6 +64,10 @@ class PluginRecords final : public Records {
   // Formats 1 and 2 leave an unchanged value out with no sign of it.
   bool is_whole(const Change& update) override {
     return version_ >= 3 && !update.has_unchanged_cells();
+  }
+
+  std::optional<std::string> with_unchanged_values(const Change& update) override {
+    return unchanged_values_.added_to(update);
   }
 
   void make_notice(Change::Kind kind, Oid table, std::string_view reason,
@@ -156,6 +161,7 @@ class PluginRecords final : public Records {
 
   SessionContext& session_;
   Parser& parser_;
+  UnchangedValues unchanged_values_{session_};
   const Options options_ = session_.options().parsed();
   const int version_ = options_.format_version;
 };

@@ -36,6 +36,7 @@ class PluginSession final : public Session {
         create_slot_if_needed(settings_, sql_, replication, checkpoint_, while_waiting);
     memory_.has_created_slot |= is_new_slot;
     TableNews news = join_server(settings_, sql_, replication, checkpoint_);
+    news.is_slot_new = is_new_slot;
     context_.spare_replication = std::move(replication);
     adopt_options(context_, news);
     adopt_currency(context_, news);

@@ -7,7 +7,6 @@
 namespace wal2json::command {
 namespace {
 
-constexpr std::string_view kLockTimeout = "55P03";
 constexpr std::string_view kKeyHasChanged = "42P10";
 
 bool waits_for_lock(Connection& sql, int process) {

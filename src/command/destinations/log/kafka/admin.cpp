@@ -209,6 +209,21 @@ TopicSettings Admin::settings_in(const rd_kafka_ConfigResource_t* topic) {
   return settings;
 }
 
+// A new topic's partitions take a moment to get their leaders.
+Offsets Admin::offsets_of(const std::string& topic, int partitions, int64_t time) {
+  std::map<Place, int64_t> times;
+  for (int partition = 0; partition < partitions; ++partition) times[{topic, partition}] = time;
+  for (const auto deadline = Clock::now() + kPatience;;) {
+    Offsets offsets;
+    for (const auto& [place, offset] : offsets_at(times)) offsets.push_back(offset);
+    if (offsets.size() == times.size()) return offsets;
+    if (presence_of(topic) == Presence::kMissing) {
+      throw Error(Error::kTransient, fmt::format("topic {} was deleted", in_quotes(topic)));
+    }
+    pause_or_fail("read the offsets of a topic", deadline, RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE);
+  }
+}
+
 std::map<Place, int64_t> Admin::offsets_at(const std::map<Place, int64_t>& times) {
   std::map<Place, int64_t> offsets;
   if (times.empty()) return offsets;

@@ -43,6 +43,9 @@ class Admin : private Client {
   // RD_KAFKA_OFFSET_END gives the partition's end. One that is gone or has no leader is left out.
   std::map<Place, int64_t> offsets_at(const std::map<Place, int64_t>& times);
 
+  // The same for each partition of a topic, all of which must answer.
+  Offsets offsets_of(const std::string& topic, int partitions, int64_t time);
+
   // Of a topic with one partition.
   int64_t end_of(const std::string& topic) {
     return offsets_at({{{topic, 0}, RD_KAFKA_OFFSET_END}})[{topic, 0}];

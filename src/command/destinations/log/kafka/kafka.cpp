@@ -2,6 +2,7 @@
 
 #include "command/destinations/log/kafka/kept_event.h"
 #include "command/destinations/log/kafka/producer.h"
+#include "command/destinations/log/kafka/reader.h"
 #include "command/destinations/log/kafka/requests.h"
 #include "command/destinations/log/kafka/state_topic.h"
 #include "command/destinations/log/kafka/too_large.h"
@@ -62,6 +63,7 @@ class Kafka final : public Sink {
     routes_.clear();
     unopened_.clear();
     kept_bytes_ = 0;
+    found_topics_.reset();
     taken_requests_.clear();
     request_topic_.rewind();
     if (state_outlet_ != nullptr && !producer_->has_failed()) {
@@ -78,6 +80,44 @@ class Kafka final : public Sink {
 
   std::string name_of_topic(std::string_view topic) const override {
     return topics_->name_of(topic);
+  }
+
+  // The topic may have only records that were aborted.
+  bool has_had_events(std::string_view topic) override {
+    if (!found_topics_) found_topics_ = admin_.list_topics();
+    const auto found = found_topics_->find(name_of_topic(topic));
+    if (found == found_topics_->end()) return false;
+    const auto& [name, partitions] = *found;
+    const Offsets starts = admin_.offsets_of(name, partitions, RD_KAFKA_OFFSET_BEGINNING);
+    bool has_event = std::ranges::any_of(starts, [](int64_t start) { return start > 0; });
+    WrittenEvents events(consumers(), name, starts,
+                         [&] { return extents_of(found->first, found->second, nullptr); });
+    const auto note = [&](const Event&, int64_t) { has_event = true; };
+    while (!has_event && !events.read(Clock::now() + 10ms, note)) throw_if_stopped();
+    return has_event;
+  }
+
+  int partition_of(std::string_view topic, std::string_view key) override {
+    return partition_for({.key = key}, open_route(topic));
+  }
+
+  Offsets starts_of(std::string_view topic) override {
+    const Route& route = open_route(topic);
+    return admin_.offsets_of(route.name, route.topic->partitions, RD_KAFKA_OFFSET_BEGINNING);
+  }
+
+  Offsets ends_of(std::string_view topic) override {
+    const Route& route = open_route(topic);
+    producer_->deliver();
+    return admin_.offsets_of(route.name, route.topic->partitions, RD_KAFKA_OFFSET_END);
+  }
+
+  std::unique_ptr<TopicReader> read_back(std::string_view topic, const Offsets& from) override {
+    const Route& route = open_route(topic);
+    return std::make_unique<WrittenEvents>(consumers(), route.name, from, [this, &route] {
+      producer_->deliver();
+      return extents_of(route.name, route.topic->partitions, route.outlet);
+    });
   }
 
   void write(const Event& event) override {
@@ -139,6 +179,7 @@ class Kafka final : public Sink {
   void connect() {
     if (producer_ && producer_->has_overfilled_batch()) guessed_batch_limit_ /= 2;
     state_outlet_ = nullptr;
+    consumers_.reset();
     producer_.reset();
     state_topic_.create_if_missing();
     const TopicSettings topic = state_topic_.checked_settings();
@@ -199,6 +240,27 @@ class Kafka final : public Sink {
     return found->second;
   }
 
+  const Route& open_route(std::string_view ending) {
+    const Route& route = route_of(ending);
+    if (route.outlet == nullptr) open_routes();
+    return route;
+  }
+
+  const WrittenEvents::Consumers& consumers() {
+    return consumers_ ? *consumers_ : consumers_.emplace(settings_);
+  }
+
+  std::vector<WrittenEvents::Extent> extents_of(const std::string& name, int partitions,
+                                                const Producer::Outlet* outlet) {
+    std::vector<WrittenEvents::Extent> extents;
+    for (const int64_t end : admin_.offsets_of(name, partitions, RD_KAFKA_OFFSET_END)) {
+      const size_t partition = extents.size();
+      extents.push_back(
+          {end, outlet != nullptr ? outlet->partitions[partition].first : std::nullopt});
+    }
+    return extents;
+  }
+
   void open_routes() {
     std::vector<std::string> names;
     names.reserve(unopened_.size());
@@ -218,7 +280,7 @@ class Kafka final : public Sink {
   void send(Route& route, const Event& event) {
     if (!event.key && route.topic->settings.is_compacted()) throw needs_key(route);
     const bool is_for_every = event.partition == Event::Partition::kEvery;
-    const int first = is_for_every ? 0 : partition_of(event, route);
+    const int first = is_for_every ? 0 : partition_for(event, route);
     const int last = is_for_every ? route.topic->partitions - 1 : first;
     for (int partition = first; partition <= last; ++partition) {
       producer_->send(*route.outlet, partition, event);
@@ -227,7 +289,8 @@ class Kafka final : public Sink {
   }
 
   // This is the hash of Kafka's Java client, so other producers' equal keys land alike.
-  static int partition_of(const Event& event, const Route& route) {
+  static int partition_for(const Event& event, const Route& route) {
+    if (event.partition == Event::Partition::kNumbered) return event.partition_number;
     if (event.partition == Event::Partition::kFirst || !event.key) return 0;
     return rd_kafka_msg_partitioner_murmur2(route.outlet->topic.get(), event.key->data(),
                                             event.key->size(), route.topic->partitions, nullptr,
@@ -251,6 +314,8 @@ class Kafka final : public Sink {
   Entries state_;
   std::optional<Topics> topics_;
   std::vector<std::string> lost_;
+  std::optional<PartitionCounts> found_topics_;
+  std::optional<WrittenEvents::Consumers> consumers_;
   size_t guessed_batch_limit_ = kUsualBatchLimit;  // for topics whose settings cannot be read
 
   std::map<std::string, Route, std::less<>> routes_;  // by what follows the prefix

@@ -9,7 +9,10 @@ namespace wal2json::command::kafka {
 class KeptEvent {
  public:
   explicit KeptEvent(const Event& event)
-      : value_(event.value), key_(event.key), partition_(event.partition) {
+      : value_(event.value),
+        key_(event.key),
+        partition_(event.partition),
+        partition_number_(event.partition_number) {
     for (const auto& [name, value] : event.headers) headers_.emplace_back(name, value);
   }
 
@@ -18,13 +21,18 @@ class KeptEvent {
     std::vector<Header> headers;
     headers.reserve(headers_.size());
     for (const auto& [name, value] : headers_) headers.push_back({name, value});
-    consume(Event{.value = value_, .key = key_, .partition = partition_, .headers = headers});
+    consume(Event{.value = value_,
+                  .key = key_,
+                  .partition = partition_,
+                  .headers = headers,
+                  .partition_number = partition_number_});
   }
 
  private:
   std::optional<std::string> value_;
   std::optional<std::string> key_;
   Event::Partition partition_;
+  int partition_number_;
   std::vector<std::pair<std::string, std::string>> headers_;
 };
 

@@ -13,6 +13,9 @@ constexpr std::string_view kWriting = "write to Kafka";
 constexpr uint64_t kRecordsBetweenPolls = 256;
 constexpr Milliseconds kBetweenLooks = 2s;
 
+// What librdkafka takes for a record beyond its key and its value.
+constexpr size_t kMemoryPerRecord = 300;
+
 // A partition accepts any sequence number from a producer that it does not know. If it refuses one
 // batch and takes the next, librdkafka counts both as delivered. So one request is sent at a time,
 // and large batches make up for that. They delay nothing, since a commit sends them at once.
@@ -20,7 +23,7 @@ Entries producer_defaults(const KafkaSettings& settings) {
   return {{"transactional.id", "wal2json-" + settings.prefix},
           {"max.in.flight.requests.per.connection", "1"},
           {"linger.ms", "50"},
-          {"queue.buffering.max.kbytes", "32768"},
+          {"queue.buffering.max.kbytes", "8192"},
           // Each transaction's start is retried until the last one has settled.
           {"retry.backoff.ms", "10"},
           // A new partition refuses records until its leader is ready.
@@ -141,7 +144,7 @@ void Producer::send(Outlet& outlet, int number, const Event& event) {
     partition.largest_batch = kBatchOverhead;
   }
   partition.largest_batch += size;
-  waiting_bytes_ += key.size() + value.size();
+  waiting_bytes_ += key.size() + value.size() + kMemoryPerRecord;
   if (++sent_records_ % kRecordsBetweenPolls == 0) check_deliveries();
 }
 
@@ -214,6 +217,9 @@ void Producer::abort() {
   refused_in_ = nullptr;
   refused_records_ = 0;
   too_large_.reset();
+  for (auto& [topic, outlet] : outlets_) {
+    for (Partition& partition : outlet.partitions) partition.first.reset();
+  }
 }
 
 // Each partition that has records waiting needs a request of its own before the commit.
@@ -231,10 +237,11 @@ void Producer::on_delivery(rd_kafka_t*, const rd_kafka_message_t* message, void*
 // back means that the partition has lost what it had.
 void Producer::note_delivery(const rd_kafka_message_t& message) {
   auto& partition = *static_cast<Partition*>(message._private);
-  waiting_bytes_ -= message.key_len + message.len;
+  waiting_bytes_ -= message.key_len + message.len + kMemoryPerRecord;
   if (--partition.waiting_records == 0) --waiting_partitions_;
   if (message.err == kNoError && message.offset >= partition.end) {
     partition.end = message.offset + 1;
+    if (!partition.first) partition.first = message.offset;
   } else {
     note_failure(message);
   }

@@ -15,9 +15,10 @@ namespace wal2json::command::kafka {
 class Producer : private Client {
  public:
   struct Partition {
-    size_t waiting_records = 0;  // for the broker's answer
-    size_t largest_batch = 0;    // that librdkafka could make of those
-    int64_t end = 0;             // one past the latest offset
+    size_t waiting_records = 0;    // for the broker's answer
+    size_t largest_batch = 0;      // that librdkafka could make of those
+    int64_t end = 0;               // one past the latest offset
+    std::optional<int64_t> first;  // its earliest offset since the last abort
   };
 
   struct Outlet {

@@ -1,28 +1,8 @@
 #include "command/destinations/log/kafka/state_topic.h"
 
+#include "command/destinations/log/kafka/reader.h"
+
 namespace wal2json::command::kafka {
-namespace {
-
-Entries read_to_end(rd_kafka_topic_t* topic) {
-  Entries entries;
-  for (auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
-    throw_if_stopped();
-    const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(
-        rd_kafka_consume(topic, 0, static_cast<int>(kTick.count())));
-    if (message == nullptr) continue;
-    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return entries;
-    if (message->err != kNoError) {
-      throw Error(kind_of(message->err), fmt::format("could not read the state from Kafka: {}",
-                                                     rd_kafka_message_errstr(message.get())));
-    }
-    apply_changes(entries, {{std::string(bytes_at(message->key, message->key_len)),
-                             std::string(bytes_at(message->payload, message->len))}});
-    deadline = Clock::now() + kPatience;
-  }
-  throw Error(Error::kTransient, "could not read the state from Kafka: timed out");
-}
-
-}  // namespace
 
 StateTopic::StateTopic(const KafkaSettings& settings, Admin& admin)
     : name(settings.prefix + "-wal2json-state"), settings_(settings), admin_(admin) {}
@@ -57,17 +37,16 @@ bool StateTopic::grows_within(Milliseconds time) {
   return false;
 }
 
-// It reads without a consumer group, so it needs no rights to one and leaves none behind.
 Entries read_entries(const KafkaSettings& settings, const std::string& name) {
-  const Client consumer(
-      RD_KAFKA_CONSUMER,
-      configure(settings, {{"fetch.wait.max.ms", "10"}, {"queued.max.messages.kbytes", "4096"}},
-                {{"isolation.level", "read_committed"}, {"enable.partition.eof", "true"}}));
-  const TopicHandle topic = consumer.topic_handle(name);
-  rd_kafka_consume_start(topic.get(), 0, RD_KAFKA_OFFSET_BEGINNING);
-  const auto stop = [](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, 0); };
-  const std::unique_ptr<rd_kafka_topic_t, decltype(stop)> consuming(topic.get(), stop);
-  return read_to_end(topic.get());
+  const Consumer consumer(settings, Consumer::Sees::kCommitted);
+  Fetch fetch(consumer, name, 0, RD_KAFKA_OFFSET_BEGINNING);
+  for (Entries entries;; throw_if_stopped()) {
+    const Message message = fetch.next(kTick);
+    if (message == nullptr) continue;
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return entries;
+    apply_changes(entries, {{std::string(bytes_at(message->key, message->key_len)),
+                             std::string(bytes_at(message->payload, message->len))}});
+  }
 }
 
 }  // namespace wal2json::command::kafka

@@ -136,7 +136,7 @@ void Topics::open(const std::vector<std::string>& names) {
   std::vector<std::string> unseen_names;
   for (const std::string& name : names) {
     if (at(name).found_partitions > 0) continue;
-    unseen[name] = at(name).partitions;
+    unseen[name] = needs_one_partition(name) ? 1 : at(name).partitions;
     unseen_names.push_back(name);
   }
   if (!unseen.empty()) {
@@ -166,8 +166,20 @@ void Topics::read_settings(const std::vector<std::string>& names) {
   }
 }
 
+// Only the topic of a table has a dot after the prefix's own.
+bool Topics::needs_one_partition(const std::string& name) const {
+  return settings_.needs_one_partition &&
+         name.find('.', settings_.prefix.size() + 1) != std::string::npos;
+}
+
 void Topics::check_partitions(const std::string& name) const {
   const Topic& topic = at(name);
+  if (topic.found_partitions > 1 && needs_one_partition(name)) {
+    throw Error(Error::kPermanent,
+                fmt::format("topic {} has {} partitions, and a truncate has an order in only one",
+                            in_quotes(name), topic.found_partitions),
+                "Leave out --truncates, and each row that goes gets a delete of its own.");
+  }
   if (topic.found_partitions == topic.partitions) return;
   throw Error(
       Error::kPermanent,

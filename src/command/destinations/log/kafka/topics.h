@@ -52,6 +52,7 @@ class Topics {
   std::set<std::string> find_lost(const PartitionCounts& existing);
   std::set<std::string> find_empty_or_mark(const std::vector<std::string>& names);
   void read_settings(const std::vector<std::string>& names);
+  bool needs_one_partition(const std::string& name) const;
   void check_partitions(const std::string& name) const;
 
   const KafkaSettings& settings_;

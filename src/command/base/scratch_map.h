@@ -1,0 +1,42 @@
+#pragma once
+
+// An ordered map of bytes that may be far larger than memory. What does not fit goes to a nameless
+// file in TMPDIR.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace wal2json::command {
+
+class ScratchMap {
+ public:
+  struct Entry {
+    std::string key;
+    std::string value;
+  };
+
+  ScratchMap();
+  ~ScratchMap();
+  ScratchMap(const ScratchMap&) = delete;
+  ScratchMap& operator=(const ScratchMap&) = delete;
+
+  // Empty if there is none.
+  std::string get(std::string_view key);
+
+  // An empty value takes the key out.
+  void put(std::string_view key, std::string_view value);
+
+  // The first entry whose key is not below that one.
+  std::optional<Entry> first_from(std::string_view key);
+
+  void clear();
+
+ private:
+  class Database;
+
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace wal2json::command
