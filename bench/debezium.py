@@ -12,6 +12,7 @@ from bench.cases import NARROW, WIDE, Case
 from bench.command import stream, timed, with_extension
 from bench.readers import ours, pgoutput
 from bench.report import Table, progress, size
+from bench.timing import warm_free_memory
 from bench.workload import Bench, Workload
 from debezium_engine import FORMATS, engine_arguments
 from support.cluster import ROOT, free_port
@@ -141,6 +142,7 @@ def connect_files(workload: Workload, broker: "Broker", format_name: str, slot: 
 
 def rate_of_connect(workload: Workload, broker: "Broker", format_name: str) -> float:
     """That of its second half, when the JVM is warm."""
+    warm_free_memory()
     with workload.copy_of_slot(pgoutput()) as slot:
         command = [
             *("java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"),
@@ -164,6 +166,7 @@ def rate_of_connect(workload: Workload, broker: "Broker", format_name: str) -> f
 
 
 def rate_into_kafka(workload: Workload, broker: "Broker", format_name: str) -> float:
+    warm_free_memory()
     with workload.copy_of_slot(ours(3)) as slot:
         flags = (
             f"--format={format_name}",
@@ -181,8 +184,8 @@ def debezium_kafka(bench: Bench, cases: list[Case]) -> None:
     from broker import running_broker  # only this section needs Kafka's client
 
     table = Table(
-        "Events a second into one broker on the same machine. Debezium runs in Kafka Connect, and its"
-        " rate is that of its second half. The command's includes its start.",
+        "Events a second into one broker on the same machine. Debezium runs in Kafka Connect, and"
+        " its rate is that of its second half. The command's includes its start.",
         *("Workload", "Format", "Events", "Debezium", "The command", "Times Debezium's rate"),
     )
     with (

@@ -32,7 +32,11 @@ set_source_files_properties(app/command_line.cpp app/config.cpp app/status.cpp P
 add_executable(wal2json_command app/main.cpp)
 set_target_properties(wal2json_command PROPERTIES
                       OUTPUT_NAME wal2json RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_link_libraries(wal2json_command PRIVATE command_parts)
+# The linker keeps the first copy of each template's code that it meets. So it takes the files in the
+# library's order, where those that are not optimized come last.
+target_compile_options(wal2json_command PRIVATE -O2)
+target_link_libraries(wal2json_command PRIVATE -Wl,--whole-archive command_parts
+                      -Wl,--no-whole-archive)
 
 install(TARGETS wal2json_command)
 install(FILES wal2json.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

@@ -98,7 +98,8 @@ class Broker:
         self.program.wait_until("the broker to listen", self._is_listening)
 
     def admin(self):
-        self._admin = self._admin or AdminClient({"bootstrap.servers": self.address})
+        if self._admin is None:
+            self._admin = AdminClient({"bootstrap.servers": self.address})
         return self._admin
 
     def read(self, topic):

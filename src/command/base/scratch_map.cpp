@@ -9,7 +9,7 @@
 namespace wal2json::command {
 namespace {
 
-constexpr int kMemoryOfAllMaps = 16 << 20;
+constexpr int kMemoryOfAllMaps = 8 << 20;
 
 }  // namespace
 
@@ -39,14 +39,15 @@ class ScratchMap::Database {
   using Handle = Owned<sqlite3, sqlite3_close>;
 
   static Handle open() {
+    [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     sqlite3_soft_heap_limit64(kMemoryOfAllMaps);
     sqlite3* opened = nullptr;
-    const int status = sqlite3_open_v2(
-        "", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int status =
+        sqlite3_open_v2("", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
     Handle handle(opened);
     check(status);
     check(sqlite3_exec(opened,
-                       "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; BEGIN;"
+                       "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8192; BEGIN;"
                        "CREATE TABLE map (key BLOB PRIMARY KEY, value BLOB)",
                        nullptr, nullptr, nullptr));
     return handle;

@@ -1,7 +1,7 @@
 #pragma once
 
 // An ordered map of bytes that may be far larger than memory. What does not fit goes to a nameless
-// file in TMPDIR.
+// file in TMPDIR. All such maps must be used by one thread.
 
 #include <memory>
 #include <optional>

@@ -169,11 +169,12 @@ void Events::send(const Prepared& table, const Key& key, const Row& row,
 }
 
 // The event's own offset is not known yet, but it is not before the discard's end.
-void Events::send(const Topic& topic, Event event) {
+void Events::send(const Topic& topic, Event event, bool is_noted) {
   event.topic = topic.name;
   event.headers = headers_;
   sink_.write(event);
-  if (topic.held != nullptr) topic.held->note(event, topic.held->end_of(event.partition_number));
+  if (is_noted && topic.held != nullptr)
+    topic.held->note(event, topic.held->end_of(event.partition_number));
 }
 
 // A change that does not say which row it is about follows a stale, and so a copy will mend it.
@@ -272,8 +273,9 @@ void Events::write_steps(const Topic& topic, const HeldRows::Place& at,
       make_value(topic, step, place, insertion);
       event.value = value_;
     }
-    send(topic, event);
+    send(topic, event, !at.has_key());
   }
+  if (at.has_key() && !steps.empty()) topic.held->note_settled(at, steps.back().after);
 }
 
 // Each row has the schema that it was sent with.

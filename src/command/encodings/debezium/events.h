@@ -74,7 +74,7 @@ class Events {
   HeldRows::Place place_of(const Prepared& table, const Key& key, const Row& row);
   void send(const Prepared& table, const Key& key, const Row& row,
             std::optional<std::string_view> value);
-  void send(const Topic& topic, Event event);
+  void send(const Topic& topic, Event event, bool is_noted = true);
 
   Sink& sink_;
   const Context& context_;

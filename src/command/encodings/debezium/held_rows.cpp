@@ -70,6 +70,13 @@ void HeldRows::note_checked(const Event& event, int64_t offset) {
   });
 }
 
+void HeldRows::note_settled(const Place& place, const HeldRow* row) {
+  Holding holding;
+  if (row != nullptr)
+    holding.add({row->text, row->fields, row->key_schema, row->key, end_of(place.partition)});
+  holdings_.put(key_of(place), holding.bytes());
+}
+
 // A truncate has an order with the rest only if the topic has one partition. Otherwise some
 // consumers may still have any row.
 void HeldRows::note_keyless(const Event& event, const std::optional<HeldRow>& before,
@@ -135,7 +142,7 @@ void HeldRows::update(const Place& place, const std::function<void(Holding&)>& c
 
 // No JSON has a NUL, so a key's partitions are neighbours.
 std::string HeldRows::key_of(const Place& place) {
-  return fmt::format("{}{}{}", place.name, '\0', place.partition);
+  return place.name + '\0' + std::to_string(place.partition);
 }
 
 std::optional<std::pair<HeldRows::Place, Holding>> HeldRows::next(

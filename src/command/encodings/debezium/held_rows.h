@@ -32,6 +32,9 @@ class HeldRows {
   // is an error of the kind kTable.
   void note(const Event& event, int64_t offset);
 
+  // In place of the events that have left that key with only this row, or with none.
+  void note_settled(const Place& place, const HeldRow* row);
+
   // Of the topic's discard.
   int64_t end_of(int partition) const { return topic_.discard.value().ends.at(partition); }
 

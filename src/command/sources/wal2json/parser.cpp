@@ -88,7 +88,7 @@ void Parser::read(std::string_view lines, Change::From from, const TakeChange& t
   while (!lines.empty()) {
     const std::string_view line = lines.substr(0, lines.find('\n'));
     lines.remove_prefix(std::min(lines.size(), line.size() + 1));
-    if (last_row_.table != nullptr && line.starts_with(last_head_)) {
+    if (is_like_last_row(line)) {
       Change row{.kind = last_row_.kind, .from = from, .line = line, .table = last_row_.table};
       place(row);
       take(row);
@@ -98,6 +98,16 @@ void Parser::read(std::string_view lines, Change::From from, const TakeChange& t
       read_line(line, from, take);
     }
   }
+}
+
+// Between the action and the table there may be a position, which mostly keeps its length.
+bool Parser::is_like_last_row(std::string_view line) const {
+  if (last_row_.table == nullptr || line.size() < last_head_.size()) return false;
+  const std::string_view head = last_head_;
+  const auto is_alike = [&](size_t start, size_t end) {
+    return line.substr(start, end - start) == head.substr(start, end - start);
+  };
+  return is_alike(0, last_lsn_.first) && is_alike(last_lsn_.second, head.size());
 }
 
 void Parser::read_line(std::string_view line, Change::From from, const TakeChange& take) {
@@ -113,6 +123,10 @@ void Parser::read_line(std::string_view line, Change::From from, const TakeChang
     // With the comma, table "a" does not pass for one whose name goes on with a quote.
     last_head_ = line.substr(0, json_name_in(line).end() - line.begin() + 1);
     last_row_ = change;
+    constexpr std::string_view kLsnLabel = R"(,"lsn":")";
+    const size_t label = last_head_.find(kLsnLabel);
+    const size_t start = label != std::string::npos ? label + kLsnLabel.size() : 0;
+    last_lsn_ = {start, start != 0 ? last_head_.find('"', start) : 0};
   }
   std::string shown;
   if (change.kind == Change::Kind::kStale && from == Change::From::kStream) {

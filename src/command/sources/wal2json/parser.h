@@ -25,6 +25,7 @@ class Parser {
   Table& table_named(std::string_view json_name);
 
  private:
+  bool is_like_last_row(std::string_view line) const;
   void read_line(std::string_view line, Change::From from, const TakeChange& take);
   void read_document(const Change& document, const TakeChange& take);
   void read_element(std::string_view element, Change::From from, const TakeChange& take);
@@ -47,6 +48,7 @@ class Parser {
 
   // Rows come in runs, whose lines are alike up to the end of the table's name.
   std::string last_head_;
+  std::pair<size_t, size_t> last_lsn_;  // where that starts and ends in the head, if it is there
   Change last_row_;
 };
 

@@ -7,7 +7,7 @@ namespace {
 constexpr int64_t kLastRecords = 2000;
 constexpr Milliseconds kTimeForLastRecords = 500ms;
 
-constexpr Milliseconds kWaitForMessage = 5ms;
+constexpr Milliseconds kWaitForMessage = 2ms;
 
 std::vector<Header> headers_in(rd_kafka_message_t& message) {
   std::vector<Header> found;
@@ -24,14 +24,12 @@ std::vector<Header> headers_in(rd_kafka_message_t& message) {
 
 }  // namespace
 
-// A full queue is looked at again only after fetch.error.backoff.ms, or in later versions of
-// librdkafka after a second. So it holds several fetches.
 Consumer::Consumer(const KafkaSettings& settings, Sees sees)
     : Client(RD_KAFKA_CONSUMER,
              configure(settings,
                        {{"fetch.wait.max.ms", "10"},
                         {"fetch.error.backoff.ms", "10"},
-                        {"queued.max.messages.kbytes", "8192"},
+                        {"queued.max.messages.kbytes", "4096"},
                         {"topic.metadata.refresh.fast.interval.ms", "20"}},
                        {{"isolation.level",
                          sees == Sees::kCommitted ? "read_committed" : "read_uncommitted"},
@@ -41,7 +39,7 @@ Consumer::Consumer(const KafkaSettings& settings, Sees sees)
                         {"enable.partition.eof", "true"}})) {}
 
 Fetch::Fetch(const Consumer& consumer, const std::string& topic, int partition, int64_t offset)
-    : topic_(consumer.topic_handle(topic)), partition_(partition) {
+    : consumer_(consumer), topic_(consumer.topic_handle(topic)), partition_(partition) {
   rd_kafka_poll(consumer.handle(), 0);
   if (rd_kafka_consume_start(topic_.get(), partition, offset) == 0) return;
   throw Error(Error::kTransient, fmt::format("could not read topic {}: {}", in_quotes(topic),
@@ -52,8 +50,18 @@ Fetch::~Fetch() {
   rd_kafka_consume_stop(topic_.get(), partition_);
 }
 
+// Once librdkafka has found its queue full, it sleeps for a second unless it has another request
+// for that broker.
+void Fetch::wake_fetcher() {
+  int64_t ignored = 0;
+  rd_kafka_query_watermark_offsets(consumer_.handle(), rd_kafka_topic_name(topic_.get()),
+                                   partition_, &ignored, &ignored, kStepMs);
+}
+
 Message Fetch::next(Milliseconds timeout) {
   Message message(rd_kafka_consume(topic_.get(), partition_, static_cast<int>(timeout.count())));
+  if (message == nullptr && is_flowing_) wake_fetcher();
+  is_flowing_ = message != nullptr;
   silence_ = message == nullptr ? silence_ + timeout : 0ms;
   const Code code = message != nullptr     ? message->err
                     : silence_ > kPatience ? RD_KAFKA_RESP_ERR__TIMED_OUT

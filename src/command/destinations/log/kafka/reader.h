@@ -28,8 +28,12 @@ class Fetch {
   Message next(Milliseconds timeout);
 
  private:
+  void wake_fetcher();
+
+  const Consumer& consumer_;
   TopicHandle topic_;
   int partition_;
+  bool is_flowing_ = false;
   Milliseconds silence_ = 0ms;
 };
 
