@@ -42,8 +42,8 @@ void Writer::write(const Change& change) {
   if (change.kind == Change::Kind::kSchema) return tracker_.write_schema(change);
   if (!change.is_row()) tracker_.note(change);
   const Destination::Written written = destination_.write(change);
-  if (written == Destination::Written::kNothing) write_completed(change);
   if (change.table == nullptr) return;
+  if (written == Destination::Written::kNothing) write_completed(change);
   if (written == Destination::Written::kTableIsStale) {
     tracker_.note_stale(*change.table, change.table->schema.oid, "key");
   }

@@ -45,9 +45,8 @@ bool put_vector(std::string& out, std::string_view value, int) {
 bool put_sparse_vector(std::string& out, std::string_view value, int) {
   const std::string_view text = bare(value);
   const size_t slash = text.rfind('/');
-  if (slash == std::string_view::npos ||
-      !put_index(out += R"({"dimensions":)", text.substr(slash + 1)))
-    return false;
+  out += R"({"dimensions":)";
+  if (slash == std::string_view::npos || !put_index(out, text.substr(slash + 1))) return false;
   const bool fits =
       put_items(out += R"(,"vector":)", text.substr(0, slash), "{}", [&](std::string_view item) {
         const size_t colon = item.find(':');
