@@ -35,7 +35,7 @@ def value_of_key(key):
             value = Decimal(unscaled).scaleb(-int(scale))
         is_number = str(value).replace(".", "", 1).isdigit()
         values.append((name, Decimal(value) if is_number else json.dumps(value, default=str)))
-    return tuple(values)
+    return tuple(sorted(values))
 
 
 def source_rows(db, format, **options):

@@ -84,6 +84,12 @@ class Sink {
   // The rest of these make the topic if it is missing.
   virtual int partition_of(std::string_view /*topic*/, std::string_view /*key*/) { return 0; }
 
+  // It keeps only each key's latest event, and refuses one with no key.
+  virtual bool is_compacted(std::string_view /*topic*/) { return false; }
+
+  // Whether the event is sure not to be too large for its topic.
+  virtual bool has_room_for(const Event&) { return true; }
+
   // Those of the first event that the topic still has, and past the last one that was written.
   virtual Offsets starts_of(std::string_view) { return {}; }
   virtual Offsets ends_of(std::string_view) { return {}; }

@@ -1,6 +1,6 @@
 #include "command/engine/deferred_inserts.h"
 
-#include "command/engine/copy_tasks.h"
+#include <algorithm>
 
 namespace wal2json::command {
 namespace {
@@ -22,6 +22,26 @@ std::string name_of_row(const Change& change, const Row& row) {
   for (const Cell& cell : row.cells) text.append(cell.json) += cell.is_exact_text ? ';' : ',';
   return sortable(change.oid) + sortable(digest(key_text(change.table->schema, row))) +
          sortable(digest(text));
+}
+
+std::string_view modifier_of(const DataType& type) {
+  return std::string_view(type.name).substr(std::min(type.name.find('('), type.name.size()));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the type
+bool has_same_values(const DataType& left, const DataType& right) {
+  return left.oid == right.oid && modifier_of(left) == modifier_of(right) &&
+         (left.kind == DataType::Kind::kEnum || left.labels == right.labels) &&
+         std::ranges::equal(left.parts, right.parts, has_same_values);
+}
+
+// Whether either schema can read the other's rows. The names of types do not count.
+bool has_same_rows(const TableSchema& left, const TableSchema& right) {
+  const auto is_same = [](const Column& one, const Column& other) {
+    return one.json_name == other.json_name && one.position == other.position &&
+           has_same_values(one.type, other.type);
+  };
+  return left.key == right.key && std::ranges::equal(left.columns, right.columns, is_same);
 }
 
 }  // namespace
@@ -48,7 +68,8 @@ void DeferredInserts::take_row(const Change& row, const TakeChange& next) {
 }
 
 // The server refuses to truncate a table or to alter its columns while its keys may not be unique.
-// A description that changes nothing is passed over, since another run may not have it.
+// It does allow renames, but one of the table or a column leads to a new copy. A description that
+// changes no row is passed over: keys may not be unique, and another run may not have it.
 void DeferredInserts::take_other(const Change& change, const TakeChange& next) {
   const auto ends_wait = [&](Oid oid, const Waiting& waiting) {
     if (change.kind == Change::Kind::kCommit) return true;
@@ -56,9 +77,8 @@ void DeferredInserts::take_other(const Change& change, const TakeChange& next) {
     if (change.table != waiting.table && change.oid != oid) return false;
     if (change.kind != Change::Kind::kSchema) return true;
     const Table& table = *change.table;
-    return change.oid != oid || !table.schema.key_is_deferrable ||
-           shape_of(table.json_name, table.schema) !=
-               shape_of(waiting.table->json_name, waiting.schema);
+    return change.oid != oid || &table != waiting.table || !table.schema.key_is_deferrable ||
+           !has_same_rows(table.schema, waiting.schema);
   };
   std::vector<Oid> ended;
   for (const auto& [oid, waiting] : tables_) {

@@ -24,6 +24,7 @@ FORMATS = "3", "debezium", "debezium-plain"
 
 # With a proxy that is slowed, these flags let only a few hundred kB a second through.
 SLOWLY = "-X", "queue.buffering.max.kbytes=64"
+COMPACTED = {"cleanup.policy": "compact"}
 
 
 def results(futures):

@@ -10,10 +10,8 @@ from confluent_kafka.admin import (
 )
 
 from broker import PARTITIONS
-from pipe import PERMANENT, results
+from pipe import COMPACTED, PERMANENT, results
 from support.wait import wait_until
-
-COMPACTED = {"cleanup.policy": "compact"}
 
 
 def test_a_state_topic_that_someone_made_without_compaction(pipe):

@@ -5,11 +5,11 @@ import json
 import pytest
 from confluent_kafka import OFFSET_END, Producer, TopicPartition
 
-from pipe import PERMANENT, SLOWLY, event_in, results
+from pipe import COMPACTED, PERMANENT, SLOWLY, event_in, results
 from support.chance import EFFORT, Chance
 from support.command import wal2json
 from support.database import Slot
-from support.event_consumers import rows_by_count, source_rows
+from support.event_consumers import rows_by_count, rows_by_key, source_rows
 from support.wait import wait_until
 
 TABLES = """CREATE TYPE mood AS ENUM ('good', 'bad');
@@ -60,6 +60,11 @@ def state_of(pipe, table):
         ("ALTER TABLE t ALTER id TYPE numeric(12, 4); DELETE FROM t WHERE id = 9", None),
         ("ALTER TABLE t ALTER id SET DEFAULT 5; DELETE FROM t WHERE id = 9", None),
         ("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, body)", 20),
+        (
+            "ALTER TABLE t RENAME TO u; UPDATE u SET body = 'z' WHERE id < 3;"
+            "UPDATE u SET body = 'y' WHERE id = 1; DELETE FROM u WHERE id = 9",
+            20,
+        ),
     ],
 )
 def test_a_history(db, pipe, format, history, deletes):
@@ -68,6 +73,36 @@ def test_a_history(db, pipe, format, history, deletes):
     pipe.assert_consumers_equal(format, counts=True)
     assert deletes in (None, pipe.operations()["d"])
     assert "t" not in pipe.operations()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            "ALTER TABLE t ADD wide bigint; UPDATE t SET wide = id",
+            "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (wide); UPDATE t SET body = 'x';"
+            "ALTER TABLE t DROP id; ALTER TABLE t RENAME wide TO id",
+            "DELETE FROM t WHERE id < 12",
+        ],
+        [
+            "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, body)",
+            "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (body, id)",
+            "DELETE FROM t WHERE id < 5",
+        ],
+        [
+            "CREATE TABLE u (id numeric PRIMARY KEY); INSERT INTO u SELECT generate_series(1, 9)",
+            "UPDATE u SET id = id * 1.0",
+        ],
+    ],
+    ids=["by another column", "in another order", "with another scale"],
+)
+def test_a_key_that_comes_back_is_in_its_partition(db, pipe, format, steps):
+    pipe.insert(1, 12)
+    pipe.run()
+    for step in steps:
+        db.run(step)
+        pipe.run()
+        pipe.assert_consumers_equal(format)
 
 
 def test_a_deleted_row_has_its_last_values(db, pipe, format):
@@ -79,6 +114,35 @@ def test_a_deleted_row_has_its_last_values(db, pipe, format):
     *_, delete, tombstone = pipe.read()
     assert event_in(delete)["before"] == {"id": 1, "body": "x" * 5000, "n": 7}
     assert (tombstone.key, tombstone.record) == (delete.key, None)
+
+
+def test_a_row_that_fits_an_event_only_alone_is_replaced(db, pipe, format):
+    db.run("ALTER TABLE t REPLICA IDENTITY FULL")
+    pipe.insert(1, 1, width=600_000)
+    pipe.run()
+    db.run("ALTER TABLE t ADD n int DEFAULT 7")
+    pipe.run()
+    assert pipe.operations() == {"r": 2, "d": 1}
+    pipe.assert_consumers_equal(format, counts=True)
+
+
+def test_a_row_that_fits_no_event_is_deleted(db, pipe, format):
+    db.run("ALTER TABLE t ADD more text, ALTER body SET STORAGE EXTERNAL")
+    pipe.insert(1, 1, width=600_000)
+    pipe.run()
+    db.run("UPDATE t SET more = repeat('y', 600000); TRUNCATE t")
+    pipe.run()
+    assert pipe.operations() == {"r": 1, "u": 1, "d": 1}
+    pipe.assert_consumers_equal(format)
+
+
+def test_a_value_whose_type_has_changed_since_its_update_is_copied_again(db, pipe, format):
+    db.run("ALTER TABLE t ALTER body SET STORAGE EXTERNAL")
+    pipe.insert(1, 1, width=5000)
+    pipe.run()
+    db.run("UPDATE t SET id = 2; ALTER TABLE t ALTER body TYPE varchar")
+    pipe.run()
+    pipe.assert_consumers_equal(format)
 
 
 def test_a_materialized_view_is_refreshed(db, pipe, format):
@@ -148,7 +212,7 @@ def test_the_stream_goes_on_and_a_kill_loses_nothing_while_a_topic_is_read(db, p
 
 @pytest.mark.usefixtures("filled")
 def test_a_compacted_topic(db, pipe, format):
-    settings = {"cleanup.policy": "compact", "segment.ms": 100, "min.cleanable.dirty.ratio": 0.01}
+    settings = COMPACTED | {"segment.ms": 100, "min.cleanable.dirty.ratio": 0.01}
     for name, value in (settings | {"delete.retention.ms": 0}).items():
         pipe.set(pipe.topic, name, value)
 
@@ -161,6 +225,53 @@ def test_a_compacted_topic(db, pipe, format):
     db.run("TRUNCATE t; INSERT INTO t VALUES (1)")
     pipe.run()
     pipe.assert_consumers_equal(format)
+
+
+def compacted(messages):
+    return list({(each.topic, each.key): each for each in messages}.values())
+
+
+@pytest.mark.parametrize("is_compacted_later", [False, True])
+def test_compaction_removes_no_unchanged_value(db, pipe, format, is_compacted_later):
+    pipe.create_topic(pipe.topic, settings={} if is_compacted_later else COMPACTED)
+    db.run("ALTER TABLE t ADD n int, ALTER body SET STORAGE EXTERNAL")
+    pipe.insert(1, 1, width=5000)
+    pipe.run()
+    db.run("UPDATE t SET n = 1")
+    pipe.run()
+    if is_compacted_later:
+        pipe.set(pipe.topic, "cleanup.policy", "compact")
+        pipe.run()
+    assert rows_by_key(compacted(pipe.read()), str) == source_rows(db, format)
+
+
+def test_a_compacted_topic_gets_the_rows_that_had_no_key_for_a_moment(db, pipe, format):
+    pipe.create_topic(pipe.topic, settings=COMPACTED)
+    pipe.insert(1, 9)
+    pipe.run()
+    db.run("""ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (50);
+        ALTER TABLE t ADD PRIMARY KEY (id)""")
+    pipe.run()
+    pipe.assert_consumers_equal(format)
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+@pytest.mark.parametrize("remedy", ["key", "policy"])
+def test_a_table_with_no_key_and_a_compacted_topic_is_set_aside(db, pipe, is_copied, remedy):
+    pipe.always.append("--format=debezium-plain")
+    pipe.create_topic(f"{pipe.prefix}.public.u", settings=COMPACTED)
+    if not is_copied:
+        pipe.run()
+    db.run("CREATE TABLE u AS SELECT 1 id; INSERT INTO t VALUES (1)")
+    for _ in range(2):
+        assert "which a compacted topic refuses" in pipe.run(status=PERMANENT)
+    assert (state_of(pipe, "u"), pipe.ids()) == ("set_aside", [1])
+    if remedy == "key":
+        db.run("ALTER TABLE u ADD PRIMARY KEY (id)")
+    else:
+        pipe.set(f"{pipe.prefix}.public.u", "cleanup.policy", "delete")
+    pipe.run()
+    assert pipe.ids("public.u") == [1]
 
 
 def drop_start_of_topic(pipe):
@@ -246,6 +357,17 @@ def test_keys_that_are_shifted_under_a_deferrable_key(db, pipe, format, identity
     pipe.assert_consumers_equal(format, counts=identity == "FULL")
 
 
+def test_a_type_is_renamed_while_two_rows_share_a_deferrable_key(db, pipe, format):
+    db.run(TABLES)
+    db.run("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) INITIALLY DEFERRED")
+    db.run("INSERT INTO t VALUES (1, 'old')")
+    pipe.run()
+    db.run("""INSERT INTO t VALUES (1, 'new'); ALTER TYPE mood RENAME TO temper;
+        DELETE FROM t WHERE body = 'old'""")
+    pipe.run()
+    pipe.assert_consumers_equal(format, counts=True)
+
+
 def test_a_shift_of_deferrable_keys_that_is_stored_in_part(db, pipe, proxy):
     pipe.always.append("--format=debezium-plain")
     db.run("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) DEFERRABLE")
@@ -280,6 +402,7 @@ def random_statement(chance):
         f"UPDATE t SET id = {other} WHERE id = {one} AND {other} NOT IN (SELECT id FROM t)",
         f"DELETE FROM t WHERE id % 7 = {one % 7}",
         "TRUNCATE t",
+        f"ALTER TABLE t RENAME TO u; UPDATE u SET body = '{one}'; ALTER TABLE u RENAME TO t",
         f"ALTER TABLE t ALTER amount TYPE numeric(12, {one % 4 + 1})",
         f"ALTER TABLE t ALTER id TYPE {chance.pick('int', 'bigint', 'numeric(9, 2)')}",
         f"ALTER TABLE t DROP IF EXISTS n, ADD n int DEFAULT {one}",

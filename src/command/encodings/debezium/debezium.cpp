@@ -29,7 +29,8 @@ class Debezium final : public Encoding {
         events_(sink, context, topics_, style),
         discards_(sink, context, topics_, events_, style) {
     for (auto& [table, topic] : topics_.all()) {
-      if (topic.is_outdated) outdated_.insert(table);
+      if (topic.is_outdated) outdated_[table] = std::nullopt;
+      check_placeholders(topic);
     }
   }
 
@@ -62,11 +63,11 @@ class Debezium final : public Encoding {
   std::vector<Finding> take_findings() override {
     std::vector<Finding> findings = discards_.take_failures();
     std::ranges::move(std::exchange(refusals_, {}), std::back_inserter(findings));
-    for (const std::string& table : std::exchange(outdated_, {})) {
+    for (const auto& [table, refusal] : std::exchange(outdated_, {})) {
       Topic& topic = topics_.all().at(table);
       topic.is_outdated = false;
       topics_.store(topic);
-      findings.push_back({table});
+      findings.push_back({table, refusal});
     }
     return findings;
   }
@@ -119,7 +120,7 @@ class Debezium final : public Encoding {
                           ? still_fits(*topic.layout, layout, schema)
                           : !topic.is_of_first_release ||
                                 std::ranges::none_of(schema.columns, &Column::has_missing_value);
-    if (topic.has_rows && !fits) set_outdated(topic, true);
+    if ((topic.has_rows || topic.is_outdated) && !fits) set_outdated(topic, true);
     topic.layout = layout;
     topic.is_of_first_release = false;
     topics_.store(topic);
@@ -127,11 +128,14 @@ class Debezium final : public Encoding {
 
   void set_outdated(Topic& topic, bool is_outdated) {
     topic.is_stale = topic.is_outdated = is_outdated;
-    is_outdated ? void(outdated_.insert(topic.json_name)) : void(outdated_.erase(topic.json_name));
+    outdated_.erase(topic.json_name);
+    if (!is_outdated) return;
+    outdated_[topic.json_name] = std::nullopt;
+    topic.has_placeholders = false;
   }
 
   void note_stale(Topic& topic) {
-    topic.is_stale = topic.has_rows;
+    topic.is_stale = true;
     topics_.store(topic);
   }
 
@@ -143,9 +147,36 @@ class Debezium final : public Encoding {
                                 change.kind != Change::Kind::kInsert;
     if (doubts_old_row) discards_.prepare_copy(topic, false);
     discards_.hurry(topic);
-    if (doubts_old_row && topic.discard && !discards_.refusal(topic))
+    if (doubts_old_row && can_take_old_rows(topic, *change.table))
       events_.write_old_row(change, place);
-    if (!events_.write_row(change, place, is_read)) written_ = Destination::Written::kNothing;
+    const Events::Outcome outcome = events_.write_row(change, place, is_read);
+    if (outcome == Events::Outcome::kLacksKey) note_lack_of_key(topic);
+    if (outcome != Events::Outcome::kLacksValues) return;
+    written_ = Destination::Written::kNothing;
+    check_placeholders(topic);
+  }
+
+  // A topic may have become compacted after it was given some.
+  void check_placeholders(Topic& topic) {
+    if (!topic.has_placeholders || !sink_.is_compacted(topic.name)) return;
+    set_outdated(topic, true);
+    topics_.store(topic);
+  }
+
+  // The copy must be able to take them away again. A renamed table's new topic has no rows yet.
+  bool can_take_old_rows(Topic& topic, const Table& table) {
+    if (topic.discard) return !discards_.refusal(topic);
+    return !topic.has_rows && !table.schema.key.empty();
+  }
+
+  void note_lack_of_key(Topic& topic) {
+    if (topic.is_outdated && outdated_.at(topic.json_name)) return;
+    set_outdated(topic, true);
+    topics_.store(topic);
+    outdated_[topic.json_name] =
+        Error(Error::kTable, "it has rows with no key, which a compacted topic refuses",
+              fmt::format("Give it a primary key, or give the topic {} cleanup.policy=delete.",
+                          in_quotes(sink_.name_of_topic(topic.name))));
   }
 
   // A copy in a state of version 1 is ahead of the stream, which may still tell of an earlier table
@@ -220,6 +251,7 @@ class Debezium final : public Encoding {
   void discard_rows(Table& table, const Place& place, bool awaits_copy) {
     Topic& topic = topics_.of(table);
     set_outdated(topic, false);
+    topic.has_placeholders = false;
     if (sends_truncates()) {
       discards_.cancel(topic);
       events_.write_truncate(table, place);
@@ -266,11 +298,13 @@ class Debezium final : public Encoding {
     piece_lsn_ = Change{.line = schema.begin}.lsn();
     if (!std::exchange(is_copy_new_, false)) return;
     if (const auto refusal = refusal_of_copy(table)) throw Error(*refusal);
-    const Topic& topic = topics_.of(table);
+    Topic& topic = topics_.of(table);
     const bool is_unknown =
         !sink_.traits.outlives_process && (context_.sends_truncates || !context_.is_slot_new);
     if (topic.has_rows || topic.discard || is_unknown)
-      discard_rows(table, {piece_, piece_lsn_, R"("true")"}, true);
+      return discard_rows(table, {piece_, piece_lsn_, R"("true")"}, true);
+    set_outdated(topic, false);
+    topics_.store(topic);
   }
 
   void stop_copy(const Change& stop) {
@@ -294,7 +328,8 @@ class Debezium final : public Encoding {
   Events events_;
   Discards discards_;
   Destination::Written written_{};  // of the change that is being encoded
-  std::set<std::string> outdated_;  // the tables whose topics are
+  // The tables whose topics are outdated, each with the reason if a copy would not help.
+  std::map<std::string, std::optional<Error>> outdated_;
   std::vector<Finding> refusals_;
 
   std::string begin_;  // empty between transactions

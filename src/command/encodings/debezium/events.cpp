@@ -42,16 +42,8 @@ const Events::Prepared& Events::prepare(Table& table) {
   prepared.key_opening = key_opening(topic, prepared.columns.key_schema({}));
   prepared.value_opening = value_opening(topic, row, row);
   if (!sink_.traits.has_topics || table.schema.key.empty()) return prepared;
-
-  const FirstKey key = key_of_table(table.schema, prepared.key_opening);
-  if (key == topic.first_key) return prepared;
-  const bool has_had_rows = topic.has_rows || topic.discard || !topic.starts.empty();
-  if (has_had_rows && has_same_names(key, topic.first_key)) {
-    prepared.first_key.emplace(topic.first_key, table.schema, style_);
-  } else {
-    topic.first_key = key;
-    topics_.store(topic);
-  }
+  prepared.first_key = FirstKeyWriter::of(topic, table.schema, prepared.key_opening, style_);
+  topics_.store(topic);
   return prepared;
 }
 
@@ -144,7 +136,7 @@ HeldRows::Place Events::place_of(const Prepared& table, const Key& key, const Ro
   const Topic& topic = *table.topic;
   if (!table.first_key)
     return {payload_of_key(table, row), sink_.partition_of(topic.name, key.bytes)};
-  std::string bytes = topic.first_key.opening + key.first_payload;
+  std::string bytes = table.first_key->opening() + key.first_payload;
   close(bytes);
   return {key.first_payload, sink_.partition_of(topic.name, bytes)};
 }
@@ -170,6 +162,7 @@ void Events::send(const Prepared& table, const Key& key, const Row& row,
 
 // The event's own offset is not known yet, but it is not before the discard's end.
 void Events::send(const Topic& topic, Event event, bool is_noted) {
+  if (!event.key && leaves_out_keyless(topic)) return;
   event.topic = topic.name;
   event.headers = headers_;
   sink_.write(event);
@@ -177,8 +170,24 @@ void Events::send(const Topic& topic, Event event, bool is_noted) {
     topic.held->note(event, topic.held->end_of(event.partition_number));
 }
 
+// A compacted topic keeps no history, so a later copy can make up for them. Without copies, the
+// sink's error must stop the command.
+bool Events::leaves_out_keyless(const Topic& topic) {
+  return context_.takes_snapshots && !context_.sends_truncates && sink_.is_compacted(topic.name);
+}
+
+// Compaction would remove the event that has the values.
+bool Events::needs_unchanged_values(const Prepared& table) {
+  if (!Columns::has_unchanged_value(new_row_)) return false;
+  Topic& topic = *table.topic;
+  if (table.columns.needs_unchanged_values(old_row_, new_row_) || sink_.is_compacted(topic.name))
+    return true;
+  if (sink_.traits.has_topics && !std::exchange(topic.has_placeholders, true)) topics_.store(topic);
+  return false;
+}
+
 // A change that does not say which row it is about follows a stale, and so a copy will mend it.
-bool Events::write_row(const Change& change, const Place& place, bool is_read) {
+Events::Outcome Events::write_row(const Change& change, const Place& place, bool is_read) {
   Table& table = *change.table;
   const Prepared& prepared = prepare(table);
   change.read_rows(old_row_, new_row_);
@@ -187,15 +196,17 @@ bool Events::write_row(const Change& change, const Place& place, bool is_read) {
   if (lacks_old_key) old_row_.kind = Row::Kind::kNone;
   if (change.kind == Change::Kind::kDelete) {
     make_key(old_key_, prepared, old_row_);
-    if (!lacks_old_key || !sink_.traits.has_topics) write_delete(table, place);
-    return true;
+    if (lacks_old_key && sink_.traits.has_topics) return Outcome::kWritten;
+    if (old_key_.bytes.empty() && leaves_out_keyless(*prepared.topic)) return Outcome::kLacksKey;
+    write_delete(table, place);
+    return Outcome::kWritten;
   }
-  const bool is_update = change.kind == Change::Kind::kUpdate;
-  if (is_update && !change.is_completed &&
-      prepared.columns.needs_unchanged_values(old_row_, new_row_))
-    return false;
-  if (!prepared.topic->has_rows) note_first_row(*prepared.topic);
   make_key(new_key_, prepared, new_row_);
+  if (new_key_.bytes.empty() && leaves_out_keyless(*prepared.topic)) return Outcome::kLacksKey;
+  const bool is_update = change.kind == Change::Kind::kUpdate;
+  if (is_update && !change.is_completed && needs_unchanged_values(prepared))
+    return Outcome::kLacksValues;
+  if (!prepared.topic->has_rows) note_first_row(*prepared.topic);
   if (!is_update) {
     write_insert(table, place, is_read ? 'r' : 'c');
   } else if (prepared.columns.keys_differ(old_row_, new_row_)) {
@@ -205,13 +216,15 @@ bool Events::write_row(const Change& change, const Place& place, bool is_read) {
                new_row_);
     send(prepared, new_key_, new_row_, value_);
   }
-  return true;
+  return Outcome::kWritten;
 }
 
 void Events::write_old_row(const Change& change, const Place& place) {
   change.read_rows(new_row_, old_row_);
   if (new_row_.kind != Row::Kind::kWhole) return;
-  make_key(new_key_, prepare(*change.table), new_row_);
+  const Prepared& prepared = prepare(*change.table);
+  make_key(new_key_, prepared, new_row_);
+  if (!prepared.topic->has_rows) note_first_row(*prepared.topic);
   write_insert(*change.table, place, 'r', true);
 }
 
@@ -255,27 +268,52 @@ void Events::write_change_of_key(Table& table, const Place& place) {
 void Events::write_steps(const Topic& topic, const HeldRows::Place& at,
                          const std::vector<Step>& steps, const Place& place, char insertion,
                          std::string_view exact_values) {
-  const std::string end = fmt::to_string(topic.held->end_of(at.partition));
   for (const Step& step : steps) {
-    const bool is_last = &step == &steps.back();
-    const AddedHeader first(headers_, {kFirstKeyHeader, at.name},
-                            at.has_key() && at.name != step.key->key);
-    const AddedHeader replaces(headers_, {kReplacesHeader, end}, is_last);
-    const AddedHeader exact(headers_, {kExactValuesHeader, exact_values},
-                            is_last && !exact_values.empty());
-    Event event{.partition = Event::Partition::kNumbered, .partition_number = at.partition};
-    std::string key;
-    if (at.has_key()) {
-      close(key = topic.held->schema(step.key->key_schema) + step.key->key);
-      event.key = key;
-    }
-    if (step.before != nullptr || step.after != nullptr) {
-      make_value(topic, step, place, insertion);
-      event.value = value_;
-    }
-    send(topic, event, !at.has_key());
+    const StepSource source{place, insertion, exact_values, &step == &steps.back()};
+    if (!write_step(topic, at, step, source, false)) write_large_step(topic, at, step, source);
   }
   if (at.has_key() && !steps.empty()) topic.held->note_settled(at, steps.back().after);
+}
+
+// Gives false, and writes nothing, if `before` may make the event too large and `is_needed` is not
+// set.
+bool Events::write_step(const Topic& topic, const HeldRows::Place& at, const Step& step,
+                        const StepSource& source, bool is_needed) {
+  const std::string end = fmt::to_string(topic.held->end_of(at.partition));
+  const AddedHeader first(headers_, {kFirstKeyHeader, at.name},
+                          at.has_key() && at.name != step.key->key);
+  const AddedHeader replaces(headers_, {kReplacesHeader, end}, source.is_last);
+  const AddedHeader exact(headers_, {kExactValuesHeader, source.exact_values},
+                          source.is_last && !source.exact_values.empty());
+  Event event{.topic = topic.name,
+              .partition = Event::Partition::kNumbered,
+              .headers = headers_,
+              .partition_number = at.partition};
+  std::string key;
+  if (at.has_key()) {
+    close(key = topic.held->schema(step.key->key_schema) + step.key->key);
+    event.key = key;
+  }
+  if (step.before != nullptr || step.after != nullptr) {
+    make_value(topic, step, source.place, source.insertion);
+    event.value = value_;
+  }
+  if (!is_needed && step.before != nullptr && !sink_.has_room_for(event)) return false;
+  send(topic, event, !at.has_key());
+  return true;
+}
+
+// Two rows that each fitted an event may not fit one together. And a row whose large values came in
+// several events may fit none: it was not under REPLICA IDENTITY FULL, so no consumer counts it.
+void Events::write_large_step(const Topic& topic, const HeldRows::Place& at, const Step& step,
+                              const StepSource& source) {
+  HeldRow before = *step.before;
+  if (before.text.size() > topic.held->largest_value())
+    before.text = without_large_values(before.text);
+  StepSource of_delete = source;
+  of_delete.is_last &= step.after == nullptr;
+  write_step(topic, at, {&before, &before}, of_delete, true);
+  if (step.after != nullptr) write_step(topic, at, {step.key, nullptr, step.after}, source, true);
 }
 
 // Each row has the schema that it was sent with.

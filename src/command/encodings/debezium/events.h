@@ -34,9 +34,15 @@ class Events {
 
   const Prepared& prepare(Table& table);
 
-  // With `is_read`, an insert stands for a row that was there already. Gives false, and writes
-  // nothing, if it needs the values that an update has left unchanged.
-  bool write_row(const Change& change, const Place& place, bool is_read);
+  // Why nothing was written, unless it is the first.
+  enum class Outcome : uint8_t {
+    kWritten,
+    kLacksValues,  // which an update has left unchanged
+    kLacksKey,     // which its topic needs
+  };
+
+  // With `is_read`, an insert stands for a row that was there already.
+  Outcome write_row(const Change& change, const Place& place, bool is_read);
 
   // As a read, if the change has all of it, and unless consumers are known to hold just that.
   void write_old_row(const Change& change, const Place& place);
@@ -54,6 +60,14 @@ class Events {
     std::string first_payload;  // if the table has a `first_key`
   };
 
+  // What the event of a step has beyond its rows.
+  struct StepSource {
+    const Place& place;
+    char insertion;
+    std::string_view exact_values;
+    bool is_last;
+  };
+
   std::string key_opening(const Topic& topic, const Schema& key) const;
   std::string value_opening(const Topic& topic, const Schema& before, const Schema& after) const;
   std::string opening(const Schema& schema) const;
@@ -66,10 +80,17 @@ class Events {
   void make_value(const Topic& topic, const Step& step, const Place& place, char insertion);
   void note_inexact_values(const Table& table, const Row& row, const std::vector<size_t>& columns);
 
+  bool leaves_out_keyless(const Topic& topic);
+  bool needs_unchanged_values(const Prepared& table);
   void note_first_row(Topic& topic);
   void write_insert(Table& table, const Place& place, char operation, bool may_skip = false);
   void write_delete(Table& table, const Place& place);
   void write_change_of_key(Table& table, const Place& place);
+
+  bool write_step(const Topic& topic, const HeldRows::Place& at, const Step& step,
+                  const StepSource& source, bool is_needed);
+  void write_large_step(const Topic& topic, const HeldRows::Place& at, const Step& step,
+                        const StepSource& source);
 
   HeldRows::Place place_of(const Prepared& table, const Key& key, const Row& row);
   void send(const Prepared& table, const Key& key, const Row& row,

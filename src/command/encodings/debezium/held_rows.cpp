@@ -44,6 +44,7 @@ void HeldRows::note_checked(const Event& event, int64_t offset) {
   HeldRow key = event.key ? key_in(*event.key) : HeldRow();
   key.offset = offset;
   const std::string_view payload = event.value ? payload_in(*event.value) : "";
+  largest_value_ = std::max(largest_value_, payload.size());
   const auto row_named = [&](std::string_view name, uint32_t fields) -> std::optional<HeldRow> {
     const std::string_view text = event.value ? json::find(payload, name) : "null";
     if (text == "null") return std::nullopt;

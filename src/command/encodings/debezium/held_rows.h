@@ -50,6 +50,9 @@ class HeldRows {
   // The `after` of an event that has one.
   HeldRow row_in(std::string_view key, std::string_view value);
 
+  // The size of the largest event's value, without its schema.
+  size_t largest_value() const { return largest_value_; }
+
   // For the schemas that HeldRow has by number.
   const std::string& schema(uint32_t number) const { return *schemas_.at(number); }
 
@@ -77,6 +80,7 @@ class HeldRows {
   std::vector<const std::string*> schemas_;
   Opening key_opening_;
   Opening value_opening_;
+  size_t largest_value_ = 0;
 };
 
 }  // namespace wal2json::command::debezium

@@ -169,4 +169,18 @@ std::string with_values_of(std::string_view earlier, std::string_view row) {
   return fmt::format("{{{}}}", text);
 }
 
+// The placeholder for bytes is also a valid text.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a field's structure
+std::string without_large_values(std::string_view row) {
+  constexpr size_t kLargestKept = 1 << 10;
+  if (row.size() <= kLargestKept) return std::string(row);
+  if (!row.starts_with('{')) return row.starts_with('[') ? "[]" : unavailable_bytes();
+  std::string text;
+  json::Members members(row);
+  for (json::Member member; members.next(member);) {
+    add_item(text, fmt::format(R"("{}":{})", member.name, without_large_values(member.value)));
+  }
+  return fmt::format("{{{}}}", text);
+}
+
 }  // namespace wal2json::command::debezium

@@ -71,4 +71,7 @@ uint64_t digest_of_row(std::string_view row);
 // The row with each placeholder replaced by the value in the earlier one.
 std::string with_values_of(std::string_view earlier, std::string_view row);
 
+// The row with each large string or array replaced by a short one.
+std::string without_large_values(std::string_view row);
+
 }  // namespace wal2json::command::debezium

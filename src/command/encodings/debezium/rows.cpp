@@ -126,6 +126,10 @@ bool Columns::keys_differ(const Row& left, const Row& right) const {
   return has_key_in(left) && has_key_in(right) && std::ranges::any_of(key_, differs);
 }
 
+bool Columns::has_unchanged_value(const Row& row) {
+  return std::ranges::find(row.cells, Cell::Kind::kUnchanged, &Cell::kind) != row.cells.end();
+}
+
 bool Columns::needs_unchanged_values(const Row& old_row, const Row& new_row) const {
   for (const size_t index : all_) {
     if (new_row.cells[index].kind != Cell::Kind::kUnchanged) continue;

@@ -36,6 +36,8 @@ class Columns {
   bool keys_differ(const Row& left, const Row& right) const;
   void put_key(std::string& out, const Row& row, Exceptions& exceptions) const;
 
+  static bool has_unchanged_value(const Row& row);
+
   // Whether consumers could not tell what an unchanged value was. They know only Debezium's own
   // placeholders, and only under the same key.
   bool needs_unchanged_values(const Row& old_row, const Row& new_row) const;

@@ -40,9 +40,13 @@ Json json_of(const Topic& topic) {
                        {"key_schema", layout->key_schema},
                        {"has_key", layout->has_key}};
   }
-  for (const auto& [name, type, type_name] : topic.first_key.columns) {
-    entry["first_key"]["opening"] = topic.first_key.opening;
-    entry["first_key"]["columns"].push_back({name, type, type_name});
+  if (topic.has_placeholders) entry["has_placeholders"] = true;
+  for (const FirstKey& key : topic.first_keys) {
+    Json& stored = entry["first_keys"].emplace_back(
+        Json{{"opening", key.opening}, {"ignores_scale", key.ignores_scale}});
+    for (const auto& [name, type, type_name] : key.columns) {
+      stored["columns"].push_back({name, type, type_name});
+    }
   }
   if (const auto& discard = topic.discard) {
     entry["discard"] = {{"ends", discard->ends}, {"awaits_copy", discard->awaits_copy}};
@@ -59,17 +63,19 @@ Topic topic_in(std::string_view text) try {
               .is_stale = entry.value("is_stale", false),
               .copied_table = entry.value("copied_table", Oid{0}),
               .copied_at = entry.value("copied_at", Lsn{0}),
+              .has_placeholders = entry.value("has_placeholders", false),
               .starts = entry.value("starts", Offsets()),
               .is_of_first_release = !entry.contains("starts")};
   if (const auto layout = entry.find("layout"); layout != entry.end()) {
     topic.layout = {layout->at("table"), layout->at("fields"), layout->at("key_schema"),
                     layout->at("has_key")};
   }
-  if (const auto key = entry.find("first_key"); key != entry.end()) {
-    topic.first_key.opening = key->at("opening");
-    for (const Json& column : key->at("columns")) {
-      topic.first_key.columns.push_back({column.at(0), column.at(1), column.at(2)});
+  for (const Json& stored : entry.value("first_keys", Json::array())) {
+    FirstKey key{.opening = stored.at("opening"), .ignores_scale = stored.at("ignores_scale")};
+    for (const Json& column : stored.at("columns")) {
+      key.columns.push_back({column.at(0), column.at(1), column.at(2)});
     }
+    topic.first_keys.push_back(std::move(key));
   }
   if (const auto discard = entry.find("discard"); discard != entry.end()) {
     topic.discard = {discard->at("ends"), discard->at("awaits_copy")};

@@ -30,7 +30,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-// The key as it was when the topic got its first row.
+// A key as it was when the topic first had one with those columns.
 struct FirstKey {
   struct Column {
     std::string json_name;
@@ -43,7 +43,8 @@ struct FirstKey {
   std::string opening;  // all that comes before a key's payload
   std::vector<Column> columns;
 
-  bool operator==(const FirstKey&) const = default;
+  // 1.0 is placed as 1 is. An earlier writer of the topic will not have done that.
+  bool ignores_scale = false;
 };
 
 struct Topic {
@@ -61,8 +62,9 @@ struct Topic {
   Lsn copied_at = 0;
 
   // The rest is only for a sink with topics.
-  FirstKey first_key;
-  Offsets starts;  // no earlier event still counts; empty for the very start
+  std::vector<FirstKey> first_keys;
+  bool has_placeholders = false;  // which stand for values in earlier events
+  Offsets starts;                 // no earlier event still counts; empty for the very start
   std::optional<Discard> discard;
 
   // These two are not stored. The first is set while its rows are known, as for a discard.

@@ -23,12 +23,6 @@ constexpr std::string_view kEpoch = "1970-01-01T00:00:00";
 
 constexpr std::string_view kUnavailableUuid = R"("b68a35a7-17ad-35b3-af2a-ae46edb4545a")";
 
-std::string unavailable_bytes() {
-  std::string value;
-  put_base64(value, kUnavailable);
-  return value;
-}
-
 // Without the brackets.
 std::string unavailable_numbers(std::string_view ending = "") {
   std::string numbers;
@@ -407,6 +401,12 @@ std::string default_of(const Type& type, const Column& column) {
     return is_in_range(value, type) && !needs_rounding(*constant, column.type.name) ? value : "";
   }
   return !expression.starts_with('\'') && is_computed(expression) ? type.computed_default : "";
+}
+
+std::string unavailable_bytes() {
+  std::string value;
+  put_base64(value, kUnavailable);
+  return value;
 }
 
 Placeholder placeholder_of(const Type& type) {

@@ -49,6 +49,9 @@ struct Placeholder {
 
 Placeholder placeholder_of(const Type& type);
 
+// Debezium's for bytes, as JSON.
+std::string unavailable_bytes();
+
 // Whether it is one of Debezium's.
 bool is_placeholder(std::string_view value);
 

@@ -20,17 +20,26 @@ std::string record_in(std::string_view lines, std::string_view action) {
   return std::string(rest.substr(0, rest.find('\n')));
 }
 
-// Gives the object with a member for each of the update's unchanged columns that `current` has.
-std::string with_members_of(std::string_view object, std::string_view current,
-                            const TableSchema& today, const Change& update) {
-  std::string members(object.size() > 2 ? object.substr(1, object.size() - 2) : "");
+// The update's unchanged columns that still exist, each with what it is today.
+std::vector<std::pair<const Column*, const Column*>> unchanged_columns(const Change& update,
+                                                                       const TableSchema& today) {
+  std::vector<std::pair<const Column*, const Column*>> columns;
   const TableSchema& then = update.table->schema;
   for (const std::string_view name : json::elements(json::find(update.line, "unchanged"))) {
     const Column& column = then.columns[then.index_of(name.substr(1, name.size() - 2))];
     const auto same = std::ranges::find(today.columns, column.position, &Column::position);
-    if (same == today.columns.end() || same->type.oid != column.type.oid) continue;
-    const std::string_view value = json::find(current, same->json_name);
-    if (!value.empty()) add_item(members, fmt::format("{}:{}", name, value));
+    if (same != today.columns.end()) columns.emplace_back(&column, &*same);
+  }
+  return columns;
+}
+
+// Gives the object with a member for each of those columns that `current` has.
+std::string with_members_of(std::string_view object, std::string_view current,
+                            const auto& columns) {
+  std::string members(object.size() > 2 ? object.substr(1, object.size() - 2) : "");
+  for (const auto& [then, today] : columns) {
+    const std::string_view value = json::find(current, today->json_name);
+    if (!value.empty()) add_item(members, fmt::format(R"("{}":{})", then->json_name, value));
   }
   return fmt::format("{{{}}}", members);
 }
@@ -45,12 +54,16 @@ std::optional<std::string> UnchangedValues::added_to(const Change& update) {
     next_try_[update.leaf] = Clock::now() + kPauseAfterFailure;
     return std::nullopt;
   }
+  const auto columns = unchanged_columns(update, row->schema);
+  for (const auto& [then, today] : columns) {
+    if (then->type.oid != today->type.oid) return std::nullopt;
+  }
   std::string line = recast(update, "U", {"new", "unchanged"});
   line.pop_back();
   for (const char* member : {"new", "new_text"}) {
-    line += fmt::format(R"(,"{}":{})", member,
-                        with_members_of(json::find(update.line, member),
-                                        json::find(row->insert, member), row->schema, update));
+    line += fmt::format(
+        R"(,"{}":{})", member,
+        with_members_of(json::find(update.line, member), json::find(row->insert, member), columns));
   }
   return line += '}';
 }

@@ -101,6 +101,14 @@ class Kafka final : public Sink {
     return partition_for({.key = key}, open_route(topic));
   }
 
+  bool is_compacted(std::string_view topic) override {
+    return open_route(topic).topic->settings.is_compacted();
+  }
+
+  bool has_room_for(const Event& event) override {
+    return kBatchOverhead + size_in_batch(event) <= open_route(event.topic).outlet->batch_limit;
+  }
+
   Offsets starts_of(std::string_view topic) override {
     const Route& route = open_route(topic);
     return admin_.offsets_of(route.name, route.topic->partitions, RD_KAFKA_OFFSET_BEGINNING);
