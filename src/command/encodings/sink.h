@@ -97,7 +97,7 @@ class Sink {
   // It must not outlive the next recovery. If the topic loses what is yet to be read, the reader
   // throws an error of the kind kTable.
   virtual std::unique_ptr<TopicReader> read_back(std::string_view, const Offsets& /*from*/) {
-    return nullptr;
+    throw Error(Error::kTable, "the destination cannot be read back");
   }
 
   // Changes when a file starts, which must be readable without the earlier ones.

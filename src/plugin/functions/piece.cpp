@@ -140,7 +140,7 @@ PieceKey* PieceKey::find_for_one_row(Relation table, const Plan& plan) {
   auto& key = ContextArena(CurrentMemoryContext).make<PieceKey>(index_open(index, AccessShareLock));
   for (int place = 0; place < key.width(); ++place) {
     const auto treatment = plan.treatments[static_cast<size_t>(key.column_at(place) - 1)];
-    if (treatment != Treatment::kSend || key.type_at(place) == MONEYOID ||
+    if (treatment != Treatment::kSend || key.type_at(place) == CASHOID ||
         key.index_->rd_rel->relam != BTREE_AM_OID) {
       refuse_request("a row cannot be found by the key that it is sent with");
     }

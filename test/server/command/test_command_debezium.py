@@ -11,7 +11,7 @@ import pytest
 from support.chance import EFFORT
 from support.cluster import server_major
 from support.command import records_in, wal2json
-from support.event_consumers import UNAVAILABLE, rows_by_count, source_rows
+from support.event_consumers import UNAVAILABLE, payload_of, rows_by_count, source_rows
 from support.hash_key import set_hash_key
 from support.stream import flush_wal
 from support.workload import values
@@ -224,8 +224,10 @@ def test_a_table_whose_row_cannot_be_read_is_copied_again(db, stream):
     with_large_values(db, {"text": "repeat('x', 9000)"}, "id money PRIMARY KEY DEFAULT 1")
     stream("--snapshot")
     db.run("UPDATE t SET id = 2")
-    assert rows_by_count(stream("--snapshot")) == source_rows(db, stream.format)
+    events = stream("--snapshot")
     assert "is stale (unchanged)" in stream.messages
+    assert [payload_of(event)["op"] for event in events] == ["d", "c", "t", "r"]
+    assert rows_by_count(events[2:]) == source_rows(db, stream.format)
 
 
 @pytest.mark.parametrize("format", ["debezium", "debezium-plain"])
