@@ -112,7 +112,9 @@ def records_in(broker: "Broker", topic: str) -> int:
     if topic not in broker.topics():
         return 0
     ends = {TopicPartition(*at): OffsetSpec.latest() for at in broker.partitions_of([topic])}
-    return sum(end.result().offset for end in broker.admin().list_offsets(ends).values())
+    answers = broker.admin().list_offsets(ends).values()
+    # A topic that has just been made has no leader yet.
+    return sum(end.result().offset for end in answers if not end.exception())
 
 
 def connect_files(workload: Workload, broker: "Broker", format_name: str, slot: str) -> list[Path]:
