@@ -26,8 +26,8 @@ target_precompile_headers(command_parts PRIVATE
     <algorithm> <any> <atomic> <chrono> <condition_variable> <fmt/format.h> <functional> <map>
     <memory> <mutex> <optional> <set> <span> <string> <thread> <variant> <vector>)
 # These run once, and optimizing CLI11 takes longer than compiling all the rest.
-set_source_files_properties(app/command_line.cpp app/config.cpp app/status.cpp PROPERTIES
-                            COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(app/command_line.cpp app/config.cpp app/status.cpp app/verify.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(wal2json_command app/main.cpp)
 set_target_properties(wal2json_command PROPERTIES

@@ -91,6 +91,7 @@ class FakeSession final : public Session, public Records {
     return tables;
   }
   std::map<Oid, Error> unreadable_tables() override { return {}; }
+  void describe(const std::vector<Oid>&, const TakeChange&) override {}
   std::unique_ptr<CopyStream> copy(const CopySettings&, std::function<void()>) override {
     return std::make_unique<FakeCopies>(server_);
   }
@@ -129,6 +130,7 @@ struct FakeSource final : Source, FakeServer {
     checkpoint.stream.slot = name;
     return std::make_unique<FakeSession>(*this);
   }
+  std::unique_ptr<Observer> observe(const Checkpoint&) override { return nullptr; }
   void undo_creation() override {}
 
   std::string name = "shop";

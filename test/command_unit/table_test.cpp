@@ -24,7 +24,7 @@ TEST(TableSchemas, HaveEachFieldOfAColumn) {
   EXPECT_EQ(column.money_scale, 0);
   EXPECT_EQ(column.default_expression, "'1'::money");
   EXPECT_FALSE(column.is_optional);
-  EXPECT_TRUE(column.is_generated);
+  EXPECT_NE(column.generated, Column::Generated::kNo);
   EXPECT_FALSE(schema.has_json);
 }
 

@@ -24,7 +24,9 @@ parser.add_argument("--batch-size")
 parser.add_argument("--in-progress", action="store_true")
 parser.add_argument("--schema-changes", action="store_true")
 parser.add_argument("--snapshots", action="store_true")
-parser.add_argument("--command", choices=["directory", "kafka", "debezium", "debezium-plain"])
+parser.add_argument(
+    "--command", choices=["directory", "kafka", "debezium", "debezium-plain", "postgres"]
+)
 options = vars(parser.parse_args())
 forms = ["schema_changes", "snapshots", "command"]
 forms.append("in_progress" if options["in_progress"] else "batch_size")

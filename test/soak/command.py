@@ -49,6 +49,7 @@ class Destination:
     """It has flags, faults of its own, a state, and a way to rebuild the tables."""
 
     commits_in_parts = False
+    keeps_messages = True
 
     def run_to_end(self, arguments):
         return wal2json(*arguments).stderr
@@ -236,6 +237,8 @@ class Story(History):
         pins = [name[4:] for name in self.destination.state() if name.startswith("pin ")]
         options = self.options | {"withheld_names": ",".join(pins)}
         messages, self.stored_counts = self.destination.check(self.database, options)
+        if not self.destination.keeps_messages:
+            return
         records = self.audited.peek(format_version=2, filter_tables="*.*")
         sent = [record["content"] for record in records if record.get("prefix") == "soak"]
         stored = [content for content in messages if content != "done"]
@@ -248,6 +251,12 @@ def destinations(kind):
     with tempfile.TemporaryDirectory() as folder:
         if kind == "directory":
             yield lambda name, chance: Directory(Path(folder, name), chance)
+            return
+        if kind == "postgres":
+            from soak.postgres import SecondDatabase
+
+            with Cluster() as cluster:
+                yield lambda *_: SecondDatabase(Database(cluster))
             return
         # Only this form needs Kafka's client.
         from broker import running_broker

@@ -32,7 +32,7 @@ def option_flags(**options):
     return [f"--option={name}={value}" for name, value in option_pairs(**options)]
 
 
-def wal2json(*arguments, status=0, program=None, **environment):
+def wal2json(*arguments, status=0, program=None, timeout=PATIENCE, **environment):
     """Runs it to its end, and gives the finished process. A `status` of None allows any."""
     process = subprocess.run(
         command_line(*arguments, program=program),
@@ -40,7 +40,7 @@ def wal2json(*arguments, status=0, program=None, **environment):
         capture_output=True,
         encoding="utf-8",
         errors="surrogateescape",
-        timeout=PATIENCE,
+        timeout=timeout,
     )
     assert status in (None, process.returncode), f"status {process.returncode}:\n{process.stderr}"
     return process

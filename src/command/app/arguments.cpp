@@ -15,6 +15,8 @@ namespace {
 
 using Pair = std::pair<std::string, std::string>;
 
+constexpr size_t kFewestRestoreJobs = 2;
+
 [[noreturn]] void refuse(const std::string& message, std::string_view hint = "") {
   throw Error(Error::kUsage, message, std::string(hint));
 }
@@ -38,6 +40,15 @@ bool looks_like_address(std::string_view text) {
   const size_t colon = head.rfind(':');
   return colon != std::string_view::npos && parse_number(head.substr(colon + 1)) &&
          has_only(head, ".-_:,[] ");
+}
+
+// It would otherwise become the name of a folder, password and all.
+bool looks_like_conninfo(std::string_view text) {
+  const std::string first = lower_case(trim(text.substr(0, text.find('='))));
+  return text.find('=') != std::string_view::npos && !path_exists(std::string(text)) &&
+         std::ranges::count(
+             std::array{"host", "hostaddr", "port", "dbname", "user", "password", "service"},
+             first) > 0;
 }
 
 std::string slot_name(std::string_view typed) {
@@ -93,6 +104,31 @@ PluginOptions with_presets(PluginOptions options, const Format& format) {
   return options;
 }
 
+// Empty if the destination has none.
+std::string scheme_of(const Arguments& arguments) {
+  const std::string_view to = trim(arguments.to);
+  const size_t colon = to.find(':');
+  const std::string scheme = lower_case(to.substr(0, colon));
+  const bool is_ours = scheme == "kafka" || scheme == "postgresql" || scheme == "postgres";
+  return colon != to.npos && (is_ours || to.substr(colon).starts_with("://")) ? scheme : "";
+}
+
+bool is_to_postgres(const Arguments& arguments) {
+  return scheme_of(arguments) == "postgresql" || scheme_of(arguments) == "postgres";
+}
+
+const Format& format_for_postgres(const Format& typed, const PluginOptions& options) {
+  if (&typed != &formats().front()) {
+    refuse(fmt::format("format {} cannot be written to PostgreSQL", typed.name),
+           "Leave --format out.");
+  }
+  if (options.has("max-value-size")) {
+    refuse("max-value-size would leave values out of the target's rows",
+           "To leave a whole column out, use -o filter-columns.");
+  }
+  return format_for_tables();
+}
+
 void read_options(const Arguments& arguments, Settings& settings) {
   std::optional<std::string> version;
   for (const std::string& text : arguments.options) {
@@ -105,7 +141,9 @@ void read_options(const Arguments& arguments, Settings& settings) {
     }
   }
   const std::string fallback = version.value_or(std::string(formats().front().name));
-  const Format& format = format_named(arguments.format.value_or(fallback));
+  const Format& typed = format_named(arguments.format.value_or(fallback));
+  const Format& format =
+      is_to_postgres(arguments) ? format_for_postgres(typed, settings.typed_options) : typed;
   if (version && *version != fmt::to_string(format.version)) {
     refuse(fmt::format("-o format-version={} contradicts --format {}", *version, format.name));
   }
@@ -121,7 +159,8 @@ std::string folder_from(const std::string& typed) {
   const bool is_in_use = path_exists(typed + "/.wal2json");
   if (looks_like_address(typed) && !is_in_use) {
     refuse("--to looks like an address, but has no scheme",
-           "For Kafka put kafka:// before it, and for a folder of that name ./");
+           "For Kafka put kafka:// before it, for PostgreSQL postgresql://, and for a folder of "
+           "that name ./");
   }
   if (typed.starts_with('~') && is_in_use) {
     refuse(fmt::format("--to could mean a home folder, or the destination in {}",
@@ -195,15 +234,36 @@ KafkaSettings kafka_from(const Arguments& arguments, std::string_view location) 
   return kafka;
 }
 
+// libpq takes only a scheme in lower case.
+void read_target(std::string_view location, Settings& settings) {
+  const std::string uri = fmt::format("postgresql://{}", location);
+  Connection::check_string(uri);
+  settings.address.keeps_stored_values = true;
+  settings.destination =
+      PostgresSettings{.uri = uri,
+                       .source = settings.address,
+                       .slot = settings.slot,
+                       .brings_whole_schema = settings.has_whole_schema,
+                       .jobs = std::max<size_t>(settings.engine.copies.jobs, kFewestRestoreJobs)};
+}
+
 void read_destination(const Arguments& arguments, Settings& settings) {
   const std::string_view to = trim(arguments.to);
-  const std::string scheme = lower_case(to.substr(0, to.find(':')));
+  const std::string scheme = scheme_of(arguments);
   const std::string_view rest = to.substr(scheme.size());
-  const bool is_url = rest.starts_with("://") || (scheme == "kafka" && !rest.empty());
-  if (to.empty() || (is_url && (scheme != "kafka" || !rest.starts_with("://")))) {
-    refuse("--to is not a destination", "Give -, a directory or kafka://BROKERS/PREFIX.");
+  const bool is_url = !scheme.empty();
+  const bool is_kafka = scheme == "kafka";
+  const bool is_known = is_kafka || is_to_postgres(arguments);
+  if (to.empty() || (is_url && (!is_known || !rest.starts_with("://"))) ||
+      looks_like_conninfo(to)) {
+    refuse("--to is not a destination",
+           "Give -, a directory, kafka://BROKERS/PREFIX or postgresql://HOST/DATABASE.");
   }
-  if (is_url) {
+  if (is_to_postgres(arguments)) {
+    read_target(rest.substr(3), settings);
+  } else if (settings.has_whole_schema) {
+    refuse("--whole-schema is for PostgreSQL", "Add --to postgresql://HOST/DATABASE.");
+  } else if (is_kafka) {
     KafkaSettings kafka = kafka_from(arguments, rest.substr(3));
     kafka.allows_compaction = !settings.format->is_verbatim;
     kafka.needs_one_partition = settings.sends_truncates;
@@ -217,9 +277,9 @@ void read_destination(const Arguments& arguments, Settings& settings) {
   }
   if ((is_url || to == "-") && (arguments.compress || arguments.file_size || arguments.file_age)) {
     refuse("--compress, --file-size and --file-age are for a directory",
-           is_url ? "For Kafka there is -X compression.type=zstd." : "Add --to DIRECTORY.");
+           is_kafka ? "For Kafka there is -X compression.type=zstd." : "Add --to DIRECTORY.");
   }
-  if (!is_url && (arguments.kafka_file || !arguments.kafka_properties.empty())) {
+  if (!is_kafka && (arguments.kafka_file || !arguments.kafka_properties.empty())) {
     refuse("-X and --kafka-config are for Kafka", "Add --to kafka://BROKERS/PREFIX.");
   }
 }

@@ -1,13 +1,17 @@
 #include "command/app/assembly.h"
 
 #include "command/destinations/log/log.h"
+#include "command/pg/slots.h"
 #include "command/sources/wal2json/source.h"
 
 namespace wal2json::command {
 namespace {
 
-std::unique_ptr<Destination> open_log(const Settings& settings, const std::string& database,
-                                      Access access) {
+std::unique_ptr<Destination> open_for(Access access, const Settings& settings,
+                                      const std::string& database) {
+  if (const auto* postgres = std::get_if<PostgresSettings>(&settings.destination)) {
+    return open_postgres(*postgres);
+  }
   Context context{settings.slot, database, settings.sends_truncates};
   std::unique_ptr<Sink> sink;
   if (const auto* directory = std::get_if<DirectorySettings>(&settings.destination)) {
@@ -37,7 +41,7 @@ std::unique_ptr<Source> open_source(const Settings& settings) {
 
 std::unique_ptr<Destination> open_destination(const Settings& settings,
                                               const std::string& database) {
-  return open_log(settings, database, Access::kWrite);
+  return open_for(Access::kWrite, settings, database);
 }
 
 void check_same_server(Connection& sql, const Checkpoint& checkpoint) {
@@ -51,8 +55,22 @@ void check_same_server(Connection& sql, const Checkpoint& checkpoint) {
               "Connect to that one. To go by the slot's name alone, give --slot and --to=-.");
 }
 
+void check_same_database(Connection& sql, const Inspection& inspection) {
+  check_same_server(sql, inspection.checkpoint);
+  if (!our_slot(sql, inspection.slot).is_in_this_database) {
+    throw Error(Error::kPermanent, "the destination was filled from another database");
+  }
+}
+
+void request_copies(Destination& destination, const std::set<Oid>& tables) {
+  destination.request_copies(tables);
+  inform(
+      fmt::format("{} will be copied again by wal2json stream --snapshot, now or at its next start",
+                  count_of(tables.size(), "table")));
+}
+
 Inspection inspect_destination(const Settings& settings) {
-  Inspection inspection{open_log(settings, "", Access::kInspect)};
+  Inspection inspection{open_for(Access::kInspect, settings, "")};
   inspection.checkpoint = Checkpoint::read(inspection.destination->peek());
   const std::string& stored = inspection.checkpoint.stream.slot;
   if (!settings.slot.empty() && !stored.empty() && stored != settings.slot) {

@@ -23,6 +23,12 @@ struct Inspection {
 // Throws if the checkpoint is of another cluster, which may well have a slot of the same name.
 void check_same_server(Connection& sql, const Checkpoint& checkpoint);
 
+// Throws too if the slot is another database's.
+void check_same_database(Connection& sql, const Inspection& inspection);
+
+// Tells the user too.
+void request_copies(Destination& destination, const std::set<Oid>& tables);
+
 // Throws if the settings name another slot than the one that it was filled from.
 Inspection inspect_destination(const Settings& settings);
 

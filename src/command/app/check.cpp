@@ -18,8 +18,9 @@ void print_finding(std::string_view severity, std::string_view message, std::str
 
 // With a destination, an entry is no mistake if it still withholds something under an earlier name.
 int run_check(const Settings& settings) {
-  const Pins pins =
-      settings.names_destination() ? inspect_destination(settings).checkpoint.pins : Pins();
+  const Inspection inspection =
+      settings.names_destination() ? inspect_destination(settings) : Inspection();
+  const Pins& pins = inspection.checkpoint.pins;
   PinReports unwanted;
   Connection sql = connect_to_slot(settings.address, settings.slot);
   unwanted.listen_to(sql);
@@ -32,6 +33,7 @@ int run_check(const Settings& settings) {
   if (extension->check(sql, options, print_finding) > 0) return Error::kPermanent;
   errors += check_right_to_copy(sql, *extension, options, print_finding);
   check_failover(sql, print_finding);
+  if (inspection.destination) errors += inspection.destination->check(print_finding);
   if (errors > 0) return Error::kPermanent;
   inform("no errors; the options select " +
          count_of(extension->tables(sql, options).size(), "table"));

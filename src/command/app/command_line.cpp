@@ -52,9 +52,11 @@ class CommandLine {
     program_.set_help_flag("-?,-h,--help", "Show this help");
     program_.set_version_flag("-V,--version", "wal2json " WAL2JSON_VERSION, "Show the version");
     program_.footer(kFooter)->allow_extras()->require_subcommand(0, 1);
-    add_stream_flags(
-        add_subcommand("stream", "Write rows and changes to standard output, files or Kafka"));
-    add_subcommand("check", "Find mistakes in the options and the server's setup");
+    add_stream_flags(add_subcommand(
+        "stream", "Write rows and changes to standard output, files, Kafka or PostgreSQL"));
+    add_whole_schema(add_subcommand("check", "Find mistakes in the options and the server's setup"),
+                     "Check what that flag of stream needs");
+    add_verify_flags(add_subcommand("verify", "Prove a second database equal to the source"));
     add_subcommand("status", "Show each slot's lag and state, and with --to each table's")
         .add_flag("--json", arguments_.settings.as_json, "Write JSON");
     add_subcommand("recopy", "Have tables copied again")
@@ -96,7 +98,8 @@ class CommandLine {
 
   bool has_flag(const std::string& flag) const { return subcommand().count(flag) > 0; }
 
-  Invocation invocation() {
+  Invocation invocation(bool overrides_dbname) {
+    arguments_.settings.address.overrides_dbname = overrides_dbname;
     arguments_.settings.engine.reconnects = !is_no_loop_;
     return {subcommand().get_name(), config_.has_value(), settings_from(arguments_)};
   }
@@ -118,7 +121,8 @@ class CommandLine {
     add_text(command, "-U,--username", "NAME", address.user, "The role to connect as");
     add_text(command, "-S,--slot", "NAME", arguments_.slot, "The replication slot");
     add_text(command, "--to", "DESTINATION", arguments_.to,
-             "- for standard output (default), a directory, or kafka://BROKERS/PREFIX");
+             "- for standard output (default), a directory, kafka://BROKERS/PREFIX, or "
+             "postgresql://HOST/DATABASE");
     add_text(command, "--format", format_names().c_str(), arguments_.format,
              fmt::format("The format (default: {})", formats().front().name));
     add_list(command, "-o,--option", arguments_.options,
@@ -129,6 +133,20 @@ class CommandLine {
              "A file of such settings, one on each line")
         ->group("Kafka");
     return command;
+  }
+
+  void add_whole_schema(CLI::App& command, const char* help) {
+    command.add_flag("--whole-schema", arguments_.settings.has_whole_schema, help)
+        ->group("PostgreSQL");
+  }
+
+  void add_verify_flags(CLI::App& command) {
+    Settings& settings = arguments_.settings;
+    command.add_option("TABLE", settings.tables, "A table to compare (default: all)")
+        ->type_name("");
+    command.add_flag("--json", settings.as_json, "Write JSON");
+    command.add_flag("--repair", settings.repairs, "Have the tables that differ copied again");
+    add_whole_schema(command, "Compare indexes, views, functions and sequences too");
   }
 
   void add_stream_flags(CLI::App& command) {
@@ -154,6 +172,7 @@ class CommandLine {
     command.add_flag("-n,--no-loop", is_no_loop_, "Exit at an error that may pass");
     add_text(command, "--metrics", "[HOST:]PORT", arguments_.metrics, "Serve Prometheus metrics");
 
+    add_whole_schema(command, "Bring the rest of the schema with pg_dump and pg_restore");
     command.add_flag("--compress", arguments_.compress, "Write *.jsonl.zst")->group("Directory");
     add_text(command, "--file-size", "SIZE", arguments_.file_size,
              "Finish a file at this size (default: 128MB)")
@@ -192,7 +211,8 @@ class CommandLine {
   // shown.
   void refuse_stray_words() const {
     if (program_.get_subcommands().empty()) {
-      throw Error(Error::kUsage, "the first argument must be stream, check, status, recopy or drop",
+      throw Error(Error::kUsage,
+                  "the first argument must be stream, check, status, verify, recopy or drop",
                   "Try \"wal2json --help\".");
     }
     std::vector<std::string> words = program_.remaining(true);
@@ -225,9 +245,7 @@ std::optional<Invocation> read_command_line(std::span<char* const> words) {
   all.insert(all.begin() + 1, configured.begin(), configured.end());
   CommandLine whole;
   whole.parse(all);
-  Invocation invocation = whole.invocation();
-  invocation.settings.address.overrides_dbname = !typed.has_flag("--dbname");
-  return invocation;
+  return whole.invocation(!typed.has_flag("--dbname"));
 }
 
 }  // namespace wal2json::command

@@ -15,6 +15,7 @@ int run(std::span<char* const> words) {
   if (subcommand == "check") return run_check(settings);
   if (subcommand == "status") return run_status(settings);
   if (subcommand == "recopy") return run_recopy(settings);
+  if (subcommand == "verify") return run_verify(settings);
   if (subcommand == "drop") return run_drop(settings);
   const std::function<Settings()> reload = [words] {
     return read_command_line(words).value().settings;

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "command/destinations/log/sinks.h"
+#include "command/destinations/postgres/postgres.h"
 #include "command/encodings/formats.h"
 #include "command/engine/settings.h"
 #include "command/pg/connection.h"
@@ -24,13 +25,15 @@ struct Settings {
 
   const Format* format = nullptr;
   bool sends_truncates = false;
-  std::variant<std::monostate, DirectorySettings, KafkaSettings> destination;
+  std::variant<std::monostate, DirectorySettings, KafkaSettings, PostgresSettings> destination;
+  bool has_whole_schema = false;
 
   EngineSettings engine;
   std::string metrics_address;
 
-  bool as_json = false;             // for status
-  std::vector<std::string> tables;  // for recopy, as they were typed
+  bool as_json = false;             // for status and verify
+  bool repairs = false;             // for verify
+  std::vector<std::string> tables;  // for recopy and verify, as they were typed
 };
 
 }  // namespace wal2json::command

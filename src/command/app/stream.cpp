@@ -44,6 +44,8 @@ void try_to_reload(const std::function<Settings()>& reload, Engine& engine, Sett
 int run_stream(Settings settings, const std::function<Settings()>& reload) {
   if (settings.slot.empty())
     throw Error(Error::kUsage, "--slot is required", "Try \"wal2json stream --help\".");
+  if (settings.has_whole_schema && !settings.engine.takes_snapshots)
+    throw Error(Error::kUsage, "--whole-schema needs --snapshot");
   catch_signals();
   if (reload) catch_hangup();
   Metrics metrics(

@@ -14,6 +14,7 @@ int run_stream(Settings settings, const std::function<Settings()>& reload);
 int run_check(const Settings& settings);
 int run_status(const Settings& settings);
 int run_recopy(const Settings& settings);
+int run_verify(Settings settings);
 int run_drop(const Settings& settings);
 
 }  // namespace wal2json::command

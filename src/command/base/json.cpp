@@ -124,6 +124,24 @@ std::string to_string(std::string_view value) {
   return text;
 }
 
+// Most escapes are of one character, and need no parser.
+void append_string(std::string_view value, std::string& text) {
+  constexpr std::string_view kEscaped = "\"\\nrt";
+  constexpr std::string_view kMeant = "\"\\\n\r\t";
+  if (value.size() < 2 || !value.starts_with('"')) throw mismatch("a string", value);
+  std::string_view rest = value.substr(1, value.size() - 2);
+  for (size_t mark = 0; (mark = rest.find('\\')) != std::string_view::npos;) {
+    const size_t known = mark + 1 < rest.size() ? kEscaped.find(rest[mark + 1]) : kEscaped.npos;
+    if (known == kEscaped.npos) {
+      text += to_string(fmt::format(R"("{}")", rest));
+      return;
+    }
+    text.append(rest.substr(0, mark)) += kMeant[known];
+    rest.remove_prefix(mark + 2);
+  }
+  text += rest;
+}
+
 uint64_t to_number(std::string_view value) {
   if (const auto number = parse_number(value)) return *number;
   throw mismatch("a number", value);

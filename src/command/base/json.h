@@ -41,6 +41,7 @@ std::vector<std::string_view> elements(std::string_view array);
 
 // These throw an Error if the value is not of their kind.
 std::string to_string(std::string_view value);
+void append_string(std::string_view value, std::string& text);
 uint64_t to_number(std::string_view value);
 Lsn to_lsn(std::string_view value);
 

@@ -56,6 +56,20 @@ constexpr auto kDebezium = std::to_array<Preset>({
     {"two-phase", "off", kOnlyCommitted},
 });
 
+constexpr std::string_view kNeedsTables = "A copy of tables needs their types, keys and changes.";
+
+constexpr auto kTables = std::to_array<Preset>({
+    {"batch-size", "64kB"},
+    {"include-schema-changes", "on", kNeedsTables},
+    {"include-relations", "on", kNeedsTables},
+    {"include-row-key", "on", kNeedsTables},
+    {"only-changes", "off", "A row without a key is found by all its values."},
+    {"stream-changes", "off", kOnlyCommitted},
+    {"two-phase", "off", kOnlyCommitted},
+});
+
+constexpr Format kPostgres{"postgres", 3, kTables, false, nullptr};
+
 constexpr auto kFormats = std::to_array<Format>({
     {"3", 3, kFormat3, true, as_is},
     {"2", 2, kFormat2, false, as_is},
@@ -68,6 +82,10 @@ constexpr auto kFormats = std::to_array<Format>({
 
 std::span<const Format> formats() {
   return kFormats;
+}
+
+const Format& format_for_tables() {
+  return kPostgres;
 }
 
 }  // namespace wal2json::command

@@ -30,4 +30,7 @@ struct Format {
 // The first is the default.
 std::span<const Format> formats();
 
+// For a destination that keeps tables, and so has no encoding.
+const Format& format_for_tables();
+
 }  // namespace wal2json::command

@@ -1,5 +1,7 @@
 #include "command/engine/backfill.h"
 
+#include <ranges>
+
 namespace wal2json::command {
 namespace {
 
@@ -28,9 +30,11 @@ Backfill::Backfill(const Pipeline& pipeline, Writer& writer)
       joiner_(pipeline, writer, tasks_),
       report_(pipeline.metrics),
       pieces_({pipeline, writer, plan_, tasks_, joiner_, report_}) {
+  const bool is_first_list = checkpoint_.tables.empty();
   if (pipeline.settings.takes_snapshots) plan();
   has_first_copies_ = !plan_.empty();
   if (has_first_copies_) {
+    if (is_first_list && !pipeline.destination.abilities.keeps_history) describe_tables();
     writer_.commit();  // so that `status` and `recopy` know the tables
     inform(fmt::format("copying {} beside the stream", count_of(plan_.size(), "table")));
   }
@@ -39,6 +43,16 @@ Backfill::Backfill(const Pipeline& pipeline, Writer& writer)
 
 Backfill::~Backfill() {
   tracker_.on_restart = nullptr;
+}
+
+// A table's turn may come hours later. By then only its earlier schema shows that it, or a column,
+// is one that the destination has under another name.
+void Backfill::describe_tables() {
+  const auto tables = std::views::keys(plan_);
+  pipeline_.session.describe({tables.begin(), tables.end()}, [&](const Change& schema) {
+    pipeline_.destination.write(schema);
+    if (pipeline_.destination.wants_commit()) writer_.commit();
+  });
 }
 
 void Backfill::restart(Oid table) {
@@ -63,9 +77,10 @@ void Backfill::rest() {
   copies_.reset();
   chunks_.clear();
   failure_seen_at_.reset();
-  if (!std::exchange(has_first_copies_, false)) return;
-  writer_.commit();
-  inform("no copy is left to make");
+  if (std::exchange(has_rested_, true)) return;
+  if (has_first_copies_) writer_.commit();
+  pipeline_.destination.after_copies();
+  if (has_first_copies_) inform("no copy is left to make");
 }
 
 // What has been written is committed first, as the server may have gone.
@@ -154,8 +169,15 @@ void Backfill::start_tasks(ChangeStream& stream) {
       }
     }
     tasks_.wishes.pop_front();
-    pieces_.finish_table_if_done(wish.table);
+    finish_if_done(wish.table);
   }
+}
+
+void Backfill::finish_if_done(Oid table) try {
+  pieces_.finish_table_if_done(table);
+} catch (const Error& error) {
+  if (error.kind != Error::kTable) throw;
+  tracker_.set_aside(table, error);
 }
 
 bool Backfill::is_destination_ready(Oid table) {

@@ -33,10 +33,12 @@ class Backfill {
 
  private:
   void plan();
+  void describe_tables();
   void rest();
   void add_wishes(const std::vector<Oid>& tables);
   void restart(Oid table);
   void start_tasks(ChangeStream& stream);
+  void finish_if_done(Oid table);
   bool is_destination_ready(Oid table);
   void start_task(CopyTasks::Wish wish, KeyRange range, ChangeStream& stream);
   std::optional<KeyRange> free_range(CopyTasks::Wish wish);
@@ -56,7 +58,8 @@ class Backfill {
   ProgressReport report_;
   PieceWriter pieces_;
 
-  bool has_first_copies_ = false;  // those that were due at the start have not all ended
+  bool has_first_copies_ = false;  // some were due at the start
+  bool has_rested_ = false;        // those have all ended
   std::deque<Chunk> chunks_;
   std::optional<Lsn> failure_seen_at_;  // of the first of those
   Clock::time_point next_list_;

@@ -70,18 +70,24 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   tracker.resume(session->resume([&] { destination_.show_presence(); }), is_start);
   writer.commit();
   has_started_ = has_checkpoint_ = true;
+  destination_.before_copies();
 
   const Follower::Outcome outcome = copy_and_follow(pipeline, writer);
   // A stop in the middle of a large transaction leaves that uncommitted, and what came before it
   // committed but not yet shown to users. Recovery discards the one and shows the other.
   destination_.recover();
-  if (outcome == Follower::Outcome::kReachedEnd && settings.takes_snapshots)
+  const bool has_reached_end = outcome == Follower::Outcome::kReachedEnd;
+  if (outcome != Follower::Outcome::kReload)
+    destination_.before_exit(has_reached_end ? until_ : std::nullopt);
+  if (has_reached_end && (settings.takes_snapshots || !destination_.abilities.keeps_history))
     fail_if_set_aside(tracker);
   return outcome;
 } catch (const Gap& gap) {
   throw with_remedy(gap);
 } catch (const Stopped&) {
-  if (!destination_.abilities.fences_writers) destination_.recover();
+  if (destination_.abilities.fences_writers) throw;
+  destination_.recover();
+  if (has_started_) destination_.before_exit(std::nullopt);
   throw;
 }
 

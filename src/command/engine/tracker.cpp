@@ -51,7 +51,7 @@ void Tracker::resume(const TableNews& news, bool is_start) {
     if (!settings_.takes_snapshots) apply(oid, event::MayHaveRows{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
-  destination_.note_start({news.is_slot_new, settings_.takes_snapshots});
+  destination_.note_start({news.is_slot_new, settings_.takes_snapshots, &checkpoint_});
   for (const Oid table : news.streamed) apply(table, event::Streamed{});
   outdate(news.outdated);
   outdate_lost_tables();
@@ -134,13 +134,14 @@ void Tracker::take_requests() {
 }
 
 void Tracker::take_findings() {
-  for (const auto& [json_name, refusal] : destination_.take_findings()) {
+  for (const auto& [json_name, refusal, oid] : destination_.take_findings()) {
     has_uncommitted_ = true;
     const Table table = Table::named(json_name);
-    const auto found = std::ranges::find(checkpoint_.tables, json_name,
-                                         [](const auto& entry) { return entry.second.sent_name; });
+    const auto name_of = [](const auto& entry) { return entry.second.sent_name; };
+    const auto found = oid != 0 ? checkpoint_.tables.find(oid)
+                                : std::ranges::find(checkpoint_.tables, json_name, name_of);
     if (found == checkpoint_.tables.end()) {
-      if (!refusal) continue;
+      if (!refusal || oid != 0) continue;
       warn(fmt::format("table {} is gone, but {}", table.label(), refusal->what()),
            refusal->remedy);
     } else if (!refusal) {
@@ -206,6 +207,7 @@ void Tracker::write_schema(const Change& schema) {
   if (is_renamed) write_notice(Change::Kind::kGone, schema.oid, "renamed");
   tracked.sent_name = table.json_name;
   tracked.sent_key = key;
+  if (is_superseded(schema, tracked)) return;
   destination_.write(schema);
   if (schema.from != Change::From::kStream) return;
   if (tracked.state.phase == Phase::kSetAside) {
@@ -217,6 +219,13 @@ void Tracker::write_schema(const Change& schema) {
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);
   }
+}
+
+// A destination of current rows gets each table's schema when the tables are listed. An older one
+// would have it undo what it must then do again.
+bool Tracker::is_superseded(const Change& schema, const TrackedTable& tracked) const {
+  return !destination_.abilities.keeps_history && schema.from == Change::From::kStream &&
+         is_unsent(tracked.state) && commit_lsn_ < checkpoint_.stream.reselected_at;
 }
 
 void Tracker::note(const Change& change) {

@@ -71,6 +71,7 @@ class Tracker {
   void note_commit() { has_uncommitted_ = false; }
 
  private:
+  bool is_superseded(const Change& schema, const TrackedTable& tracked) const;
   void forget(Oid table);
   void outdate(const std::map<Oid, std::string>& causes);
   void outdate_lost_tables();

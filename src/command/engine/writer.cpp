@@ -5,7 +5,6 @@ namespace {
 
 // A commit costs a few syncs or round trips, which a backlog should seldom pay.
 constexpr Milliseconds kBetweenCommits = 1s;
-constexpr Milliseconds kBetweenCommitsWhenCaughtUp = 100ms;
 
 uint64_t& counter_for(std::map<std::string, uint64_t, std::less<>>& counts,
                       std::string_view table) {
@@ -103,13 +102,13 @@ bool Writer::is_commit_due(bool is_caught_up) const {
   if (!has_uncommitted() && !has_moved) return false;
   const bool is_awaited = is_caught_up && (is_awaited_ || tracker_.has_uncommitted());
   return Clock::now() - last_commit_ >=
-         (is_awaited ? kBetweenCommitsWhenCaughtUp : kBetweenCommits);
+         (is_awaited ? destination_.abilities.between_commits : kBetweenCommits);
 }
 
 // After an error here the session ends, so it does no harm that `committed_` has run ahead.
 void Writer::commit(bool is_last) {
+  while (destination_.settle()) tracker_.take_findings();
   session_.before_commit();
-
   destination_.commit(committed_.update_to(checkpoint_), is_last);
   metrics_.has_stored_changes |= has_changes_;
   if (metrics_.are_served()) metrics_.tables_set_aside = tracker_.labels_set_aside().size();

@@ -332,6 +332,10 @@ Checkpoint Checkpoint::read(const Entries& entries) try {
               "Put back what was there, or start over with an empty destination.");
 }
 
+std::vector<std::string> Checkpoint::entries_about(Oid table) {
+  return {"source", "progress", fmt::format("{}{}", kTableEntry, table)};
+}
+
 Entries Checkpoint::update_to(const Checkpoint& now) {
   Entries changes{{"progress", write_progress(now).dump()}};
   position = now.position;

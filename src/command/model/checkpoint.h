@@ -104,6 +104,9 @@ struct ServerHistory {
 struct Checkpoint {
   static Checkpoint read(const Entries& entries);
 
+  // The entries that tell of the stream and of one table. They can be read without the others.
+  static std::vector<std::string> entries_about(Oid table);
+
   // Makes this one equal to `now`, and gives the changes that do the same to its entries.
   Entries update_to(const Checkpoint& now);
 

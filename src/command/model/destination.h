@@ -6,9 +6,10 @@
 #include <set>
 #include <string>
 
-#include "command/base/error.h"
+#include "command/base/process.h"
 #include "command/model/change.h"
 #include "command/model/checkpoint.h"
+#include "command/model/inspection.h"
 
 namespace wal2json::command {
 
@@ -37,6 +38,9 @@ struct Abilities {
 
   // It has room for one row under each key, even in the middle of a transaction.
   bool needs_unique_keys = false;
+
+  // How long it is worth waiting for more to commit, when the source has nothing at hand.
+  Milliseconds between_commits = 100ms;
 };
 
 struct DiskFull : Error {
@@ -47,13 +51,16 @@ struct DiskFull : Error {
 struct Finding {
   std::string json_name;  // as in Table
 
-  // Why it cannot discard them. Without one, they no longer fit the table's columns.
+  // Why it cannot keep them right. Without one, they no longer fit the table's columns.
   std::optional<Error> refusal;
+
+  Oid oid = 0;  // where it is known, it counts in place of the name
 };
 
 struct Start {
   bool is_slot_new = false;  // so no consumer has anything from an earlier process
   bool takes_snapshots = false;
+  const Checkpoint* checkpoint = nullptr;  // as the engine keeps it, until the next recovery
 };
 
 class Destination {
@@ -74,7 +81,7 @@ class Destination {
   // before the first write, and again after any error. Each table's schema is then sent anew.
   virtual Entries recover() = 0;
 
-  // At the start of a copy, an error of the kind kTable refuses just that copy.
+  // For a change of a whole table's copy, an error of the kind kTable refuses just that copy.
   virtual Written write(const Change& change) = 0;
 
   // With `is_last`, nothing may follow for long, so nothing is to be kept out of users' sight.
@@ -109,6 +116,22 @@ class Destination {
 
   // Each is given once, unless what follows is not committed.
   virtual std::vector<Finding> take_findings() { return {}; }
+
+  // Finishes what it has put off, just before a commit. Gives whether that has led to findings.
+  virtual bool settle() { return false; }
+
+  // For what the stream does not carry. These follow a commit: the first in a session, the one that
+  // leaves no copy to make, and the last before a clean exit.
+  virtual void before_copies() {}
+  virtual void after_copies() {}
+  virtual void before_exit(std::optional<Lsn> /*the end, if it has been reached*/) {}
+
+  // For `check`. Has `tell` print what would be lost or would fail, and counts the errors.
+  virtual int check(decltype(report) /*tell*/) { return 0; }
+
+  // For `verify`, in a destination that keeps current rows.
+  virtual std::unique_ptr<TableView> view(Oid /*table*/) { return nullptr; }
+  virtual std::vector<ObjectDifference> compare_other_objects() { return {}; }
 
   // After each recovery.
   virtual void note_start(const Start&) {}

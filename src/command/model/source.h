@@ -114,6 +114,9 @@ class Session {
   // The selected tables that hold rows, and whose copies would fail.
   virtual std::map<Oid, Error> unreadable_tables() = 0;
 
+  // Gives the schemas of those tables as they are now, but for one that cannot be read at once.
+  virtual void describe(const std::vector<Oid>& tables, const TakeChange& take) = 0;
+
   // `wake` is called, on another thread, when there is a chunk to receive or a job is idle.
   virtual std::unique_ptr<CopyStream> copy(const CopySettings& settings,
                                            std::function<void()> wake) = 0;
@@ -123,6 +126,26 @@ class Session {
 
   virtual Records& records() = 0;
   virtual void before_commit() = 0;
+};
+
+// A look at the source under a checkpoint's options, beside the process that follows the slot.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual Lsn now() = 0;
+  virtual std::vector<SelectedTable> tables() = 0;
+
+  // Whether a process is following the slot.
+  virtual bool is_followed() = 0;
+
+  // Gives a table's schema and all its rows as of one moment, which sees every change of that table
+  // that has been streamed. An error about just that table is of the kind kTable.
+  virtual void scan(Oid table, const TakeChange& take) = 0;
+
+  // What the slot has after start(). Acknowledging it does not move the slot.
+  virtual ChangeStream& changes() = 0;
+  virtual Lsn start() const = 0;
 };
 
 class Source {
@@ -141,6 +164,8 @@ class Source {
 
   // `checkpoint` has been read from `stored`. Both must outlive the session.
   virtual std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) = 0;
+
+  virtual std::unique_ptr<Observer> observe(const Checkpoint& checkpoint) = 0;
 
   // Removes what this process has made on the server, after its first start was refused.
   virtual void undo_creation() = 0;

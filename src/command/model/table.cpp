@@ -47,6 +47,13 @@ DataType parse_type(std::string_view described, int depth = 0) {
   return type;
 }
 
+Column::Generated parse_generated(std::string_view value) {
+  using enum Column::Generated;
+  if (value == "null") return kNo;
+  if (value == R"("identity always")") return kIdentityAlways;
+  return value == R"("identity by default")" ? kIdentityByDefault : kStored;
+}
+
 Column parse_column(std::string_view described) {
   Column column{.type = parse_type(described)};
   json::Members members(described);
@@ -58,10 +65,13 @@ Column parse_column(std::string_view described) {
     }
     if (name == "position") column.position = json::to_number(value);
     if (name == "optional") column.is_optional = value == "true";
-    if (name == "generated") column.is_generated = value != "null";
+    if (name == "generated") column.generated = parse_generated(value);
     if (name == "default" && value != "null") column.default_expression = json::to_string(value);
-    if (name == "missing") column.has_missing_value |= value != "null";
-    if (name == "missing_text") column.has_missing_value = true;
+    if (name == "missing_text" || (name == "missing" && value != "null")) {
+      column.has_missing_value = true;
+      column.missing_value = value;
+      column.is_missing_value_text = name == "missing_text";
+    }
     if (name == "scale") column.money_scale = static_cast<int>(json::to_number(value));
   }
   return column;
@@ -73,6 +83,13 @@ bool may_be_json(const DataType& type) {
   constexpr Oid kJsonb = 3802;
   if (type.kind == DataType::Kind::kDomain) return may_be_json(type.parts.front());
   return type.oid == kJson || type.oid == kJsonb;
+}
+
+// An enum's new label changes no value.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+bool have_same_values(const DataType& one, const DataType& other) {
+  return one.oid == other.oid && one.parts.size() == other.parts.size() &&
+         std::ranges::equal(one.parts, other.parts, have_same_values);
 }
 
 // A key that has a withheld column identifies nothing.
@@ -97,6 +114,7 @@ TableSchema TableSchema::parse(std::string_view record) {
   std::string_view key = json::find(record, "row_key");
   if (key.empty()) key = json::find(record, is_full ? "pk" : "key");
   schema.key = parse_key(key, schema.columns);
+  schema.primary_key = parse_key(json::find(record, "pk"), schema.columns);
   schema.key_is_deferrable = json::find(record, "deferrable") == "true";
   schema.record =
       fmt::format(R"({{"action":"R","schema":{})", json::Members(record).skip_to("schema"));
@@ -109,6 +127,33 @@ size_t TableSchema::index_of(std::string_view json_name, size_t guess) const {
   if (found != columns.end()) return found - columns.begin();
   throw Error(Error::kPermanent,
               fmt::format("column {} has not been described", in_quotes(json_name)));
+}
+
+const Column* TableSchema::at_position(uint64_t position) const {
+  const auto found = std::ranges::find(columns, position, &Column::position);
+  return found != columns.end() ? &*found : nullptr;
+}
+
+bool TableSchema::has_same_values_as(const TableSchema& other) const {
+  return std::ranges::equal(columns, other.columns, [](const Column& ours, const Column& theirs) {
+    return ours.position == theirs.position && have_same_values(ours.type, theirs.type);
+  });
+}
+
+TableName TableName::from_sql(std::string_view name) {
+  TableName parts;
+  bool is_quoted = false;
+  for (size_t place = 0; place < name.size(); ++place) {
+    if (name[place] == '"') {
+      is_quoted = !is_quoted;
+      if (is_quoted && place > 0 && name[place - 1] == '"') parts.table += '"';
+    } else if (name[place] == '.' && !is_quoted) {
+      parts.schema = std::exchange(parts.table, "");
+    } else {
+      parts.table += name[place];
+    }
+  }
+  return parts;
 }
 
 TableName TableName::parse(std::string_view object) {

@@ -21,18 +21,31 @@ struct DataType {
   std::string name;                 // as in SQL, with its modifier: numeric(12,2)
   std::vector<std::string> labels;  // an enum's values, or the names of a composite's fields
   std::vector<DataType> parts;      // the types of those fields, or the one that this is made from
+  char delimiter = ',';             // between its values in an array; no description has it
 };
 
+inline const DataType& without_domains(const DataType& type) {
+  const DataType* base = &type;
+  while (base->kind == DataType::Kind::kDomain) base = &base->parts.front();
+  return *base;
+}
+
 struct Column {
+  enum class Generated : uint8_t { kNo, kStored, kIdentityAlways, kIdentityByDefault };
+
+  bool is_identity() const { return generated >= Generated::kIdentityAlways; }
+
   std::string name;
   std::string json_name;  // as rows have it: escaped, but without its quotes
   DataType type;
   uint64_t position = 0;  // which survives a rename
   bool is_optional = true;
-  bool is_generated = false;
+  Generated generated = Generated::kNo;
   std::optional<std::string> default_expression;
-  bool has_missing_value = false;  // rows that are older than it have a value, and not NULL
-  int money_scale = 2;             // the decimals of any money in it
+  bool has_missing_value = false;      // rows that are older than it have a value, and not NULL
+  std::string missing_value;           // that value, as Cell::json
+  bool is_missing_value_text = false;  // as Cell::is_exact_text
+  int money_scale = 2;                 // the decimals of any money in it
 };
 
 struct TableSchema {
@@ -41,6 +54,12 @@ struct TableSchema {
 
   // The place in `columns`. Rows mostly have their columns in order, so `guess` is tried first.
   size_t index_of(std::string_view json_name, size_t guess = 0) const;
+
+  // Null if it has no column with that Column::position.
+  const Column* at_position(uint64_t position) const;
+
+  // Whether a row has the same values under both, whatever they are called.
+  bool has_same_values_as(const TableSchema& other) const;
 
   Oid oid = 0;
   std::vector<Column> columns;
@@ -51,6 +70,7 @@ struct TableSchema {
   // the primary key.
   std::vector<size_t> key;
   bool key_is_deferrable = false;
+  std::vector<size_t> primary_key;
 
   // The R record without the fields of its transaction, so that it can be sent again.
   std::string record;
@@ -60,10 +80,13 @@ struct TableName {
   // Takes an object that has the members "schema" and "table". The first may be missing.
   static TableName parse(std::string_view object);
 
+  // Takes a name with its schema, as the server prints one.
+  static TableName from_sql(std::string_view name);
+
   // As records have it: "schema":"public","table":"t"
   std::string json() const;
 
-  // For messages: "public"."t"
+  // For messages and for SQL: "public"."t"
   std::string label() const;
 
   bool operator==(const TableName&) const = default;

@@ -1,5 +1,7 @@
 #include "command/pg/catalog.h"
 
+#include <ranges>
+
 namespace wal2json::command {
 namespace {
 
@@ -74,6 +76,30 @@ std::set<Oid> oids_in(const Result& result) {
   std::set<Oid> oids;
   for (int row = 0; row < result.rows(); ++row) oids.insert(result.number(row, "oid"));
   return oids;
+}
+
+void look_up_delimiters(Connection& sql, TableSchema& schema) {
+  std::vector<DataType*> types;
+  std::multimap<Oid, DataType*> elements;
+  types.reserve(schema.columns.size());
+  for (Column& column : schema.columns) types.push_back(&column.type);
+  for (size_t index = 0; index < types.size(); ++index) {
+    DataType& whole = *types[index];
+    for (DataType& part : whole.parts) {
+      types.push_back(&part);
+      if (whole.kind == DataType::Kind::kArray) elements.emplace(part.oid, &part);
+    }
+  }
+  if (elements.empty()) return;
+  const auto oids = std::views::keys(elements);
+  const Result found =
+      sql.query(fmt::format("SELECT oid, typdelim FROM pg_catalog.pg_type WHERE oid = ANY ({})",
+                            oid_array({oids.begin(), oids.end()})));
+  for (int row = 0; row < found.rows(); ++row) {
+    const auto [first, last] = elements.equal_range(found.number(row, "oid"));
+    for (auto each = first; each != last; ++each)
+      each->second->delimiter = found.text(row, "typdelim").front();
+  }
 }
 
 }  // namespace wal2json::command

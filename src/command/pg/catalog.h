@@ -34,6 +34,9 @@ std::vector<Oid> ancestors_of(Connection& sql, Oid table);
 // Those of the tables that are partitioned, and have no partition whose rows are in the WAL.
 std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables);
 
+// Fills in DataType::delimiter.
+void look_up_delimiters(Connection& sql, TableSchema& schema);
+
 // The column "oid" of each row.
 std::set<Oid> oids_in(const Result& result);
 

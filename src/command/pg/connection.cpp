@@ -61,13 +61,29 @@ Error::Kind kind_of(std::string_view sqlstate) {
   return sqlstate.empty() ? Error::kTransient : Error::kPermanent;
 }
 
+// libpq gives no code for a refusal, except in the text of a verbose message.
+bool is_refused_for_good(PGconn* connection) {
+  if (PQconnectionNeedsPassword(connection) != 0) return true;
+  PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+  PQreset(connection);
+  const std::string_view message = PQerrorMessage(connection);
+  return std::ranges::any_of(
+      std::array{" 28000: ", " 28P01: ", " 3D000: ", " 42501: "},
+      [&](const char* code) { return message.find(code) != std::string_view::npos; });
+}
+
+}  // namespace
+
 ServerError error_of(const PGresult* result) {
   const std::string sqlstate = field(result, PG_DIAG_SQLSTATE);
-  return {{kind_of(sqlstate), message_of(result), field(result, PG_DIAG_MESSAGE_HINT)}, sqlstate};
+  ServerError error({kind_of(sqlstate), message_of(result), field(result, PG_DIAG_MESSAGE_HINT)},
+                    sqlstate);
+  error.has_constraint = !field(result, PG_DIAG_CONSTRAINT_NAME).empty();
+  return error;
 }
 
 // libpq's own complaints quote the text that it could not read, and that may be the password.
-void check_connection_string(const std::string& text) {
+void Connection::check_string(const std::string& text) {
   const bool is_uri = text.starts_with("postgresql://") || text.starts_with("postgres://");
   if (!is_uri && text.find('=') == std::string::npos && text.find("://") == std::string::npos)
     return;
@@ -86,19 +102,6 @@ void check_connection_string(const std::string& text) {
               "or postgresql://USER@HOST/NAME, with special characters percent-encoded.");
 }
 
-// libpq gives no code for a refusal, except in the text of a verbose message.
-bool is_refused_for_good(PGconn* connection) {
-  if (PQconnectionNeedsPassword(connection) != 0) return true;
-  PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
-  PQreset(connection);
-  const std::string_view message = PQerrorMessage(connection);
-  return std::ranges::any_of(
-      std::array{" 28000: ", " 28P01: ", " 3D000: ", " 42501: "},
-      [&](const char* code) { return message.find(code) != std::string_view::npos; });
-}
-
-}  // namespace
-
 std::string Result::text(int row, const char* column) const {
   const char* value = PQgetvalue(get(), row, PQfnumber(get(), column));
   return mends_text_ ? mended(value) : value;
@@ -112,7 +115,8 @@ Lsn Result::lsn(int row, const char* column) const {
   return parse_lsn(text(row, column)).value_or(0);
 }
 
-Connection::Connection(const Keywords& keywords, bool expand_dbname) {
+Connection::Connection(const Keywords& keywords, bool expand_dbname, bool keeps_stored_values)
+    : keeps_stored_values_(keeps_stored_values) {
   std::vector<const char*> names;
   std::vector<const char*> values;
   for (const auto& [name, value] : keywords) {
@@ -138,10 +142,13 @@ Connection::Connection(const Keywords& keywords, bool expand_dbname) {
   needs_utf8_checked_ =
       parameter("server_encoding") == "SQL_ASCII" && parameter("client_encoding") == "UTF8";
   if (needs_utf8_checked_) query("SET client_encoding = SQL_ASCII");
+  if (!keeps_stored_values) return;
+  needs_utf8_checked_ = false;
+  query("SET lc_monetary = 'C'");
 }
 
 Connection Connection::open(const Address& address) {
-  check_connection_string(address.dbname);
+  check_string(address.dbname);
   // As a keyword, it would override the environment and the service file.
   [[maybe_unused]] static const int once = setenv("PGCONNECT_TIMEOUT", "10", 0);
   // What comes before dbname is a default, which a connection string there overrides. The TCP
@@ -160,7 +167,8 @@ Connection Connection::open(const Address& address) {
            {"user", address.overrides_dbname ? address.user : ""},
            {"target_session_attrs", address.target_session_attrs},
            {"replication", "false"}},
-          true};
+          true,
+          address.keeps_stored_values};
 }
 
 Connection::Keywords Connection::keywords() const {
@@ -172,20 +180,26 @@ Connection::Keywords Connection::keywords() const {
   return found;
 }
 
-Connection Connection::another(Mode mode) const {
+Connection::Keywords Connection::keywords_for_same_server() const {
   const Keywords chosen{
       {"host", PQhost(get())},
       {"hostaddr", PQhostaddr(get())},
       {"port", PQport(get())},
       {"client_encoding", needs_utf8_checked_ ? "UTF8" : parameter("client_encoding")},
-      {"target_session_attrs", "any"},
-      {"replication", mode == Mode::kReplication ? "database" : "false"}};
+      {"target_session_attrs", "any"}};
   Keywords all = keywords();
+  std::erase_if(all, [](const auto& keyword) { return keyword.first == "replication"; });
   for (const auto& keyword : chosen) {
     std::erase_if(all, [&](const auto& other) { return other.first == keyword.first; });
     all.push_back(keyword);
   }
-  Connection other(all, false);
+  return all;
+}
+
+Connection Connection::another(Mode mode) const {
+  Keywords all = keywords_for_same_server();
+  all.emplace_back("replication", mode == Mode::kReplication ? "database" : "false");
+  Connection other(all, false, keeps_stored_values_);
   *other.listeners_ = *listeners_;
   return other;
 }
@@ -220,7 +234,7 @@ Result Connection::query(const std::string& sql, const Watch& watch) {
   const Clock::time_point start = Clock::now();
   try {
     return results([&] {
-      throw_if_stopped();
+      if (Clock::now() - start >= grace_) throw_if_stopped();
       if (longest_wait_ > 0ms && Clock::now() - start > longest_wait_) {
         throw no_answer_within(longest_wait_);
       }
@@ -249,11 +263,7 @@ Result Connection::results(const Watch& watch) {
   Result last(nullptr);
   std::optional<ServerError> error;
   for (;;) {
-    while (PQisBusy(get()) != 0) {
-      wait_for_input(kTick);
-      if (PQconsumeInput(get()) == 0) error ? throw ServerError(*error) : fail();
-      if (PQisBusy(get()) != 0 && watch) watch();
-    }
+    wait_for_result(watch, error);
     Result result(PQgetResult(get()), needs_utf8_checked_);
     if (result.get() == nullptr) break;
     const ExecStatusType status = PQresultStatus(result.get());
@@ -265,6 +275,15 @@ Result Connection::results(const Watch& watch) {
   }
   if (error) throw ServerError(*error);
   return last;
+}
+
+// An error that has come says more than the loss of the connection that follows it.
+void Connection::wait_for_result(const Watch& watch, const std::optional<ServerError>& error) {
+  while (PQisBusy(get()) != 0) {
+    wait_for_input(kTick);
+    if (PQconsumeInput(get()) == 0) error ? throw ServerError(*error) : fail();
+    if (PQisBusy(get()) != 0 && watch) watch();
+  }
 }
 
 // PQcancel waits for the server's answer with no limit, so it is left behind if that is slow.

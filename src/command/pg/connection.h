@@ -8,6 +8,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +29,10 @@ struct Address {
   std::string target_session_attrs;
   bool overrides_dbname = false;  // the host, the port and the user win over a connection string
 
+  // Values are wanted just as they are stored: money whatever its currency, and in a SQL_ASCII
+  // database text whatever its bytes.
+  bool keeps_stored_values = false;
+
   bool operator==(const Address&) const = default;
 };
 
@@ -38,7 +44,10 @@ struct ServerError : Error {
       : Error(std::move(error)), sqlstate(sqlstate) {}
 
   std::string sqlstate;
+  bool has_constraint = false;
 };
+
+ServerError error_of(const PGresult* result);
 
 inline Error no_answer_within(Milliseconds time) {
   return {Error::kTransient, fmt::format("the server has not answered for {} s", time / 1s)};
@@ -63,10 +72,23 @@ class Result {
   bool mends_text_;
 };
 
+// The one field of a message of a binary COPY. It is empty in the last.
+std::string_view field_of(std::string_view message);
+
 // One message of a COPY or of the replication protocol.
 struct CopyData {
   Owned<char, PQfreemem> memory;
   std::string_view bytes;
+};
+
+struct Statement {
+  std::string sql;
+  std::vector<std::string> arrays;  // its parameters, of type text[] and in binary form
+};
+
+struct Outcomes {
+  std::vector<uint64_t> rows;        // of each statement that succeeded
+  std::optional<ServerError> error;  // of the next, after which none was run
 };
 
 class Connection {
@@ -77,10 +99,18 @@ class Connection {
   // By SQLSTATE, the functions that take a notice's detail in place of the user.
   using Listeners = std::map<std::string, std::function<void(const std::string&)>>;
 
+  using Keywords = std::vector<std::pair<std::string, std::string>>;
+
   enum class Mode : uint8_t { kSql, kReplication };
   enum class Copy : uint8_t { kMessage, kNothingYet, kEnded };
 
   static Connection open(const Address& address);
+
+  // Throws if a connection string cannot be read, without repeating it.
+  static void check_string(const std::string& text);
+
+  // Those that reach the very server that this one did. They include any password.
+  Keywords keywords_for_same_server() const;
 
   // Connects to the very server that this one reached, whatever other hosts the address has. It
   // starts with this one's listeners.
@@ -90,6 +120,9 @@ class Connection {
 
   // From now on, a query that takes longer than this is an error. Zero is no limit.
   void limit_waits(Milliseconds longest) { longest_wait_ = longest; }
+
+  // From now on, a request to stop ends only a wait that has lasted this long.
+  void delay_stops(Milliseconds grace) { grace_ = grace; }
 
   void close() { connection_.reset(); }
 
@@ -107,6 +140,13 @@ class Connection {
   // A command that starts a COPY returns as soon as it has. A wait that is given up is cancelled.
   Result query(const std::string& sql, const Watch& watch = {});
   void cancel() const;
+
+  // Sends them all before it waits for an answer.
+  Outcomes pipeline(std::span<const Statement* const> statements);
+
+  // Each runs a whole COPY. The first gives the number of rows.
+  uint64_t copy_in(const std::string& sql, std::string_view data);
+  void copy_out(const std::string& sql, const std::function<void(std::string_view)>& take);
 
   // Runs queries that a stream can do without, and gives whether they were answered in time. A
   // shutdown ends SQL sessions first, and the stream must go on to its end all the same.
@@ -129,18 +169,20 @@ class Connection {
   bool wait_for_input(Milliseconds timeout, int other = -1) const;
 
  private:
-  using Keywords = std::vector<std::pair<std::string, std::string>>;
-
-  Connection(const Keywords& keywords, bool expand_dbname);
+  Connection(const Keywords& keywords, bool expand_dbname, bool keeps_stored_values);
 
   PGconn* get() const { return connection_.get(); }
   Keywords keywords() const;
   Result results(const Watch& watch);
+  void wait_for_result(const Watch& watch, const std::optional<ServerError>& error);
+  Watch watch_for_stop() const;
   [[noreturn]] void fail() const;
 
   std::unique_ptr<Listeners> listeners_ = std::make_unique<Listeners>();
   Milliseconds longest_wait_ = 0ms;
+  Milliseconds grace_ = 0ms;
   Owned<PGconn, PQfinish> connection_;
+  bool keeps_stored_values_;
   bool needs_utf8_checked_ = false;
 };
 

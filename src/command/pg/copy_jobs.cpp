@@ -9,15 +9,6 @@ constexpr size_t kSmallMessage = size_t{8} << 10;
 // What a chunk costs beyond its bytes, so that the queue has a bound for empty tables too.
 constexpr size_t kChunkOverhead = size_t{16} << 10;
 
-// Each message of a binary COPY is a row: the number of fields, the field's length and its bytes.
-// The first also has the header, and the last is only a count of -1.
-std::string_view field_of(std::string_view message) {
-  constexpr size_t kHeaderSize = 19;
-  constexpr size_t kRowOverhead = 6;
-  if (message.starts_with("PGCOPY\n")) message.remove_prefix(kHeaderSize);
-  return message.substr(std::min(message.size(), kRowOverhead));
-}
-
 }  // namespace
 
 void CopyJobs::Job::serve() try {

@@ -21,7 +21,8 @@ endif()
 # are not optimized.
 set(parts app/config.cpp base/*.cpp destinations/log/files.cpp destinations/log/state_files.cpp
           encodings/*.cpp model/change.cpp model/checkpoint.cpp model/copy_progress.cpp
-          model/table.cpp sources/wal2json/classic.cpp sources/wal2json/parser.cpp)
+          model/table.cpp model/value_text.cpp sources/wal2json/classic.cpp
+          sources/wal2json/parser.cpp)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/command/)
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${parts})
 find_package(PkgConfig REQUIRED)

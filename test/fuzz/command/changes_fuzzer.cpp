@@ -2,6 +2,7 @@
 
 #include "command/base/json.h"
 #include "command/encodings/formats.h"
+#include "command/model/value_text.h"
 #include "command/sources/wal2json/classic.h"
 #include "command/sources/wal2json/parser.h"
 #include "support/recording_sink.h"
@@ -33,6 +34,11 @@ void check_cells(const Change& change) {
     REQUIRE(row->cells.size() == change.table->schema.columns.size());
     for (const Cell& cell : row->cells) {
       REQUIRE(cell.is_sent() ? is_slice_of(change.line, cell.json) : cell.json.empty());
+    }
+    std::string text;
+    for (size_t index = 0; index < row->cells.size(); ++index) {
+      if (row->cells[index].kind == Cell::Kind::kValue)
+        append_text(row->cells[index], change.table->schema.columns[index].type, text);
     }
   }
 }

@@ -16,8 +16,8 @@ from support.command import wal2json
 from support.comparison import REPLICATION, SQL, Comparison, Request, assert_same, read
 from support.database import Database
 from support.hash_key import hashed, set_hash_key
+from support.move import Move
 from support.pipe import Pipe
-from support.pipeline import Pipeline
 from support.snapshots import take_snapshot, with_extension
 
 YEN, EURO, DINAR = "ja_JP.UTF-8", "de_DE.UTF-8", "ar_KW.UTF-8"
@@ -227,7 +227,7 @@ def test_a_currency_whose_symbol_the_encoding_lacks(new_db):
 
 @every_currency
 def test_a_session_that_sets_the_c_locale_reads_back_what_is_stored(db, locale):
-    """As replicate.py does, which sets it in both databases."""
+    """As the command does for a second database."""
     slot = in_currency(db, locale).create_slot()
     fill(db)
     db.run("SET lc_monetary = 'C'")
@@ -239,18 +239,16 @@ def test_a_session_that_sets_the_c_locale_reads_back_what_is_stored(db, locale):
 
 
 @every_currency
-def test_replicate_makes_an_equal_copy(new_db, locale):
+def test_a_second_database_gets_what_is_stored(new_db, locale, command):
     source, target = in_currency(new_db(), locale), new_db()
     fill(source)
-    with tempfile.NamedTemporaryFile() as log:
-        pipeline = Pipeline(source, target, log)
-        try:
-            pipeline.follow("CREATE TYPE prices AS RANGE (subtype = money)")
-            source.run("ALTER TABLE t ADD r prices DEFAULT '[1,1500)'")
-            source.run("UPDATE t SET m = '9' WHERE m = '0'")
-            pipeline.catch_up()
-        finally:
-            pipeline.kill()
+    move = Move(source, target)
+    move.run()
+    source.run("CREATE TYPE prices AS RANGE (subtype = money)")
+    source.run("ALTER TABLE t ADD r prices DEFAULT '[1,1500)'")
+    source.run("UPDATE t SET m = '9' WHERE m = '0'")
+    move.run()
+    assert move.verify()["equal"]
     stored = "SET lc_monetary = 'C'; SELECT t::text FROM t ORDER BY m"
     assert target.run(stored) == source.run(stored)
 

@@ -3,12 +3,6 @@
 namespace wal2json::command::debezium {
 namespace {
 
-const DataType& without_domains(const DataType& type) {
-  const DataType* base = &type;
-  while (base->kind == DataType::Kind::kDomain) base = &base->parts.front();
-  return *base;
-}
-
 std::string_view without_idle_zeros(std::string_view number) {
   if (number.find('.') == std::string_view::npos) return number;
   number = number.substr(0, number.find_last_not_of('0') + 1);

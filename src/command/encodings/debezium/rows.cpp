@@ -89,7 +89,7 @@ Columns::Field Columns::compile(const Column& column, Style style) {
   Schema schema = type.is_array ? Schema::of_array(type.schema) : type.schema;
   field.made_up = type.is_array ? "[]" : type.zero;
 
-  if (column.default_expression && !column.is_generated) {
+  if (column.default_expression && column.generated == Column::Generated::kNo) {
     if (std::string value = default_of(type, column); !value.empty()) {
       schema = schema.with("default", value);
       field.made_up = std::move(value);

@@ -103,7 +103,8 @@ const Slot& check_slot(const SourceSettings& settings, Lsn position,
   const Slot& slot = readable_slot(settings, position, found);
   if (position != 0 && slot.confirmed > position) {
     throw Gap(fmt::format(
-        "{} is at {}, past the destination's {}: it was made again, or moved by another reader",
+        "{} is at {}, past the destination's {}: it was made again, or moved by another reader, or "
+        "the destination has lost commits",
         slot_label(settings), lsn_text(slot.confirmed), lsn_text(position)));
   }
   return slot;

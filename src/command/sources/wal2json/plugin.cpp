@@ -161,6 +161,20 @@ std::string Extension::snapshot(Connection& sql, const PluginOptions& options, O
   return lines;
 }
 
+// The function returns rows as it scans, so the limit spares it the rest.
+std::string Extension::description(Connection& sql, const PluginOptions& options, Oid table) const
+    try {
+  PluginOptions piece = options.with("batch-size", "0");
+  piece.pairs.insert(piece.pairs.end(), {{"piece-size", "1"}, {"piece-waits", "off"}});
+  const Result records =
+      sql.query(fmt::format("SET LOCAL lock_timeout = '1s'; {}SELECT {} AS line LIMIT 3",
+                            set_defaults(sql, options), snapshot_call(sql, piece, table)));
+  return records.rows() == 3 ? records.text(2, "line") : "";
+} catch (const ServerError& error) {
+  if (error.kind == Error::kTransient && error.sqlstate != kLockTimeout) throw;
+  return "";
+}
+
 std::string Extension::snapshot_command(const Connection& sql, const PluginOptions& options,
                                         Oid table) const {
   std::string records = snapshot_call(sql, options, table);

@@ -40,6 +40,9 @@ class Extension {
   std::string snapshot_command(const Connection& sql, const PluginOptions& options,
                                Oid table) const;
 
+  // Just the table's R, or nothing if that cannot be had at once.
+  std::string description(Connection& sql, const PluginOptions& options, Oid table) const;
+
   // The same records at once, for a few. They are lines of format 3.
   std::string snapshot(Connection& sql, const PluginOptions& options, Oid table,
                        Milliseconds lock_timeout) const;

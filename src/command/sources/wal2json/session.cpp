@@ -77,13 +77,24 @@ class PluginSession final : public Session {
     return errors;
   }
 
+  void describe(const std::vector<Oid>& tables, const TakeChange& take) override {
+    const PluginOptions options = context_.options().with("add-tables", "*.*");  // sooner parsed
+    for (const Oid table : tables) {
+      context_.parser.read(context_.extension.value().description(sql_, options, table),
+                           Change::From::kEngine, take);
+    }
+  }
+
   std::unique_ptr<CopyStream> copy(const CopySettings& settings,
                                    std::function<void()> wake) override {
     return take_snapshots(context_, settings, std::move(wake), memory_.patience_with_copies);
   }
 
   std::unique_ptr<ChangeStream> follow() override {
-    return follow_slot(context_, xids_, memory_.patience);
+    std::unique_ptr<ChangeStream> stream = follow_slot(context_, xids_, memory_.patience);
+    inform(fmt::format("streaming slot {} from {}", in_quotes(settings_.slot),
+                       lsn_text(checkpoint_.position)));
+    return stream;
   }
 
   Records& records() override { return *records_; }

@@ -98,8 +98,6 @@ std::unique_ptr<ChangeStream> follow_slot(SessionContext& session, XidWatch& xid
   auto stream = std::make_unique<SlotStream>(session, xids, patience);
   check_slot_position(session.settings, session.sql, session.checkpoint);
   end_reservation(session.sql);
-  inform(fmt::format("streaming slot {} from {}", in_quotes(session.settings.slot),
-                     lsn_text(session.checkpoint.position)));
   return stream;
 }
 

@@ -1,6 +1,7 @@
 #include "command/sources/wal2json/source.h"
 
 #include "command/sources/wal2json/continuity.h"
+#include "command/sources/wal2json/observer.h"
 #include "command/sources/wal2json/preflight.h"
 #include "command/sources/wal2json/selection.h"
 #include "command/sources/wal2json/session.h"
@@ -42,6 +43,10 @@ class PluginSource final : public Source {
     Connections connections = std::move(spare());
     spare_.reset();
     return open_session(settings_, memory_, std::move(connections), checkpoint, stored);
+  }
+
+  std::unique_ptr<Observer> observe(const Checkpoint& checkpoint) override {
+    return open_observer(settings_, connect_for_sql(), checkpoint);
   }
 
   // A slot that nobody reads fills the server's disk.

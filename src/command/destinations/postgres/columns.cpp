@@ -1,0 +1,477 @@
+#include "command/destinations/postgres/columns.h"
+
+#include "command/destinations/postgres/dependents.h"
+#include "command/destinations/postgres/extra_values.h"
+
+#include <ranges>
+#include <regex>
+
+#include "command/destinations/postgres/partitions.h"
+#include "command/destinations/postgres/types.h"
+#include "command/model/value_text.h"
+
+namespace wal2json::command::postgres {
+namespace {
+
+using Generated = Column::Generated;
+
+// A name may have 63 bytes.
+constexpr size_t kLongestStem = 54;
+
+std::string_view identity_kind(const Column& column) {
+  return column.generated == Generated::kIdentityAlways ? "ALWAYS" : "BY DEFAULT";
+}
+
+// Without this clause the column takes the source's values, which is as right.
+std::string computation_of(Context& context, const TableSchema& schema, const Column& column) {
+  const std::string expression = context.source.computation(schema, column);
+  return expression.empty() ? "" : fmt::format(" GENERATED ALWAYS AS ({}) STORED", expression);
+}
+
+std::string names_at(const TableSchema& schema, const std::vector<size_t>& places) {
+  std::string names;
+  for (const size_t index : places) add_item(names, in_quotes(schema.columns[index].name));
+  return names;
+}
+
+std::string primary_key_of(const TableSchema& schema) {
+  const bool is_deferrable = schema.key_is_deferrable && schema.key == schema.primary_key;
+  return fmt::format("PRIMARY KEY ({}){}", names_at(schema, schema.primary_key),
+                     is_deferrable ? " DEFERRABLE" : "");
+}
+
+std::vector<uint64_t> positions_at(const TableSchema& schema, const std::vector<size_t>& places) {
+  std::vector<uint64_t> positions(places.size());
+  std::ranges::transform(places, positions.begin(),
+                         [&](size_t index) { return schema.columns[index].position; });
+  return positions;
+}
+
+Result primary_key_in_target(Target& target, const Relation& relation) {
+  return target.read(fmt::format(
+      R"(WITH RECURSIVE line AS (
+           SELECT *, 0 AS depth FROM pg_constraint WHERE conrelid = {} AND contype = 'p' UNION ALL
+           SELECT c.*, depth + 1 FROM pg_constraint c JOIN line ON c.oid = line.conparentid)
+         SELECT conname, conrelid::regclass AS owner FROM line ORDER BY depth DESC)",
+      relation.oid));
+}
+
+std::string index_on_key(Oid table) {
+  return fmt::format("wal2json_key_{}", table);
+}
+
+// Whatever else may look like a call of nextval is only taken for a name, and quoted.
+void create_sequences_in(Target& target, const std::string& expression) {
+  static const std::regex kCall(R"(nextval\('((?:[^']|''){1,300})'::regclass\))");
+  for (auto call = std::sregex_iterator(expression.begin(), expression.end(), kCall);
+       call != std::sregex_iterator(); ++call) {
+    const TableName name =
+        TableName::from_sql(std::regex_replace(call->str(1), std::regex("''"), "'"));
+    if (name.schema.empty() || Relation::find(target, name)) continue;
+    target.create_schema(name.schema);
+    target.write("CREATE SEQUENCE " + name.label());
+  }
+}
+
+class ColumnFollower {
+ public:
+  ColumnFollower(Context& context, const TableSchema& schema)
+      : context_(context), target_(context.target), schema_(schema) {}
+
+  void run() {
+    follow_keys();
+    drop_columns();
+    rename_columns();
+    for (const Column& column : schema_.columns) {
+      const Column* old = old_.at_position(column.position);
+      const bool is_there =
+          table_.columns.contains(column.position) && relation_.column(column.name) != nullptr;
+      if (is_there && old != nullptr) {
+        alter_column(*old, column);
+      } else if (relation_.column(column.name) != nullptr) {
+        adopt_column(column, old == nullptr);
+      } else {
+        add_column(column);
+      }
+      table_.columns[column.position] = column.name;
+    }
+    table_.schema = schema_;
+  }
+
+ private:
+  void reload() { relation_ = Relation::get(target_, table_.name); }
+
+  std::string altering(const Relation& relation, const std::string& action) const {
+    return fmt::format("ALTER TABLE {} {}", relation.name.label(), action);
+  }
+
+  void leave_former_family() {
+    if (!relation_.has_relatives || std::exchange(has_checked_family_, true)) return;
+    detach_departed(context_);
+    reload();
+  }
+
+  // The table that a change to this column must be made in. It reaches that table's whole family.
+  Relation owner_of(const std::string& column) {
+    leave_former_family();
+    Relation owner = owner_of_column(target_, relation_, column);
+    members_.assign(1, schema_.oid);
+    has_others_rows_ = table_.has_foreign_rows;
+    const bool is_whole_tree = relation_.is_partitioned() && !context_.is_parent(table_);
+    if (owner.oid == relation_.oid && (!owner.has_relatives || is_whole_tree)) return owner;
+    for (const TableName& name : family_of(target_, owner)) note_member(name);
+    return owner;
+  }
+
+  void note_member(const TableName& name) {
+    const Oid member = context_.tables.named(name);
+    if (member == schema_.oid) return;
+    if (member != 0) members_.push_back(member);
+    if (member != 0 && context_.tables.at(member).left_at == 0) {
+      context_.awaited.insert(member);
+    } else {
+      has_others_rows_ |= has_rows(target_, "ONLY " + name.label());
+    }
+  }
+
+  // An empty new name forgets the column.
+  void rename_in_records(const std::string& from, const std::string& to) {
+    for (const Oid member : members_) {
+      std::map<uint64_t, std::string>& columns = context_.tables.edit(member).columns;
+      for (auto& [position, name] : columns) name = name == from ? to : name;
+      std::erase_if(columns, [](const auto& column) { return column.second.empty(); });
+    }
+  }
+
+  void follow_keys() {
+    if (positions_at(old_, old_.key) != positions_at(schema_, schema_.key))
+      drop_index_on_key(context_, schema_.oid);
+    if (positions_at(old_, old_.primary_key) == positions_at(schema_, schema_.primary_key) &&
+        (old_.key_is_deferrable == schema_.key_is_deferrable || old_.key != old_.primary_key)) {
+      return;
+    }
+    table_.lacks_key = !schema_.primary_key.empty();
+    if (old_.primary_key.empty()) return;
+    leave_former_family();
+    const Result key = primary_key_in_target(target_, relation_);
+    if (key.rows() == 0) return;
+    drop_with_dependents(context_,
+                         fmt::format("ALTER TABLE {} DROP CONSTRAINT {}", key.text(0, "owner"),
+                                     in_quotes(key.text(0, "conname"))));
+  }
+
+  // The later ones go first, since they may be computed from the earlier.
+  void drop_columns() {
+    const std::map<uint64_t, std::string> columns = table_.columns;
+    for (const auto& [position, name] : std::views::reverse(columns)) {
+      if (schema_.at_position(position) != nullptr) continue;
+      const Relation owner = owner_of(name);
+      const std::string drop = "DROP COLUMN IF EXISTS " + in_quotes(name);
+      if (has_others_rows_ && members_.size() > 1) {
+        throw Error(Error::kTable,
+                    fmt::format("dropping its column {} would change rows of {} "
+                                "that the command does not keep",
+                                in_quotes(name), owner.name.label()),
+                    "Drop the column in the target.");
+      }
+      drop_with_dependents(context_, altering(owner, drop));
+      if (owner.oid != relation_.oid && !relation_.is_partition)
+        drop_with_dependents(context_, altering(relation_, drop));
+      rename_in_records(name, "");
+      table_.loose_columns.erase(position);
+      reload();
+    }
+  }
+
+  // Two may be swapped, so each first gets a spare name.
+  void rename_columns() {
+    for (const bool is_final : {false, true}) {
+      for (const Column& column : schema_.columns) {
+        const auto known = table_.columns.find(column.position);
+        if (known == table_.columns.end() || known->second == column.name) continue;
+        const std::string from = known->second;
+        const std::string to =
+            is_final ? column.name : fmt::format("wal2json renames {}", column.position);
+        if (relation_.column(from) == nullptr) continue;
+        target_.write(altering(owner_of(from),
+                               fmt::format("RENAME {} TO {}", in_quotes(from), in_quotes(to))));
+        rename_in_records(from, to);
+        reload();
+      }
+    }
+  }
+
+  std::string missing_value_of(const Column& column) {
+    if (!column.has_missing_value) return "NULL";
+    TableSchema one{.columns = {column}};
+    context_.source.look_up_delimiters(one);
+    std::string text;
+    append_text({Cell::Kind::kValue, column.is_missing_value_text, column.missing_value},
+                one.columns.front().type, text);
+    return target_.literal(text);
+  }
+
+  // Older rows get the value that they have in the source, and no default is evaluated here. Where
+  // a domain refuses NULL, the source is about to send all rows again, and tighten() then gives the
+  // column that domain.
+  void add_column(const Column& column) {
+    const Relation owner = owner_of(column.name);
+    const std::string name = in_quotes(column.name);
+    const std::string collation = context_.source.collations(schema_.oid)[column.position];
+    const auto add = [&](const DataType& type, const std::string& clauses) {
+      return altering(owner,
+                      fmt::format("ADD {} {}{}", name, name_of_type(context_, type), clauses));
+    };
+    const std::string computation = computation_of(context_, schema_, column);
+    if (computation.empty() || target_.attempt(add(column.type, collation + computation))) {
+      const bool is_required = column.has_missing_value && !column.is_optional;
+      const std::string fill =
+          fmt::format("{} DEFAULT {}; {}", is_required ? " NOT NULL" : "", missing_value_of(column),
+                      altering(owner, "ALTER " + name + " DROP DEFAULT"));
+      target_.write_one_of({add(column.type, collation + fill), add(column.type, fill),
+                            add(without_domains(column.type), fill)});
+    }
+    reload();
+    finish_new_column(column);
+  }
+
+  // The target has it from a relative, or because the user has added it there first. If it has
+  // values of the user's, it makes way.
+  void adopt_column(const Column& column, bool is_new) {
+    if (!is_new) return;
+    const Relation::Column present = *relation_.column(column.name);
+    if (present.is_inherited || present.is_computed || context_.is_parent(table_))
+      return finish_new_column(column);
+    const std::string name = in_quotes(column.name);
+    const std::string value = missing_value_of(column);
+    const std::string differs =
+        fmt::format("{}::text IS DISTINCT FROM CAST({} AS {})::text", name, value, present.type);
+    if (has_rows(target_, relation_.alone(),
+                 fmt::format("num_nonnulls({}) > 0 AND {}", name, differs))) {
+      make_way(column.name);
+      return add_column(column);
+    }
+    target_.write(
+        fmt::format("UPDATE {} SET {} = {} WHERE {}", relation_.alone(), name, value, differs));
+    finish_new_column(column);
+  }
+
+  void make_way(const std::string& column) {
+    std::string spare;
+    for (int number = 1; spare.empty() || relation_.column(spare) != nullptr; ++number)
+      spare = fmt::format("{}_old_{}", column.size() < kLongestStem ? column : "column", number);
+    target_.write(
+        altering(relation_, fmt::format("RENAME {} TO {}", in_quotes(column), in_quotes(spare))));
+    warn(fmt::format("the source has given {} a column {}, so the target's own is now {}",
+                     table_.name.label(), in_quotes(column), in_quotes(spare)));
+    reload();
+  }
+
+  void finish_new_column(const Column& column) {
+    if (column.default_expression) set_default(context_, table_.name, column);
+    if (!column.is_optional || column.type.kind == DataType::Kind::kDomain)
+      table_.loose_columns.insert(column.position);
+  }
+
+  void alter_column(const Column& old, const Column& column) {
+    const std::string alter = "ALTER " + in_quotes(column.name);
+    const bool is_retyped = old.type.oid != column.type.oid ||
+                            name_of_type(context_, old.type) != name_of_type(context_, column.type);
+    follow_generation(old, column);
+    if (is_retyped) change_type(column);
+    if (is_retyped || old.default_expression != column.default_expression ||
+        old.generated != column.generated) {
+      set_default(context_, table_.name, column);
+    }
+    if (old.is_optional && !column.is_optional) table_.loose_columns.insert(column.position);
+    if (!old.is_optional && column.is_optional) {
+      if (!target_.attempt(altering(relation_, alter + " DROP NOT NULL"))) return;
+      target_.write(altering(owner_of(column.name), alter + " DROP NOT NULL"));
+    }
+  }
+
+  void follow_generation(const Column& old, const Column& column) {
+    const Relation::Column present = *relation_.column(column.name);
+    const std::string alter = "ALTER " + in_quotes(column.name);
+    if (column.is_identity() && old.generated != column.generated)
+      table_.loose_columns.insert(column.position);
+    if (old.is_identity() && !column.is_identity() && present.is_identity)
+      target_.attempt(altering(relation_, alter + " DROP IDENTITY"));
+    if (old.generated != Generated::kStored || column.generated == Generated::kStored) return;
+    if (present.is_computed)
+      target_.write(altering(owner_of(column.name), alter + " DROP EXPRESSION"));
+    reload();
+  }
+
+  // Where a cast fails, the source has rewritten the table, and is about to send all its rows.
+  void change_type(const Column& column) {
+    const std::string type = name_of_type(context_, column.type);
+    const Relation::Column present = *relation_.column(column.name);
+    if (present.type == type || present.type == column.type.name) return;
+    const Relation owner = owner_of(column.name);
+    const std::string name = in_quotes(column.name);
+    const std::string collation = context_.source.collations(schema_.oid)[column.position];
+    const std::string undefault = present.is_computed || present.is_identity
+                                      ? ""
+                                      : fmt::format("ALTER {} DROP DEFAULT, ", name);
+    const auto change = [&](std::string_view before, std::string_view value) {
+      return altering(owner, fmt::format("{}{}ALTER {} TYPE {}{}{}", undefault, before, name, type,
+                                         collation, present.is_computed ? "" : value));
+    };
+    const std::string by_cast = change("", fmt::format(" USING {}::{}", name, type));
+    if (target_.attempt(by_cast)) {
+      drop_dependents_of(context_, owner, column.name);
+      if (const Rejection rejection = target_.attempt(by_cast)) {
+        if (has_others_rows_) throw ServerError(*rejection);
+        const std::string to_null =
+            change(fmt::format("ALTER {} DROP NOT NULL, ", name), " USING NULL");
+        if (target_.attempt(to_null)) {
+          for (const Oid member : members_) save_extra_values(context_, member);
+          target_.write(
+              fmt::format("DELETE FROM {}; {}", owner.name.label(), change("", " USING NULL")));
+        }
+      }
+    }
+    for (const Oid member : members_) restore_after_retyping(member, column.name);
+    reload();
+  }
+
+  // The others may have had their own schemas already.
+  void restore_after_retyping(Oid member, const std::string& name) {
+    TargetTable& table = context_.tables.edit(member);
+    for (const auto& [position, known] : table.columns) {
+      if (known == name) table.loose_columns.insert(position);
+    }
+  }
+
+  Context& context_;
+  Target& target_;
+  const TableSchema& schema_;
+  TargetTable& table_ = context_.tables.edit(schema_.oid);
+  const TableSchema old_ = table_.schema;
+  Relation relation_ = Relation::get(target_, table_.name);
+  bool has_checked_family_ = false;
+
+  // Of the family that owner_of() was last asked about.
+  std::vector<Oid> members_;
+  bool has_others_rows_ = false;
+};
+
+}  // namespace
+
+std::string table_definition(Context& context, const TableSchema& schema, bool computes_columns) {
+  std::map<uint64_t, std::string> collations = context.source.collations(schema.oid);
+  std::string items;
+  for (const Column& column : schema.columns) {
+    add_item(items,
+             fmt::format("{} {}{}", in_quotes(column.name), name_of_type(context, column.type),
+                         column.is_optional ? "" : " NOT NULL"));
+    if (!computes_columns) continue;
+    items += collations[column.position] + computation_of(context, schema, column);
+    if (column.is_identity())
+      items += fmt::format(" GENERATED {} AS IDENTITY", identity_kind(column));
+  }
+  if (!schema.primary_key.empty()) add_item(items, primary_key_of(schema));
+  return items;
+}
+
+void set_default(Context& context, const TableName& table, const Column& column) {
+  if (column.generated != Generated::kNo) return;
+  Target& target = context.target;
+  const std::string alter =
+      fmt::format("ALTER TABLE ONLY {} ALTER {}", table.label(), in_quotes(column.name));
+  const Rejection rejection = target.attempt([&] {
+    if (!column.default_expression) return void(target.write(alter + " DROP DEFAULT"));
+    create_sequences_in(target, *column.default_expression);
+    target.write(fmt::format("{} SET DEFAULT ({})", alter, *column.default_expression));
+  });
+  if (!rejection) return;
+  warn(fmt::format("column {} of {} has not got its default in the target: {}",
+                   in_quotes(column.name), table.label(), rejection->what()),
+       "Its rows are copied all the same. --whole-schema brings the functions too.");
+}
+
+void follow_columns(Context& context, const TableSchema& schema) {
+  ColumnFollower(context, schema).run();
+}
+
+void follow_computations(Context& context, Oid oid) {
+  constexpr int kFirstMajorThatAltersThem = 17;
+  Target& target = context.target;
+  const TargetTable& table = context.tables.at(oid);
+  for (const Column& column : table.schema.columns) {
+    if (column.generated != Generated::kStored) continue;
+    if (context.source.sql().major() < kFirstMajorThatAltersThem) return;
+    const Result present = target.read(fmt::format(
+        "SELECT pg_get_expr(adbin, adrelid) AS expression FROM pg_attrdef JOIN pg_attribute ON "
+        "(attrelid, attnum) = (adrelid, adnum) WHERE adrelid = {}::regclass AND attname = {} AND "
+        "attgenerated = 's'",
+        target.literal(table.name.label()), target.literal(column.name)));
+    const std::string expression = context.source.computation(table.schema, column);
+    if (present.rows() == 0 || present.text(0, "expression") == expression) continue;
+    const std::string alter =
+        fmt::format("ALTER TABLE {} ALTER {}", table.name.label(), in_quotes(column.name));
+    if (!target.attempt(fmt::format("{} SET EXPRESSION AS ({})", alter, expression))) continue;
+    target.write(alter + " DROP EXPRESSION");
+    context.tables.edit(oid);  // so that it is mapped anew
+    warn(
+        fmt::format("column {} of {} now takes the source's values, and is not generated in the "
+                    "target",
+                    in_quotes(column.name), table.name.label()));
+  }
+}
+
+// A partition has an identity only through its parent, if at all.
+void tighten(Context& context, Oid oid) {
+  Target& target = context.target;
+  TargetTable& table = context.tables.edit(oid);
+  const Relation relation = Relation::get(target, table.name);
+  const std::string alter = "ALTER TABLE " + table.name.label();
+  for (const uint64_t position : std::exchange(table.loose_columns, {})) {
+    const Column* column = table.schema.at_position(position);
+    const Relation::Column* present = column ? relation.column(column->name) : nullptr;
+    if (present == nullptr) continue;
+    const std::string of_column = fmt::format("{} ALTER {}", alter, in_quotes(column->name));
+    if (column->type.kind == DataType::Kind::kDomain &&
+        present->type == without_domains(column->type).name) {
+      target.write(fmt::format("ALTER TABLE {} ALTER {} TYPE {}",
+                               owner_of_column(target, relation, column->name).name.label(),
+                               in_quotes(column->name), name_of_type(context, column->type)));
+    }
+    if (column->is_optional) continue;
+    if (!present->is_required) target.write(of_column + " SET NOT NULL");
+    if (!column->is_identity()) continue;
+    target.attempt(
+        present->is_identity
+            ? fmt::format("{} SET GENERATED {}", of_column, identity_kind(*column))
+            : fmt::format("{} ADD GENERATED {} AS IDENTITY", of_column, identity_kind(*column)));
+  }
+  if (std::exchange(table.lacks_key, false) && primary_key_in_target(target, relation).rows() == 0)
+    target.write(fmt::format("{} ADD {}", alter, primary_key_of(table.schema)));
+}
+
+// It does without, if the target will not have it.
+void ensure_index_on_key(Context& context, Oid oid, const Relation& relation) {
+  const TargetTable& table = context.tables.at(oid);
+  const TableSchema& schema = table.schema;
+  if (schema.key.empty() || table.lacks_key || !(table.is_created || context.owns_schema())) return;
+  std::string names;
+  for (const size_t index : schema.key)
+    add_item(names, context.target.literal(schema.columns[index].name));
+  const Result usable = context.target.read(fmt::format(
+      R"(SELECT FROM pg_index WHERE indrelid = {0} AND indpred IS NULL AND indisvalid AND
+           (indkey::int2[])[0:indnkeyatts - 1] <@ ARRAY(
+             SELECT attnum FROM pg_attribute WHERE attrelid = {0} AND attname IN ({1}))
+           AND (indisunique OR indnkeyatts = {2}))",
+      relation.oid, names, schema.key.size()));
+  if (usable.rows() > 0) return;
+  context.target.attempt(fmt::format("CREATE INDEX {} ON {} ({})", index_on_key(oid),
+                                     table.name.label(), names_at(schema, schema.key)));
+}
+
+void drop_index_on_key(Context& context, Oid table) {
+  const TableName index{context.tables.at(table).name.schema, index_on_key(table)};
+  context.target.attempt("DROP INDEX IF EXISTS " + index.label());
+}
+
+}  // namespace wal2json::command::postgres

@@ -1,0 +1,29 @@
+#pragma once
+
+// Follows what has become of a table's columns and its primary key. It goes by the difference
+// between two of the source's schemas, so whatever else the target's table has is left alone.
+
+#include "command/destinations/postgres/context.h"
+
+namespace wal2json::command::postgres {
+
+// The part of CREATE TABLE between the parentheses, without the defaults.
+std::string table_definition(Context& context, const TableSchema& schema, bool computes_columns);
+
+// A default that the target cannot have is left out with a warning, as no row depends on it.
+void set_default(Context& context, const TableName& table, const Column& column);
+
+// Takes the table from the schema in its record to this one.
+void follow_columns(Context& context, const TableSchema& schema);
+
+// For a table whose rows are all about to be written. A new expression shows only by that.
+void follow_computations(Context& context, Oid oid);
+
+// Adds the constraints that had to wait for the rows.
+void tighten(Context& context, Oid oid);
+
+// Updates and deletes need an index. This gives one to a table that is the command's to shape.
+void ensure_index_on_key(Context& context, Oid oid, const Relation& relation);
+void drop_index_on_key(Context& context, Oid table);
+
+}  // namespace wal2json::command::postgres

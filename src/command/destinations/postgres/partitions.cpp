@@ -1,0 +1,121 @@
+#include "command/destinations/postgres/partitions.h"
+
+#include <ranges>
+
+#include "command/destinations/postgres/tables.h"
+
+namespace wal2json::command::postgres {
+namespace {
+
+// The server lets only a table with its parent's checks be attached, and from 17 none with an
+// identity of its own.
+void make_fit(Target& target, const Relation& child, const Relation& parent) {
+  const Result checks = target.read(
+      fmt::format("SELECT conname, pg_get_constraintdef(oid) AS definition FROM pg_constraint"
+                  " WHERE conrelid = {} AND contype = 'c'"
+                  " AND conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = {})",
+                  parent.oid, child.oid));
+  const std::string alter = "ALTER TABLE " + child.name.label();
+  for (int row = 0; row < checks.rows(); ++row) {
+    target.write(fmt::format("{} ADD CONSTRAINT {} {}", alter,
+                             in_quotes(checks.text(row, "conname")),
+                             checks.text(row, "definition")));
+  }
+  for (const Relation::Column& column : child.columns) {
+    if (column.is_identity && target.major() >= 17)
+      target.write(fmt::format("{} ALTER {} DROP IDENTITY", alter, in_quotes(column.name)));
+  }
+}
+
+void attach(Context& context, const TableName& name, const Attachment& attachment) {
+  Target& target = context.target;
+  const Relation parent = Relation::get(target, context.tables.at(attachment.parent).name);
+  const Relation child = Relation::get(target, name);
+  if (attachment.bound.empty()) {
+    target.attempt(fmt::format("ALTER TABLE {} INHERIT {}", name.label(), parent.name.label()));
+  } else if (!parent.is_partitioned()) {
+    warn(fmt::format("{} is not partitioned in the target, so the rows of {} are in a table of "
+                     "their own",
+                     parent.name.label(), name.label()),
+         "To have them in the parent, add -o partition-root.");
+  } else if (!child.is_partition) {
+    make_fit(target, child, parent);
+    target.write(fmt::format("ALTER TABLE {} ATTACH PARTITION {} {}", parent.name.label(),
+                             name.label(), attachment.bound));
+  }
+}
+
+// Those that the options do not select stay out of the target.
+void follow_parents(Context& context, const std::map<Oid, Attachment>& today) {
+  std::set<Oid> tried;
+  for (const auto& [oid, attachment] : today) {
+    const TargetTable* child = context.tables.find(oid);
+    const TargetTable* known = context.tables.find(attachment.parent);
+    if (child == nullptr || child->left_at != 0 || attachment.bound.empty()) continue;
+    if ((known != nullptr && known->left_at == 0) || !tried.insert(attachment.parent).second)
+      continue;
+    const std::optional<Table> parent =
+        context.source.parent_like(attachment.parent, child->schema);
+    if (!parent || !context.options.filters.selects_table(parent->name.schema, parent->name.table))
+      continue;
+    // The catalog may be ahead of the stream, where another table still has that name.
+    if (const Oid other = context.tables.named(parent->name);
+        other != 0 && other != attachment.parent && context.tables.at(other).left_at == 0)
+      continue;
+    context.attempt([&] { follow_table(context, *parent, false); });
+  }
+}
+
+// A table that has left the stream and was then dropped must give up its range too.
+void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& today) {
+  for (const auto& [oid, attachment] : today) {
+    const TargetTable* table = context.tables.find(oid);
+    if (table == nullptr || table->attachment.parent == 0 || table->attachment == attachment)
+      continue;
+    if (context.target.attempt([&] { detach(context.target, table->name); })) continue;
+    context.tables.edit(oid).attachment = {};
+    context.tables.edit(oid).is_partition = false;
+  }
+}
+
+}  // namespace
+
+std::map<Oid, Attachment> read_attachments(Context& context) {
+  const auto oids = std::views::keys(context.tables.all());
+  std::map<Oid, Attachment> today = context.source.attachments({oids.begin(), oids.end()});
+  for (const auto& [oid, table] : context.tables.all()) {
+    if (table.left_at != 0) today.try_emplace(oid);
+  }
+  return today;
+}
+
+std::map<Oid, std::string> follow_attachments(Context& context,
+                                              const std::map<Oid, Attachment>& today) {
+  detach_all_that_differ(context, today);
+  follow_parents(context, today);
+  std::map<Oid, std::string> failures;
+  for (const auto& entry : today) {
+    const Attachment& attachment = entry.second;
+    const TargetTable* table = context.tables.find(entry.first);
+    const TargetTable* parent = context.tables.find(attachment.parent);
+    if (table == nullptr || parent == nullptr || table->attachment == attachment) continue;
+    if (table->left_at != 0 || parent->left_at != 0 || table->is_stale) continue;
+    if (const Rejection rejection =
+            context.target.attempt([&] { attach(context, table->name, attachment); })) {
+      failures[entry.first] =
+          fmt::format("{} could not be attached to {} in the target: {}", table->name.label(),
+                      parent->name.label(), rejection->what());
+    } else {
+      TargetTable& attached = context.tables.edit(entry.first);
+      attached.attachment = attachment;
+      attached.is_partition = parent->is_partitioned && !attachment.bound.empty();
+    }
+  }
+  return failures;
+}
+
+void detach_departed(Context& context) {
+  detach_all_that_differ(context, read_attachments(context));
+}
+
+}  // namespace wal2json::command::postgres
