@@ -17,24 +17,16 @@ from bench import (
     growth,
     huge_transaction,
     instructions,
+    postgres,
     schema_changes,
     snapshot,
     speed,
 )
 from bench.cases import CASES, Case
 from bench.report import hardware, progress
-from bench.workload import Bench, Mismatch
+from bench.workload import SETTINGS, Bench, Mismatch
 from support.cluster import Cluster, server_major
 from support.libraries import RELEASE, library_file
-
-# No result spills to disk, and no checkpoint starts in the middle of a measurement.
-SETTINGS = (
-    "work_mem = '16GB'",
-    "shared_buffers = '512MB'",
-    "max_wal_size = '64GB'",
-    "checkpoint_timeout = '1d'",
-    "synchronous_commit = off",
-)
 
 
 @dataclass(frozen=True)
@@ -66,6 +58,7 @@ SECTIONS = {
     "kafka": Section(command.kafka, 13, command.CASES),
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "debezium-kafka": Section(debezium.debezium_kafka, 13, debezium.CASES),
+    "postgres": Section(postgres.postgres, 13, postgres.CASES),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
 
@@ -148,6 +141,7 @@ def print_needs(arguments: argparse.Namespace) -> None:
             "kafka",
             "debezium",
             "debezium-kafka",
+            "postgres",
         }.intersection(arguments.sections)
     )
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):

@@ -21,6 +21,15 @@ FOLDER = Path(__file__).parent
 SQL_FILES = "workloads.sql", "scenarios.sql", "catalog.sql"
 USUAL_PLUGINS = OURS, ORACLE, "pgoutput", "test_decoding", FLOOR.plugin
 
+# No result spills to disk, and no checkpoint starts in the middle of a measurement.
+SETTINGS = (
+    "work_mem = '16GB'",
+    "shared_buffers = '512MB'",
+    "max_wal_size = '64GB'",
+    "checkpoint_timeout = '1d'",
+    "synchronous_commit = off",
+)
+
 # A message's kind: our formats 2 and 3 have its letter at the same place in every record.
 OUR_ACTION = "chr(get_byte(data, 11))"
 PGOUTPUT_ACTION = "chr(get_byte(data, 0))"
