@@ -38,7 +38,7 @@ def ids(process):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ("", "must be stream, check, status, recopy or drop"),
+        ("", "must be stream, check, status, verify, recopy or drop"),
         ("stream", "--slot is required"),
         ("stream -S Big", "lower-case letters"),
         ("stream -S s --frmat=2", "unknown option --frmat"),

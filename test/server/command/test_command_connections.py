@@ -69,8 +69,8 @@ def test_a_silent_server_is_noticed(db, pipe):
 
 @pytest.mark.since(15)
 def test_a_row_filter_that_passes_nothing_for_long_is_no_silence(db, pipe):
-    db.run("CREATE TABLE slow AS SELECT generate_series(1, 4000) AS id")
-    db.run("""CREATE PUBLICATION p FOR TABLE slow WHERE (md5(repeat('x', 1000000 + id)) = '')
+    db.run("CREATE TABLE slow AS SELECT generate_series(1, 40000) AS id")
+    db.run("""CREATE PUBLICATION p FOR TABLE slow WHERE (md5(repeat('x', 80000 + id)) = '')
         WITH (publish = insert)""")
     impatient = f"{db.dsn} options='-c wal_sender_timeout=5s'"
     messages = pipe.run("-d", impatient, "--snapshot", "-opublication-names=p")
