@@ -240,3 +240,37 @@ def test_collations_and_a_domains_default_are_kept(move):
     query = """INSERT INTO t DEFAULT VALUES
         RETURNING b, pg_collation_for(a), pg_collation_for(c), pg_collation_for(d)"""
     assert move.target.run(query) == [(7, '"POSIX"', '"C"', '"POSIX"')]
+
+
+@pytest.mark.parametrize("change", ["DROP note", "ALTER note TYPE int USING length(note)"])
+@pytest.mark.parametrize(
+    ("family", "leaver"),
+    [
+        (
+            """CREATE TABLE t (id int PRIMARY KEY, note text) PARTITION BY LIST (id);
+               CREATE TABLE kept PARTITION OF t FOR VALUES IN (1);
+               CREATE TABLE other PARTITION OF t FOR VALUES IN (2);
+               INSERT INTO t VALUES (1, 'one'), (2, 'two')""",
+            "other",
+        ),
+        (
+            """CREATE TABLE t (id int PRIMARY KEY, note text);
+               CREATE TABLE kept (PRIMARY KEY (id)) INHERITS (t);
+               INSERT INTO kept VALUES (1, 'one'); INSERT INTO t VALUES (2, 'two')""",
+            "t",
+        ),
+    ],
+    ids=["partition", "parent"],
+)
+def test_a_relative_that_has_left_keeps_its_values_and_holds_no_other_up(
+    move, family, leaver, change
+):
+    move.source.run(family)
+    move.run()
+    move.run(f"-ofilter-tables=public.{leaver}")
+    move.source.run(f"ALTER TABLE t {change}")
+    move.run(f"-ofilter-tables=public.{leaver}")
+    assert move.target.run("TABLE kept") == move.source.run("TABLE kept")
+    assert move.target.run(f"SELECT * FROM ONLY {leaver}") == [(2, "two")]
+    move.run()
+    move.assert_equal()

@@ -123,6 +123,25 @@ class ColumnFollower {
     return owner;
   }
 
+  // For a change that takes values away. A relative that has left the stream must keep its own, and
+  // must not hold the others up, so the two part.
+  Relation owner_without_leavers(const std::string& column) {
+    owner_of(column);
+    for (const Oid member : members_) {
+      const TargetTable& relative = context_.tables.at(member);
+      if (relative.left_at == 0 || !has_rows(target_, "ONLY " + relative.name.label())) continue;
+      const std::vector<TableName> below =
+          family_of(target_, Relation::get(target_, relative.name));
+      TargetTable& child =
+          std::ranges::count(below, table_.name) > 0 ? table_ : context_.tables.edit(member);
+      detach(target_, child.name);
+      child.attachment = {};
+      child.is_partition = false;
+      reload();
+    }
+    return owner_of(column);
+  }
+
   void note_member(const TableName& name) {
     const Oid member = context_.tables.named(name);
     if (member == schema_.oid) return;
@@ -165,7 +184,7 @@ class ColumnFollower {
     const std::map<uint64_t, std::string> columns = table_.columns;
     for (const auto& [position, name] : std::views::reverse(columns)) {
       if (schema_.at_position(position) != nullptr) continue;
-      const Relation owner = owner_of(name);
+      const Relation owner = owner_without_leavers(name);
       const std::string drop = "DROP COLUMN IF EXISTS " + in_quotes(name);
       if (has_others_rows_ && members_.size() > 1) {
         throw Error(Error::kTable,
@@ -308,7 +327,7 @@ class ColumnFollower {
     const std::string type = name_of_type(context_, column.type);
     const Relation::Column present = *relation_.column(column.name);
     if (present.type == type || present.type == column.type.name) return;
-    const Relation owner = owner_of(column.name);
+    const Relation owner = owner_without_leavers(column.name);
     const std::string name = in_quotes(column.name);
     const std::string collation = context_.source.collations(schema_.oid)[column.position];
     const std::string undefault = present.is_computed || present.is_identity
