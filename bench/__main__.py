@@ -17,6 +17,7 @@ from bench import (
     growth,
     huge_transaction,
     instructions,
+    managed,
     postgres,
     schema_changes,
     snapshot,
@@ -54,6 +55,7 @@ SECTIONS = {
     "huge": Section(huge_transaction.huge, 14),
     "command": Section(command.command, 13, command.CASES),
     "command-history": Section(command.against_release, 13, command.CASES),
+    "managed": Section(managed.managed, 13, managed.CASES),
     "backfill": Section(backfill.backfill, 13),
     "kafka": Section(command.kafka, 13, command.CASES),
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
@@ -137,6 +139,7 @@ def print_needs(arguments: argparse.Namespace) -> None:
         *{
             "command",
             "command-history",
+            "managed",
             "backfill",
             "kafka",
             "debezium",

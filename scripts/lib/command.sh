@@ -7,7 +7,7 @@ require_command_libraries() {
     libsimdjson-dev=/usr/include/simdjson.h libzstd-dev=/usr/include/zstd.h \
     libfmt-dev=/usr/include/fmt/format.h nlohmann-json3-dev=/usr/include/nlohmann/json.hpp \
     libtomlplusplus-dev=/usr/include/toml++/toml.h libsqlite3-dev=/usr/include/sqlite3.h \
-    libxxhash-dev=/usr/include/xxhash.h prometheus-cpp-dev=/usr/include/prometheus/exposer.h
+    libssl-dev=/usr/include/openssl/hmac.h libxxhash-dev=/usr/include/xxhash.h prometheus-cpp-dev=/usr/include/prometheus/exposer.h
 }
 
 # build_command FOLDER [CMAKE_OPTION...]

@@ -4,14 +4,14 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-                  CLI11 fmt libpq libxxhash libzstd nlohmann_json prometheus-cpp-core
+                  CLI11 fmt libcrypto libpq libxxhash libzstd nlohmann_json prometheus-cpp-core
                   prometheus-cpp-pull rdkafka simdjson sqlite3 tomlplusplus)
 
 # All but main(), so that the unit tests and the fuzzers can link it too. The command reads options
-# and sizes with the plugin's own parsers.
+# with the plugin's own parsers, and writes pgoutput's rows with its formats.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/app/main.cpp$")
-file(GLOB core_parts CONFIGURE_DEPENDS ../core/options/*.cpp ../core/filter/*.cpp ../core/json/utf8.cpp)
+file(GLOB_RECURSE core_parts CONFIGURE_DEPENDS ../core/*.cpp)
 add_library(command_parts STATIC ${sources} ${core_parts})
 compile_by_folder(command_parts)
 target_include_directories(command_parts PUBLIC .. ${PROJECT_SOURCE_DIR}/include)

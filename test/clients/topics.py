@@ -81,7 +81,7 @@ class Topics(Destination):
     def rebuild(self, session, options=None):
         """Applies each partition by itself, as consumers that share out the work would."""
         options = options or {}
-        mirrors = collections.defaultdict(lambda: Mirror(session, **options))
+        mirrors = collections.defaultdict(lambda: Mirror(session, self.news_comes_late, **options))
         for message in self.read():
             mirrors[message.topic, message.partition].apply([message.record])
         return merged(mirrors.values(), session, **options)

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "command/base/json.h"
-#include "command/sources/wal2json/parser.h"
+#include "command/sources/common/parser.h"
 
 namespace wal2json::command::test {
 

@@ -40,7 +40,7 @@ class FakeCopies final : public CopyStream {
   }
   void abandon(uint64_t) override {}
   std::vector<Chunk> receive() override { return std::exchange(chunks_, {}); }
-  bool shows_too_much(const CopyTask&, const PieceStart&) override { return false; }
+  bool is_outdated(const CopyTask&, const PieceStart&) override { return false; }
 
  private:
   FakeServer& server_;
@@ -90,6 +90,7 @@ class FakeSession final : public Session, public Records {
     }
     return tables;
   }
+  bool is_only_parent(Oid) override { return false; }
   std::map<Oid, Error> unreadable_tables() override { return {}; }
   void describe(const std::vector<Oid>&, const TakeChange&) override {}
   std::unique_ptr<CopyStream> copy(const CopySettings&, std::function<void()>) override {
@@ -125,6 +126,7 @@ class FakeSession final : public Session, public Records {
 struct FakeSource final : Source, FakeServer {
   const std::string& database() const override { return name; }
   bool check(const Entries&) override { return true; }
+  Examination examine(const Checkpoint&, Tell) override { return {}; }
   void check_slot_is_free() override {}
   std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries&) override {
     checkpoint.stream.slot = name;

@@ -1,4 +1,4 @@
-#include "command/sources/wal2json/classic.h"
+#include "command/sources/common/classic.h"
 #include "common.h"
 
 namespace wal2json::command::test {

@@ -27,11 +27,15 @@ parser.add_argument("--snapshots", action="store_true")
 parser.add_argument(
     "--command", choices=["directory", "kafka", "debezium", "debezium-plain", "postgres"]
 )
+parser.add_argument("--plugin", choices=["wal2json", "pgoutput"], default="wal2json")
 options = vars(parser.parse_args())
 forms = ["schema_changes", "snapshots", "command"]
 forms.append("in_progress" if options["in_progress"] else "batch_size")
 if sum(bool(options[form]) for form in forms) > 1:
     parser.error("--schema-changes, --snapshots and --command each choose the consumers alone")
+plugin = options.pop("plugin")
+if plugin == "pgoutput" and not options["command"]:
+    parser.error("--plugin needs --command")
 if options["in_progress"] and server_major() < 14:
     parser.error("--in-progress needs PostgreSQL 14 or later")
 
@@ -41,7 +45,9 @@ report(f"Seed {options['seed']}, PostgreSQL {server_major()}")
 start = time.monotonic()
 seconds = options.pop("minutes") * 60
 if destination := options.pop("command"):
-    counts = command.soak(destination, seed=options["seed"], seconds=seconds, report=report)
+    counts = command.soak(
+        destination, plugin=plugin, seed=options["seed"], seconds=seconds, report=report
+    )
 elif options.pop("schema_changes"):
     counts = schema_changes.soak(seed=options["seed"], seconds=seconds, report=report)
 elif options.pop("snapshots"):

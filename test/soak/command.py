@@ -16,10 +16,10 @@ from pathlib import Path
 
 from soak.schema_changes import SETTINGS, TABLE_LISTS, History, Setting
 from support.chance import Chance
-from support.cluster import Cluster
+from support.cluster import Cluster, server_major
 from support.command import Running, option_flags, wal2json
 from support.database import Database
-from support.migrations import LISTS, PUBLICATION, PUBLICATIONS
+from support.migrations import LISTS, PGOUTPUT, PUBLICATION, PUBLICATIONS
 from support.mirror import Mirror
 from support.model_consumer import OPTIONS
 from support.wait import wait_until
@@ -50,6 +50,7 @@ class Destination:
 
     commits_in_parts = False
     keeps_messages = True
+    news_comes_late = False
 
     def run_to_end(self, arguments):
         return wal2json(*arguments).stderr
@@ -87,16 +88,21 @@ class Directory(Destination):
         return {name: value for name, value in entries.items() if value is not None}
 
     def rebuild(self, session, options):
-        self.mirror = self.mirror or Mirror(session, **options)
+        self.mirror = self.mirror or Mirror(session, self.news_comes_late, **options)
         self.mirror.session, self.mirror.options = session, OPTIONS | options
         self.mirror.read_directory(self.path)
         return self.mirror
 
 
 class Story(History):
-    def __init__(self, database, chance, setting, destination, slow_faults=()):
-        super().__init__(database, chance, setting)
+    def __init__(self, database, chance, setting, destination, slow_faults=(), plugin="wal2json"):
+        traits = setting.traits | ({PGOUTPUT} if plugin == "pgoutput" else set())
+        super().__init__(database, chance, setting._replace(traits=traits))
+        self.plugin = plugin
         self.destination = destination
+        if plugin == "pgoutput":
+            destination.news_comes_late = True
+            destination.keeps_messages &= server_major() >= 14
         self.slow_faults = slow_faults
         self.changes_options = setting is CHANGING
         self.needs_checkpoint = False
@@ -128,8 +134,8 @@ class Story(History):
         for slot in self.slot, self.audited:
             self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
         self.audited = self.database.create_slot()
-        if self.chance.one_in(2):
-            wal2json(*self.arguments(), "--create", "--until=now")
+        if self.plugin == "pgoutput" or self.chance.one_in(2):
+            wal2json(*self.arguments(), "--create", f"--plugin={self.plugin}", "--until=now")
         else:
             create = "SELECT pg_create_logical_replication_slot(%s, 'wal2json')"
             self.database.run(create, self.slot.name)
@@ -270,7 +276,7 @@ def destinations(kind):
             )
 
 
-def soak(kind, *, seed, seconds, report=print):
+def soak(kind, *, plugin, seed, seconds, report=print):
     """Runs a story in each setting in turn until the time is up, and gives counts."""
     deadline = time.monotonic() + seconds
     counts = collections.Counter()
@@ -279,7 +285,8 @@ def soak(kind, *, seed, seconds, report=print):
             report(f"Story {number}: {name}")
             database, chance = Database(cluster), Chance(number, seed)
             destination = make_destination(database.name, chance)
-            story = Story(database, chance, setting, destination, [Story.reader_killed_in_a_copy])
+            slow_faults = [Story.reader_killed_in_a_copy]
+            story = Story(database, chance, setting, destination, slow_faults, plugin)
             counts += story.run(rounds=3)
             database.drop()
             if time.monotonic() > deadline:

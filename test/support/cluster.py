@@ -157,6 +157,15 @@ class Cluster:
         pid = self._server.pid
         return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
+    def cpu_seconds(self):
+        """What its processes have used so far, also those that have ended."""
+        ticks = 0
+        for pid in self._server.pid, *self.backend_pids():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+                ticks += sum(map(int, fields[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def wait_until_ready(self):
         wait_until("the server to accept connections", self._is_ready)
 

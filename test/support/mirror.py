@@ -6,10 +6,14 @@ from support.model_consumer import Copy, ModelConsumer, name_in
 
 
 class Mirror(ModelConsumer):
-    """A change that is repeated or missing fails at once, or makes a row differ."""
+    """A change that is repeated or missing fails at once, or makes a row differ.
 
-    def __init__(self, session, **options):
+    With `news_comes_late`, a change may miss its row for as long as a `stale` or a copy follows.
+    """
+
+    def __init__(self, session, news_comes_late=False, **options):
         super().__init__(session, **options)
+        self.news_comes_late = news_comes_late
         self.messages = []
         self._unfinished = set()  # the OIDs of the table and the partition of each such copy
 
@@ -27,11 +31,14 @@ class Mirror(ModelConsumer):
                 return
             case "gone":
                 self._forget_copies_of(record["oid"])
+            case "C" if self.news_comes_late:
+                self._changed.clear()
         super()._apply(record)
 
     def _discard(self, start, copy_of):
         oid = start["oid"]
-        assert oid not in self.tables or not self.tables[oid].missed, self.tables[oid].missed
+        missed = oid in self.tables and self.tables[oid].missed
+        assert not missed or self.news_comes_late, missed
         self.counts["copies started over"] += copy_of in self._unfinished
         if "partition" not in start:
             self.tables.pop(oid, None)

@@ -9,6 +9,7 @@
 
 #include "wal2json/action.h"
 #include "wal2json/format/table.h"
+#include "wal2json/table_name.h"
 
 namespace wal2json {
 
@@ -36,6 +37,16 @@ using Row = std::span<const Cell>;
 
 // How an UPDATE or DELETE says which row it was.
 enum class Identity : uint8_t { kNone, kKey, kWholeRow };
+
+// The same for all rows of a table.
+struct RowIdentity {
+  Identity kind = Identity::kNone;
+  std::span<const ColumnIndex> key;  // in column order
+  const char* why_none = nullptr;    // set if the table has an identity that cannot be used
+
+  std::span<const ColumnIndex> primary_key;  // if all of it is sent
+  bool primary_key_is_deferrable = false;    // so that two rows can share it for a while
+};
 
 // A value that is left out for its size.
 struct Omitted {
@@ -74,13 +85,6 @@ struct Change {
       writer.write(out, cell.value);
     }
   }
-};
-
-struct TableName {
-  std::string_view schema;
-  std::string_view table;
-
-  bool operator==(const TableName&) const = default;
 };
 
 struct NamedTable {

@@ -1,7 +1,8 @@
 #pragma once
 
 // Schema changes for a format that has no records for them. Each is a transactional logical
-// message, which any consumer of the format can parse, and its content is format 3's record.
+// message, which any consumer of the format can parse, and its content is format 3's record. Those
+// of kSnapshotTransaction stand alone.
 
 #include <string_view>
 

@@ -48,6 +48,8 @@ constexpr std::string_view name_of(ReplicaIdentity identity) {
   return kNames[static_cast<size_t>(identity)];
 }
 
+inline constexpr size_t kMaxColumns = 1600;  // the server's limit
+
 // A place in Table::columns.
 using ColumnIndex = uint16_t;
 
@@ -69,6 +71,10 @@ struct TypeInfo {
   std::span<const std::string_view> labels;
   std::span<const TypePart> parts;  // one, except in an enum or a composite
 };
+
+// A type that is larger or deeper than this is not described.
+inline constexpr uint64_t kMostItemsInType = 100'000;
+inline constexpr int kMostNestedTypes = 25;
 
 struct Column {
   std::string_view name;

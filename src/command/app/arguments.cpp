@@ -61,6 +61,26 @@ std::string slot_name(std::string_view typed) {
          "Use up to 63 lower-case letters, digits and underscores.");
 }
 
+std::string plugin_named(std::string_view typed) {
+  std::string name = lower_case(trim(typed));
+  if (name == "wal2json" || name == "pgoutput") return name;
+  refuse(fmt::format("there is no plugin {}", in_quotes(typed)), "Use wal2json or pgoutput.");
+}
+
+// As the plugin reads its own.
+std::string read_hash_key(const std::string& path) {
+  constexpr size_t kLargestKey = size_t{64} << 10;
+  std::ifstream file(path, std::ios::binary);
+  std::string key(kLargestKey + 1, '\0');
+  key.resize(file.read(key.data(), std::ssize(key)).gcount());
+  if (key.size() > kLargestKey) refuse(fmt::format("{} is larger than 64 kB", in_quotes(path)));
+  if (!file.eof())
+    refuse(fmt::format("could not read {}: {}", in_quotes(path), std::strerror(errno)));
+  if (key.ends_with('\n')) key.resize(key.size() - (key.ends_with("\r\n") ? 2 : 1));
+  if (key.empty()) refuse(fmt::format("{} is empty", in_quotes(path)));
+  return key;
+}
+
 const Format& format_named(std::string_view name) {
   std::string names;
   for (const Format& format : formats()) {
@@ -328,6 +348,9 @@ std::string with_home_folder(const std::string& path) {
 Settings settings_from(const Arguments& arguments) {
   Settings settings = arguments.settings;
   if (arguments.slot) settings.slot = slot_name(*arguments.slot);
+  if (arguments.plugin) settings.plugin = plugin_named(*arguments.plugin);
+  if (arguments.hash_key_file)
+    settings.hash_key = read_hash_key(with_home_folder(*arguments.hash_key_file));
   read_options(arguments, settings);
   read_destination(arguments, settings);
   read_copy_settings(arguments, settings.engine.copies);

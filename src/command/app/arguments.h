@@ -15,6 +15,8 @@ struct Arguments {
   Settings settings;  // those that need no check
 
   std::optional<std::string> slot;
+  std::optional<std::string> plugin;
+  std::optional<std::string> hash_key_file;
   std::optional<std::string> format;
   std::vector<std::string> options;
   std::optional<std::string> until;

@@ -1,7 +1,9 @@
 #include "command/app/assembly.h"
 
+#include "command/app/plugin_choice.h"
 #include "command/destinations/log/log.h"
 #include "command/pg/slots.h"
+#include "command/sources/pgoutput/source.h"
 #include "command/sources/wal2json/source.h"
 
 namespace wal2json::command {
@@ -28,15 +30,20 @@ std::unique_ptr<Destination> open_for(Access access, const Settings& settings,
 }  // namespace
 
 std::unique_ptr<Source> open_source(const Settings& settings) {
-  return open_wal2json_source({.address = settings.address,
-                               .slot = settings.slot,
-                               .format = std::string(settings.format->name),
-                               .typed_options = settings.typed_options,
-                               .options = settings.options,
-                               .creates_slot = settings.creates_slot,
-                               .takes_snapshots = settings.engine.takes_snapshots,
-                               .is_checkpoint_kept = settings.names_destination(),
-                               .counts_rows = !settings.metrics_address.empty()});
+  Connection sql = connect_to_slot(settings.address, settings.slot);
+  SourceSettings source{.address = settings.address,
+                        .slot = settings.slot,
+                        .plugin = choose_plugin(sql, settings),
+                        .format = std::string(settings.format->name),
+                        .typed_options = settings.typed_options,
+                        .options = settings.options,
+                        .hash_key = settings.hash_key,
+                        .creates_slot = settings.creates_slot,
+                        .takes_snapshots = settings.engine.takes_snapshots,
+                        .is_checkpoint_kept = settings.names_destination(),
+                        .counts_rows = !settings.metrics_address.empty()};
+  const auto open = source.plugin == "pgoutput" ? open_pgoutput_source : open_wal2json_source;
+  return open(std::move(source), std::move(sql));
 }
 
 std::unique_ptr<Destination> open_destination(const Settings& settings,

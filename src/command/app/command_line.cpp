@@ -120,6 +120,10 @@ class CommandLine {
     add_text(command, "-p,--port", "PORT", address.port, "The server's port");
     add_text(command, "-U,--username", "NAME", address.user, "The role to connect as");
     add_text(command, "-S,--slot", "NAME", arguments_.slot, "The replication slot");
+    add_text(command, "--plugin", "wal2json|pgoutput", arguments_.plugin,
+             "The plugin of a new slot (default: wal2json, if the server has it)");
+    add_text(command, "--hash-key-file", "FILE", arguments_.hash_key_file,
+             "With pgoutput, the key for -o hash-columns");
     add_text(command, "--to", "DESTINATION", arguments_.to,
              "- for standard output (default), a directory, kafka://BROKERS/PREFIX, or "
              "postgresql://HOST/DATABASE");

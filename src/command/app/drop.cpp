@@ -3,10 +3,11 @@
 #include "command/app/assembly.h"
 #include "command/app/subcommands.h"
 #include "command/pg/slots.h"
+#include "command/sources/pgoutput/source.h"
 
 namespace wal2json::command {
 
-// The slot is all that --create makes on the server.
+// The slot goes first, since it cannot be read without its publications. Those can outlast it.
 int run_drop(const Settings& settings) {
   const Inspection inspection = settings.names_destination() ? inspect_destination(settings)
                                                              : Inspection{.slot = settings.slot};
@@ -15,6 +16,11 @@ int run_drop(const Settings& settings) {
     throw Error(Error::kUsage, "--slot is required", "Try \"wal2json drop --help\".");
   Connection sql = connect_to_slot(settings.address, name);
   check_same_server(sql, inspection.checkpoint);
+  if (!find_slot(sql, name) && drop_publications_of(sql, name)) {
+    inform(fmt::format("dropped the publications of slot {}, which no longer exists",
+                       in_quotes(name)));
+    return 0;
+  }
   const Slot slot = our_slot(sql, name);
   if (!slot.is_in_this_database) {
     throw Error(
@@ -28,7 +34,9 @@ int run_drop(const Settings& settings) {
     throw Error(Error::kPermanent, error.what(), "Stop its reader first.");
   }
   drop_slot(sql, name);
-  inform(fmt::format("dropped slot {}; the destination's data is untouched", in_quotes(name)));
+  const bool had_publications = drop_publications_of(sql, name);
+  inform(fmt::format("dropped slot {}{}; the destination's data is untouched", in_quotes(name),
+                     had_publications ? " and its publications" : ""));
   return 0;
 }
 

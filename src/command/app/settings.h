@@ -19,6 +19,8 @@ struct Settings {
 
   Address address;
   std::string slot;
+  std::string plugin;  // empty unless the user has chosen
+  std::string hash_key;
   bool creates_slot = false;
   PluginOptions typed_options;  // the user's, and format-version
   PluginOptions options;        // those as the plugin is to get them, and the format's presets

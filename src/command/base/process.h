@@ -13,6 +13,9 @@ namespace wal2json::command {
 // Any thread may call these. `level` is a word such as "error", or empty.
 void report(std::string_view level, std::string_view message, std::string_view hint = "");
 
+// That, or another function that prints findings.
+using Tell = decltype(report);
+
 inline void inform(std::string_view message) {
   report("", message);
 }

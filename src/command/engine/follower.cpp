@@ -29,7 +29,9 @@ Follower::Follower(const Pipeline& pipeline, Writer& writer, Backfill& backfill,
       write_(destination_.abilities.needs_unique_keys
                  ? [this](const Change& change) { deferred_inserts_.take(change, admit_); }
                  : admit_),
-      until_(until) {}
+      until_(until) {
+  if (until) stream.expect_end(*until);
+}
 
 Follower::Outcome Follower::run() {
   for (bool has_work = true; !must_leave();) {
@@ -61,6 +63,7 @@ Follower::Outcome Follower::leave() {
 // For a stream that has got to `until_`. A copy ends at a later position, so the stream goes on
 // until the last one has.
 bool Follower::may_end() {
+  if (!stream_.has_told_all()) return false;
   tracker_.write_departures(until_.value());
   tracker_.take_findings();
   return backfill_.wind_up();

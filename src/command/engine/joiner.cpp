@@ -195,9 +195,10 @@ void Joiner::take_stale(const Change& stale) {
   has_left_out_ = true;
   const auto unread = state.progress.unread.find(stale.leaf);
   const bool is_listed = unread != state.progress.unread.end();
-  const bool is_of_rows = is_listed && stale.reason() == "unknown";
+  const bool may_be_seen = stale.transaction != 0;
+  const bool is_of_rows = may_be_seen && is_listed && stale.reason() == "unknown";
   Task* task = tasks_.find(stale.oid, stale.leaf);
-  if (is_of_rows || stale.leaf == stale.oid) {
+  if (is_of_rows || (may_be_seen && stale.leaf == stale.oid)) {
     if (task != nullptr && task->columns.empty() && !task->is_empty_root) return hold(stale, *task);
     const bool is_left_to_copy = is_unsent(state) || state.progress.scope != Scope::kNone;
     if (is_of_rows && is_left_to_copy && !unread->second.is_begun) return;

@@ -59,7 +59,7 @@ bool PieceWriter::fits_stream(Task& task, CopyStream& copies) {
   }
   return task.shapes.size() <= 1 && !is_truncated(task, piece) &&
          (task.must_see == 0 || piece.snapshot.saw(task.must_see)) &&
-         !copies.shows_too_much(task, piece);
+         !copies.is_outdated(task, piece);
 }
 
 bool PieceWriter::begin_piece(Task& task) {

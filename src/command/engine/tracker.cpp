@@ -214,7 +214,7 @@ void Tracker::write_schema(const Change& schema) {
     // A consumer that has not had the table before would otherwise take it for a new one.
     announced_stale_.erase(schema.oid);
     announce_stale(schema.oid);
-  } else if (has_moved && !is_unsent(tracked.state)) {
+  } else if (has_moved && !is_unsent(tracked.state) && !session_.is_only_parent(schema.oid)) {
     const std::string reason = is_renamed ? "renamed" : "key";
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);

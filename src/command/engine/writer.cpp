@@ -70,6 +70,8 @@ bool Writer::let_destination_work() {
 // as it may have been to get past an error. Schemas are not counted, since each run has its own.
 bool Writer::is_already_stored(const Change& change) {
   if (change.kind == Change::Kind::kBegin || change.kind == Change::Kind::kCommit) return false;
+  const bool is_notice = change.kind == Change::Kind::kStale || change.kind == Change::Kind::kGone;
+  if (is_notice && session_.traits().watches_catalog) return false;
   const std::string_view table =
       change.table != nullptr ? change.table->json_name : std::string_view();
   uint64_t& seen = counter_for(seen_, table);

@@ -125,7 +125,7 @@ struct Change {
   // and in format 3 always have the first and the last.
   Oid oid = 0;               // of the table
   Oid leaf = 0;              // of the partition that it is about, or else the table's again
-  uint32_t transaction = 0;  // its xid
+  uint32_t transaction = 0;  // its xid, which news that a source has from the catalog lacks
 
   // The line that began a late change's transaction, or the piece that a copy's schema is of.
   std::string_view begin;

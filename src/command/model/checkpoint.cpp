@@ -14,6 +14,7 @@ constexpr uint64_t kVersion = 2;
 constexpr std::string_view kTableEntry = "table ";
 constexpr std::string_view kTokenEntry = "token ";
 constexpr std::string_view kPinEntry = "pin ";
+constexpr std::string_view kCatalogEntry = "catalog ";
 constexpr std::array<std::string_view, 4> kPhaseNames{"waiting", "copying", "live", "set_aside"};
 constexpr std::array<std::string_view, 3> kScopeNames{"none", "whole", "partitions"};
 
@@ -229,6 +230,10 @@ Json write(const Pin& pin) {
           {"until", write_lsn(pin.until)}};
 }
 
+Json write(const std::string& bytes) {
+  return write_bytes(bytes);
+}
+
 Json write(const ServerHistory& history) {
   return {{"last_commit", write_lsn(history.last_commit)},
           {"seen_at", history.seen_at},
@@ -265,6 +270,8 @@ void read_entry(Checkpoint& checkpoint, const std::string& name, const Json& val
     checkpoint.pins[name.substr(kPinEntry.size())] = {value.at("table"), value.at("hash_key"),
                                                       read_lsn(value, "from").value_or(0),
                                                       read_lsn(value, "until")};
+  } else if (name.starts_with(kCatalogEntry)) {
+    checkpoint.catalog[parse_number(name.substr(kCatalogEntry.size())).value()] = read_bytes(value);
   }
 }
 
@@ -333,7 +340,8 @@ Checkpoint Checkpoint::read(const Entries& entries) try {
 }
 
 std::vector<std::string> Checkpoint::entries_about(Oid table) {
-  return {"source", "progress", fmt::format("{}{}", kTableEntry, table)};
+  return {"source", "progress", fmt::format("{}{}", kTableEntry, table),
+          fmt::format("{}{}", kCatalogEntry, table)};
 }
 
 Entries Checkpoint::update_to(const Checkpoint& now) {
@@ -345,6 +353,7 @@ Entries Checkpoint::update_to(const Checkpoint& now) {
   update_map(tables, now.tables, kTableEntry, changes);
   update_map(tokens, now.tokens, kTokenEntry, changes);
   update_map(pins, now.pins, kPinEntry, changes);
+  update_map(catalog, now.catalog, kCatalogEntry, changes);
   return changes;
 }
 

@@ -123,6 +123,9 @@ struct Checkpoint {
   std::map<Oid, TrackedTable> tables;
   std::map<std::string, Token> tokens;
   Pins pins;
+
+  // For a source whose stream does not describe tables: each as it last saw it, in its own JSON.
+  std::map<Oid, std::string> catalog;
 };
 
 }  // namespace wal2json::command

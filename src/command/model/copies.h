@@ -57,7 +57,7 @@ struct PieceStart {
   std::string description;  // its R record, if the format has one
 
   std::string marker;  // the line that it starts with
-  size_t pins = 0;     // for the source alone
+  size_t basis = 0;    // for is_outdated()
 };
 
 struct PieceEnd {
@@ -98,8 +98,8 @@ class CopyStream {
   // All that has come. It does not wait.
   virtual std::vector<Chunk> receive() = 0;
 
-  // Whether the stream has since shown that more of the table must be withheld.
-  virtual bool shows_too_much(const CopyTask& task, const PieceStart& piece) = 0;
+  // Whether the source would now read it differently, as when more of the table must be withheld.
+  virtual bool is_outdated(const CopyTask& task, const PieceStart& piece) = 0;
 };
 
 }  // namespace wal2json::command

@@ -114,6 +114,15 @@ Options PluginOptions::parsed() const try {
   throw usage_error(error.notice);
 }
 
+Options PluginOptions::parsed_strictly() const try {
+  std::vector<Argument> arguments;
+  arguments.reserve(pairs.size());
+  for (const auto& [name, value] : pairs) arguments.push_back({name, value});
+  return parse_options(arguments, defaults, kSyntax);
+} catch (const OptionError& error) {
+  throw usage_error(error.notice);
+}
+
 bool keeps_data_out(std::string_view option) {
   return option.starts_with("filter-") || option.ends_with("-columns");
 }

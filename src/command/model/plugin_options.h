@@ -36,6 +36,9 @@ struct PluginOptions {
 
   // What the plugin makes of them. Options that only a later plugin knows are passed over.
   Options parsed() const;
+
+  // The same, where no plugin will judge them: an option that is not known is an error.
+  Options parsed_strictly() const;
 };
 
 // Whether an option withholds something, so that a second one of that name must add to it.

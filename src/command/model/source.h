@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "command/base/error.h"
+#include "command/base/process.h"
 #include "command/model/checkpoint.h"
 #include "command/model/records.h"
 
@@ -60,6 +60,11 @@ class ChangeStream {
 
   virtual void read(const Batch& batch, const TakeChange& take) = 0;
   virtual void acknowledge(Lsn position) = 0;
+
+  // For a stream that tells of tables later than their changes. Once it has got to the position at
+  // which it is to end, this gives whether it has told all that happened before.
+  virtual void expect_end(Lsn /*position*/) {}
+  virtual bool has_told_all() { return true; }
 };
 
 // A table that holds rows, or a partitioned table that has no partitions.
@@ -96,6 +101,7 @@ class Session {
     bool sends_schema_changes =
         true;  // the stream has schemas, and says when a table is stale or gone
     bool leaves_new_tables_to_stream = false;  // one that was created since is not to be copied
+    bool watches_catalog = false;  // so another run may say at other places what is stale or gone
   };
 
   virtual ~Session() = default;
@@ -110,6 +116,9 @@ class Session {
 
   virtual Snapshot snapshot() = 0;
   virtual std::vector<SelectedTable> tables() = 0;
+
+  // Whether it is partitioned, and its partitions' rows go under their own names.
+  virtual bool is_only_parent(Oid table) = 0;
 
   // The selected tables that hold rows, and whose copies would fail.
   virtual std::map<Oid, Error> unreadable_tables() = 0;
@@ -143,6 +152,9 @@ class Observer {
   // that has been streamed. An error about just that table is of the kind kTable.
   virtual void scan(Oid table, const TakeChange& take) = 0;
 
+  // Whether the process that committed this checkpoint has yet to notice that the table is stale.
+  virtual bool has_news_for(const Checkpoint& /*stored*/, Oid /*table*/) { return false; }
+
   // What the slot has after start(). Acknowledging it does not move the slot.
   virtual ChangeStream& changes() = 0;
   virtual Lsn start() const = 0;
@@ -158,6 +170,13 @@ class Source {
   // Recovering a destination can fence its writer, so this comes first. Gives whether it has ruled
   // out any such writer, which it cannot if that may be reading another server or slot.
   virtual bool check(const Entries& stored) = 0;
+
+  // For `check`: has `tell` print all that is wrong with the options and the server's setup.
+  struct Examination {
+    int errors = 0;
+    size_t tables = 0;  // that the options select
+  };
+  virtual Examination examine(const Checkpoint& checkpoint, Tell tell) = 0;
 
   // Throws a transient error while another process uses the slot.
   virtual void check_slot_is_free() = 0;

@@ -3,15 +3,12 @@
 #include <ranges>
 
 namespace wal2json::command {
-namespace {
 
 std::string oid_array(const std::set<Oid>& oids) {
   std::string list;
   for (const Oid oid : oids) add_item(list, fmt::to_string(oid));
   return fmt::format("'{{{}}}'::pg_catalog.oid[]", list);
 }
-
-}  // namespace
 
 // Names come in hex, so that they are not converted to the connection's encoding.
 std::map<Oid, CatalogTable> look_up_tables(Connection& sql, const std::set<Oid>& tables,

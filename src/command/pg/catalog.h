@@ -37,6 +37,9 @@ std::set<Oid> without_partitions(Connection& sql, const std::set<Oid>& tables);
 // Fills in DataType::delimiter.
 void look_up_delimiters(Connection& sql, TableSchema& schema);
 
+// As SQL.
+std::string oid_array(const std::set<Oid>& oids);
+
 // The column "oid" of each row.
 std::set<Oid> oids_in(const Result& result);
 

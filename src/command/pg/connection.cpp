@@ -103,8 +103,11 @@ void Connection::check_string(const std::string& text) {
 }
 
 std::string Result::text(int row, const char* column) const {
-  const char* value = PQgetvalue(get(), row, PQfnumber(get(), column));
-  return mends_text_ ? mended(value) : value;
+  return mends_text_ ? mended(bytes(row, column)) : std::string(bytes(row, column));
+}
+
+std::string_view Result::bytes(int row, const char* column) const {
+  return PQgetvalue(get(), row, PQfnumber(get(), column));
 }
 
 uint64_t Result::number(int row, const char* column) const {

@@ -63,6 +63,7 @@ class Result {
 
   // NULL is empty text, zero and false.
   std::string text(int row, const char* column) const;
+  std::string_view bytes(int row, const char* column) const;  // never mended
   uint64_t number(int row, const char* column) const;
   Lsn lsn(int row, const char* column) const;
   bool flag(int row, const char* column) const { return text(row, column) == "t"; }
@@ -71,6 +72,9 @@ class Result {
   Owned<PGresult, PQclear> result_;
   bool mends_text_;
 };
+
+// Runs a query, for code that serves both the engine's thread and a job's.
+using Ask = std::function<Result(const std::string&)>;
 
 // The one field of a message of a binary COPY. It is empty in the last.
 std::string_view field_of(std::string_view message);
@@ -140,6 +144,15 @@ class Connection {
   // A command that starts a COPY returns as soon as it has. A wait that is given up is cancelled.
   Result query(const std::string& sql, const Watch& watch = {});
   void cancel() const;
+
+  Ask asker() {
+    return [this](const std::string& sql) { return query(sql); };
+  }
+
+  bool is_in_transaction() const {
+    return PQtransactionStatus(get()) == PQTRANS_INTRANS ||
+           PQtransactionStatus(get()) == PQTRANS_INERROR;
+  }
 
   // Sends them all before it waits for an answer.
   Outcomes pipeline(std::span<const Statement* const> statements);

@@ -3,8 +3,8 @@
 namespace wal2json::command {
 namespace {
 
-// With batches, only a small table's messages and the markers are below this.
-constexpr size_t kSmallMessage = size_t{8} << 10;
+// Only a small table's rows and the markers come in less than this at once.
+constexpr size_t kTrickle = size_t{8} << 10;
 
 // What a chunk costs beyond its bytes, so that the queue has a bound for empty tables too.
 constexpr size_t kChunkOverhead = size_t{16} << 10;
@@ -47,18 +47,20 @@ Result CopyJobs::Job::query(const std::string& sql) {
 }
 
 void CopyJobs::Job::copy(const std::string& sql,
-                         const std::function<void(std::string_view)>& take_row) {
+                         const std::function<void(std::string_view)>& take) {
   query(sql);
   CopyData row;
+  size_t bytes_since_wait = 0;
   for (Connection::Copy state{}; state != Connection::Copy::kEnded;) {
     state = connection_.next_copy_data(row);
     if (state == Connection::Copy::kNothingYet) {
       watch();
+      if (bytes_since_wait > 0) is_flowing_ = std::exchange(bytes_since_wait, 0) > kTrickle;
       wait_for_rows();
       connection_.receive();
-    } else if (state == Connection::Copy::kMessage && !field_of(row.bytes).empty()) {
-      is_flowing_ = row.bytes.size() > kSmallMessage;
-      take_row(field_of(row.bytes));
+    } else if (state == Connection::Copy::kMessage) {
+      bytes_since_wait += row.bytes.size();
+      take(row.bytes);
     }
   }
   connection_.finish_copy([this] { watch(); });

@@ -26,8 +26,8 @@ class CopyJobs {
     const Connection& connection() const { return connection_; }
     Result query(const std::string& sql);
 
-    // Runs a binary COPY of one text column.
-    void copy(const std::string& sql, const std::function<void(std::string_view)>& take_row);
+    // Hands over each message of a COPY.
+    void copy(const std::string& sql, const std::function<void(std::string_view)>& take);
 
     // It waits while the engine is behind, and for as long as the bytes take at the allowed rate.
     void hand_over(Chunk chunk);

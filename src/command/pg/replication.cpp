@@ -15,8 +15,10 @@ constexpr size_t kMessageOverhead = 128;
 constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
 
 // Waking this thread costs the server more than a short transaction does. So after a small read it
-// lets some more gather.
+// lets some more gather, unless the messages are so large that they would fill the socket
+// meanwhile.
 constexpr size_t kSmallRead = size_t{16} << 10;
+constexpr size_t kSmallMessage = 1024;
 constexpr auto kTimeToGather = 200us;
 
 // How long a shutdown waits for a destination that makes no progress.
@@ -94,8 +96,9 @@ void Replication::serve(const std::stop_token& stop) {
         if (connection_.wait_for_input(step, alarm_.get())) last_heard_ = Clock::now();
         eventfd_t count = 0;
         eventfd_read(alarm_.get(), &count);
-      } else if (channel_.put(waiting_, waiting_bytes_, step)) {
-        if (std::exchange(waiting_bytes_, 0) < kSmallRead)
+      } else if (const size_t count = waiting_.size();
+                 channel_.put(waiting_, waiting_bytes_, step)) {
+        if (std::exchange(waiting_bytes_, 0) < std::min(kSmallRead, count * kSmallMessage))
           std::this_thread::sleep_for(kTimeToGather);
       }
     }

@@ -10,7 +10,8 @@ constexpr std::string_view kReservations = R"(
 WITH reservations AS (
   SELECT pid, classid, objid
   FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity a USING (pid)
-    JOIN pg_catalog.pg_roles r ON r.oid = a.usesysid AND (rolreplication OR rolsuper)
+    JOIN pg_catalog.pg_roles r ON r.oid = a.usesysid AND (rolreplication OR rolsuper
+      OR pg_has_role(r.oid, to_regrole('rds_replication'), 'MEMBER'))
   WHERE locktype = 'advisory' AND pid <> pg_backend_pid()))";
 
 // Columns that only some majors have are read through JSON.
@@ -23,6 +24,10 @@ SELECT slot_name, plugin, database, database = current_database() AS here, activ
 FROM pg_catalog.pg_replication_slots s, pg_catalog.to_jsonb(s) more,
   (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
     ELSE pg_current_wal_flush_lsn() END) wal(last))";
+
+// A slot of pgoutput's has publications that are named after it, or after as much of that as fits.
+constexpr std::string_view kIsOurSlot = R"(plugin = 'wal2json' OR plugin = 'pgoutput' AND EXISTS (
+  SELECT FROM pg_catalog.pg_publication WHERE left(pubname, 47) = left('wal2json_changes_' || slot_name, 47)))";
 
 std::string why_lost(const Result& slots, int row) {
   const std::string reason = slots.text(row, "reason");
@@ -51,7 +56,7 @@ bool names_standby(std::string_view list, std::string_view name) {
 
 std::vector<Slot> list_slots(Connection& connection, const std::string& name) {
   const std::string condition =
-      name.empty() ? "plugin = 'wal2json'" : "slot_name = " + connection.literal(name);
+      name.empty() ? std::string(kIsOurSlot) : "slot_name = " + connection.literal(name);
   const Result found = connection.query(fmt::format(
       "{} SELECT *, CASE WHEN active_pid IS NULL THEN (SELECT min(pid) FROM reservations"
       "   WHERE classid = {} AND objid = pg_catalog.hashtext(slot_name)::oid) END AS starter_pid "
@@ -85,9 +90,10 @@ std::optional<Slot> find_slot(Connection& connection, const std::string& name) {
 
 Slot our_slot(Connection& connection, const std::string& name) {
   const std::optional<Slot> slot = find_slot(connection, name);
-  if (slot && slot->plugin == "wal2json") return *slot;
-  throw Error(Error::kPermanent, fmt::format("slot {} {}", in_quotes(name),
-                                             slot ? "is not for wal2json" : "does not exist"));
+  if (slot && (slot->plugin == "wal2json" || slot->plugin == "pgoutput")) return *slot;
+  throw Error(Error::kPermanent,
+              fmt::format("slot {} {}", in_quotes(name),
+                          slot ? "is not for wal2json or pgoutput" : "does not exist"));
 }
 
 Connection connect_to_slot(const Address& address, const std::string& name) {
@@ -128,10 +134,11 @@ bool is_standby(Connection& connection) {
   return connection.query("SELECT pg_catalog.pg_is_in_recovery() AS it_is").flag(0, "it_is");
 }
 
-void create_slot(Connection& replication, const std::string& name, const Connection::Watch& watch) {
+void create_slot(Connection& replication, const std::string& name, std::string_view plugin,
+                 const Connection::Watch& watch) {
   const bool fails_over = replication.major() >= 17 && !is_standby(replication);
   replication.query(
-      fmt::format("CREATE_REPLICATION_SLOT {} LOGICAL wal2json {}", in_quotes(name),
+      fmt::format("CREATE_REPLICATION_SLOT {} LOGICAL {} {}", in_quotes(name), plugin,
                   fails_over ? "(SNAPSHOT 'nothing', FAILOVER)" : "NOEXPORT_SNAPSHOT"),
       watch);
 }
@@ -140,19 +147,19 @@ void drop_slot(Connection& sql, const std::string& name) {
   sql.query(fmt::format("SELECT pg_catalog.pg_drop_replication_slot({})", sql.literal(name)));
 }
 
-Moment read_moment(Connection& sql) {
-  const Result now = sql.query(
-      "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()"
-      "   ELSE pg_current_wal_insert_lsn() END AS position,"
-      " (extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1e6)::int8 AS time,"
-      " txid_snapshot_xmin(txid_current_snapshot()) AS next_xid");
+Moment read_moment(const Ask& ask) {
+  const Result now =
+      ask("SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()"
+          "   ELSE pg_current_wal_insert_lsn() END AS position,"
+          " (extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1e6)::int8 AS time,"
+          " txid_snapshot_xmin(txid_current_snapshot()) AS next_xid");
   return {now.lsn(0, "position"), now.number(0, "time"), now.number(0, "next_xid")};
 }
 
-Snapshot read_snapshot(Connection& sql) {
-  const Result found = sql.query(
-      "SELECT txid_snapshot_xmax(now) AS next_xid, running FROM txid_current_snapshot() now"
-      " LEFT JOIN LATERAL txid_snapshot_xip(now) running ON true");
+Snapshot read_snapshot(const Ask& ask) {
+  const Result found =
+      ask("SELECT txid_snapshot_xmax(now) AS next_xid, running FROM txid_current_snapshot() now"
+          " LEFT JOIN LATERAL txid_snapshot_xip(now) running ON true");
   Snapshot snapshot{static_cast<uint32_t>(found.number(0, "next_xid"))};
   for (int row = 0; row < found.rows(); ++row) {
     snapshot.running.push_back(static_cast<uint32_t>(found.number(row, "running")));

@@ -28,11 +28,11 @@ struct Slot {
   bool awaits_promotion = false;  // it is a standby's copy of a failover slot
 };
 
-// Every slot of the plugin, or the slot of that name whatever its plugin.
+// Every slot that may be the command's, or the slot of that name whatever its plugin.
 std::vector<Slot> list_slots(Connection& connection, const std::string& name = "");
 std::optional<Slot> find_slot(Connection& connection, const std::string& name);
 
-// Throws unless it exists and is the plugin's.
+// Throws unless it exists, and is for a plugin that the command reads.
 Slot our_slot(Connection& connection, const std::string& name);
 
 // Of several hosts, this passes over a standby that has no such slot of its own to read.
@@ -51,7 +51,8 @@ std::optional<Slot> wait_for_free_slot(Connection& sql, const std::string& name,
 bool is_standby(Connection& connection);
 
 // From 17 it is a failover slot, unless the server is a standby.
-void create_slot(Connection& replication, const std::string& name, const Connection::Watch& watch);
+void create_slot(Connection& replication, const std::string& name, std::string_view plugin,
+                 const Connection::Watch& watch);
 
 void drop_slot(Connection& sql, const std::string& name);
 
@@ -62,10 +63,18 @@ struct Moment {
 };
 
 // The stream gets to this position when more is written, or else within some seconds.
-Moment read_moment(Connection& sql);
+Moment read_moment(const Ask& ask);
+
+inline Moment read_moment(Connection& sql) {
+  return read_moment(sql.asker());
+}
 
 // The transactions that a query would see now.
-Snapshot read_snapshot(Connection& sql);
+Snapshot read_snapshot(const Ask& ask);
+
+inline Snapshot read_snapshot(Connection& sql) {
+  return read_snapshot(sql.asker());
+}
 
 // The stream gets to this one at once.
 Moment flushed_moment(Connection& sql);

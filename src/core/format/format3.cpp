@@ -9,8 +9,6 @@
 namespace wal2json {
 namespace {
 
-constexpr size_t kMaxColumns = 1600;  // the server's limit
-
 // Its label, as offsets into the labels of all columns:
 // ,"id":
 // ^ start, and the end of the one before

@@ -32,9 +32,10 @@ void SchemaMessages::open(std::string_view action) {
 void SchemaMessages::close(const Transaction& transaction, Lsn lsn) {
   content_.put('}');
   const std::string_view text = content_.view();
+  const bool is_real = !transaction.is_snapshot;
   emitter_.message(
-      &transaction,
-      {.lsn = lsn, .transactional = true, .prefix = kPrefix, .content = text, .text = text});
+      is_real ? &transaction : nullptr,
+      {.lsn = lsn, .transactional = is_real, .prefix = kPrefix, .content = text, .text = text});
 }
 
 }  // namespace wal2json

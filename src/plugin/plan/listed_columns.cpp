@@ -3,9 +3,6 @@
 namespace wal2json {
 namespace {
 
-static_assert(Treatment::kSend < Treatment::kHash && Treatment::kHash < Treatment::kWithhold,
-              "the stricter of two treatments is the greater");
-
 Treatment strictest_of(std::span<const ConcealedName> names) {
   Treatment strictest = Treatment::kSend;
   for (const ConcealedName& each : names) strictest = std::max(strictest, each.treatment);
@@ -16,32 +13,7 @@ Treatment treatment_of_name(const Filters& filters, const FullName& name) {
   return listed_treatment(filters, {&name.table, 1}, name.column);
 }
 
-// The same, as if there were no `add-columns`.
-Treatment treatment_by_exclusion(const Filters& filters, const FullName& name) {
-  const std::array names{name.table.schema, name.table.table, name.column};
-  if (filters.filtered_columns.matches(names, filters.character_length)) {
-    return Treatment::kWithhold;
-  }
-  return filters.hashed_columns.matches(names, filters.character_length) ? Treatment::kHash
-                                                                         : Treatment::kSend;
-}
-
 }  // namespace
-
-Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
-                           std::string_view column) {
-  const auto is_in = [&](const PatternSet& list, size_t parts) {
-    return !list.empty() && std::ranges::any_of(names, [&](const TableName& name) {
-      const std::array full{name.schema, name.table, column};
-      return list.matches(std::span(full).first(parts), filters.character_length);
-    });
-  };
-  if (is_in(filters.filtered_columns, 3) ||
-      (is_in(filters.tables_with_added_columns, 2) && !is_in(filters.added_columns, 3))) {
-    return Treatment::kWithhold;
-  }
-  return is_in(filters.hashed_columns, 3) ? Treatment::kHash : Treatment::kSend;
-}
 
 bool is_for_table(const Filters& filters, const PatternSet::Entry& entry, const TableName& table) {
   return entry.pattern[0].matches(table.schema, filters.character_length) &&
@@ -118,7 +90,8 @@ std::span<const ConcealedName> ListedColumns::concealed_names_of_source(AttrNumb
   for (const NumberedColumn& column : lineage_.front().columns) {
     if (column.number != source) continue;
     for (const ConcealedName& each : by_own_names(column.name)) {
-      const Treatment treatment = treatment_by_exclusion(filters_, each.name);
+      const Treatment treatment =
+          treatment_by_exclusion(filters_, each.name.table, each.name.column);
       if (is_concealed(treatment)) found.push_back({each.name, treatment});
     }
   }

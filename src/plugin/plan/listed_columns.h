@@ -15,10 +15,6 @@
 
 namespace wal2json {
 
-// The treatment of a column by the lists alone, with no pins. `names` are all its table's names.
-Treatment listed_treatment(const Filters& filters, std::span<const TableName> names,
-                           std::string_view column);
-
 // Whether the first two names of an entry match the table.
 bool is_for_table(const Filters& filters, const PatternSet::Entry& entry, const TableName& table);
 

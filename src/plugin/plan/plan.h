@@ -10,39 +10,13 @@
 #include "plugin/plan/shown_key.h"
 #include "plugin/server/tuple.h"
 #include "wal2json/action.h"
+#include "wal2json/filter/treatment.h"
 #include "wal2json/format/events.h"
 
 namespace wal2json {
 
 class RowFilter;
 struct SchemaState;
-
-// What is done with a column. All code that could show its name or its values obeys this.
-enum class Treatment : uint8_t {
-  kAbsent,  // it is dropped or virtual, so there is nothing to send
-  kSend,
-  kHash,         // hash-columns sends its hash
-  kUnpublished,  // a publication leaves it out
-  kWithhold,     // filter-columns or add-columns leaves it out
-};
-
-constexpr bool is_sent(Treatment treatment) {
-  return treatment == Treatment::kSend || treatment == Treatment::kHash;
-}
-
-constexpr bool is_concealed(Treatment treatment) {
-  return treatment == Treatment::kWithhold || treatment == Treatment::kHash;
-}
-
-// How an update or a delete says which row it was.
-struct RowIdentity {
-  Identity kind = Identity::kNone;
-  std::span<const ColumnIndex> key;  // in column order
-  const char* why_none = nullptr;    // set if the table has an identity that cannot be used
-
-  std::span<const ColumnIndex> primary_key;  // if all of it is sent
-  bool primary_key_is_deferrable = false;    // so that two rows can share it for a while
-};
 
 struct Plan {
   Oid relation = InvalidOid;

@@ -12,9 +12,6 @@ extern "C" {
 namespace wal2json {
 namespace {
 
-constexpr uint64 kMostItemsInType = 100'000;
-constexpr int kMostNestedTypes = 25;
-
 const TypeInfo* make_info(const TypeInfo& info) {
   return &(temporary_array<TypeInfo>(1)[0] = info);
 }

@@ -2,7 +2,7 @@
 
 #include "plugin/plan/error_hints.h"
 #include "plugin/plan/plan.h"
-#include "plugin/rows/row_trimmer.h"
+#include "plugin/rows/row_selector.h"
 #include "plugin/server/sendable_text.h"
 
 namespace wal2json {

@@ -9,11 +9,6 @@ extern "C" {
 namespace wal2json {
 namespace {
 
-Cell cell_of(const Tuple& tuple, const Plan& plan, size_t column) {
-  const size_t source = plan.sources[column];
-  return {tuple.value(source), static_cast<ColumnIndex>(column), tuple.is_null(source)};
-}
-
 // Consumers match these texts.
 int missing_identity_message(const FormatTraits& traits, Action action, const TableName& name) {
   if (traits.warns_by_table_alone) {
@@ -46,18 +41,21 @@ bool RowSelector::select(const Plan& plan, TupleDesc descriptor, HeapTuple old_t
   if (plan.row_filter != nullptr && !apply_row_filter(plan, change)) return false;
 
   if (change.action != Action::kInsert) {
-    select_identity(plan, change);
+    picker_.pick_identity(plan, old_, new_, change);
     if (change.identity == Identity::kNone) {
       is_incomplete_ = true;
       if (!admits_without_identity(plan, change.action)) return false;
     }
   }
-  if (change.has_new_row()) select_new_row(plan, change);
+  if (change.has_new_row()) picker_.pick_new_row(plan, new_, change);
+  is_incomplete_ |= !change.unchanged.empty() && change.action == Action::kInsert;
   if (change.action == Action::kUpdate && change.identity == Identity::kWholeRow &&
       traits_.lists_changed_columns) {
-    select_changed(plan, descriptor, change);
+    picker_.pick_changed(plan, old_, change, [&](Datum left, Datum right, uint16_t source) {
+      return is_same(left, right, TupleDescAttr(descriptor, source));
+    });
   }
-  return !trimmer_ || trimmer_->trim(plan, change);
+  return !picker_.trims() || trim(plan, change);
 }
 
 // To the consumer, a row that crosses the filter appears or disappears.
@@ -71,28 +69,6 @@ bool RowSelector::apply_row_filter(const Plan& plan, Change& change) {
     new_.fill_from(old_);
   }
   return options_.filters.actions.contains(change.action);
-}
-
-void RowSelector::select_identity(const Plan& plan, Change& change) {
-  size_t count = 0;
-  if (plan.identity.kind == Identity::kKey) {
-    // The server logs an update's old key only if it changed or is stored out of line.
-    const Tuple& tuple = old_.exists() ? old_ : new_;
-    for (const ColumnIndex column : plan.identity.key) {
-      if (!tuple.has_value(plan.sources[column])) return;  // a key is sent whole or not at all
-      old_cells_[count++] = cell_of(tuple, plan, column);
-    }
-  } else if (plan.identity.kind == Identity::kWholeRow && old_.exists()) {
-    for (size_t column = 0; column < plan.sources.size(); ++column) {
-      const Cell cell = cell_of(old_, plan, column);
-      if (old_.is_unchanged(plan.sources[column])) continue;
-      if (!cell.is_null || options_.include_null_keys) old_cells_[count++] = cell;
-    }
-  } else {
-    return;
-  }
-  change.identity = plan.identity.kind;
-  change.old_row = {old_cells_.data(), count};
 }
 
 bool RowSelector::admits_without_identity(const Plan& plan, Action action) const {
@@ -109,25 +85,6 @@ bool RowSelector::admits_without_identity(const Plan& plan, Action action) const
   return false;
 }
 
-void RowSelector::select_new_row(const Plan& plan, Change& change) {
-  if (plan.sends_tuple_as_is && !new_.may_have_unchanged()) [[likely]] {
-    change.new_row = new_.cells();
-    return;
-  }
-  size_t sent = 0;
-  size_t unchanged = 0;
-  for (size_t column = 0; column < plan.sources.size(); ++column) {
-    if (new_.is_unchanged(plan.sources[column])) [[unlikely]] {
-      unchanged_[unchanged++] = static_cast<ColumnIndex>(column);
-    } else {
-      new_cells_[sent++] = cell_of(new_, plan, column);
-    }
-  }
-  change.new_row = {new_cells_.data(), sent};
-  change.unchanged = {unchanged_.data(), unchanged};
-  is_incomplete_ |= unchanged > 0 && change.action == Action::kInsert;
-}
-
 // Equal stored bytes spare the decompression. A value that is too large to send never gets one, so
 // it counts as changed if it was only compressed another way.
 bool RowSelector::is_same(Datum left, Datum right, const FormData_pg_attribute* attribute) const {
@@ -139,17 +96,11 @@ bool RowSelector::is_same(Datum left, Datum right, const FormData_pg_attribute* 
   return datum_image_eq(left, right, attribute->attbyval, attribute->attlen);
 }
 
-void RowSelector::select_changed(const Plan& plan, TupleDesc descriptor, Change& change) {
-  size_t count = 0;
-  for (const Cell& cell : change.new_row) {
-    const uint16_t source = plan.sources[cell.column];
-    const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, source);
-    const bool same = cell.is_null || !old_.has_value(source)
-                          ? cell.is_null && old_.is_null(source)
-                          : is_same(cell.value, old_.value(source), attribute);
-    if (!same) changed_[count++] = cell.column;
-  }
-  change.changed = {changed_.data(), count};
+// No value is decompressed or fetched for this.
+bool RowSelector::trim(const Plan& plan, Change& change) {
+  return picker_.trim(plan, change, [&](Datum value, uint16_t source) {
+    return plan.storage[source].kind == Storage::Kind::kVarlena ? size_of_value(value) : 0;
+  });
 }
 
 }  // namespace wal2json

@@ -6,9 +6,8 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan.h"
-#include "plugin/rows/row_trimmer.h"
 #include "plugin/server/tuple.h"
-#include "wal2json/format/events.h"
+#include "wal2json/format/cell_picker.h"
 #include "wal2json/format/formats.h"
 #include "wal2json/options/options.h"
 
@@ -17,9 +16,7 @@ namespace wal2json {
 class RowSelector {
  public:
   RowSelector(const Options& options, const FormatTraits& traits)
-      : options_(options), traits_(traits) {
-    if (RowTrimmer::is_needed(options)) trimmer_.emplace(options);
-  }
+      : options_(options), traits_(traits), picker_(options) {}
 
   // `change` has the action that is in the WAL, which a row filter may alter. Its rows last until
   // the next call.
@@ -38,22 +35,21 @@ class RowSelector {
 
  private:
   bool apply_row_filter(const Plan& plan, Change& change);
-  void select_identity(const Plan& plan, Change& change);
   bool admits_without_identity(const Plan& plan, Action action) const;
-  void select_new_row(const Plan& plan, Change& change);
   bool is_same(Datum left, Datum right, const FormData_pg_attribute* attribute) const;
-  void select_changed(const Plan& plan, TupleDesc descriptor, Change& change);
+  bool trim(const Plan& plan, Change& change);
 
   const Options& options_;
   const FormatTraits& traits_;
-  std::optional<RowTrimmer> trimmer_;
   bool is_incomplete_ = false;
   Tuple old_;
   Tuple new_;
-  std::array<Cell, MaxHeapAttributeNumber> old_cells_;
-  std::array<Cell, MaxHeapAttributeNumber> new_cells_;
-  std::array<ColumnIndex, MaxHeapAttributeNumber> unchanged_;
-  std::array<ColumnIndex, MaxHeapAttributeNumber> changed_;
+  CellPicker<Plan, Tuple> picker_;
 };
+
+// The uncompressed size of a value of variable length, without its header.
+inline size_t size_of_value(Datum value) {
+  return toast_raw_datum_size(value) - VARHDRSZ;
+}
 
 }  // namespace wal2json

@@ -119,10 +119,13 @@ def test_settings_come_from_a_file(pipe, tmp_path):
     assert "secret" not in messages
 
 
-def test_each_change_is_there_once_after_kills(db, broker):
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_each_change_is_there_once_after_kills(db, broker, plugin):
     chance = Chance("kafka")
     topics, slow_faults = Topics(broker, db.name), [Story.reader_killed_in_a_copy]
-    counts = Story(db, chance, STORIES["changing_options"], topics, slow_faults).run(EFFORT)
+    if plugin == "pgoutput":
+        topics.faults = []  # killing the broker takes long, and is the same with either
+    counts = Story(db, chance, STORIES["changing_options"], topics, slow_faults, plugin).run(EFFORT)
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0
 
@@ -151,3 +154,14 @@ def test_a_killed_copy_carries_on(db, pipe, format):
     pipe.insert(count + 1, count + 1)
     pipe.run("-j2", "--piece-size=20kB")
     assert pipe.ids() == [*range(count + 2)]
+
+
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_a_renamed_parent_of_partitions_needs_no_copy(db, pipe, plugin):
+    db.run("""CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE leaf PARTITION OF tree DEFAULT; INSERT INTO tree VALUES (1)""")
+    pipe.run(f"--plugin={plugin}")
+    for old, new in ("tree", "bush"), ("bush", "shrub"):
+        db.run(f"ALTER TABLE {old} RENAME TO {new}")
+        assert "is stale" not in pipe.run()
+    pipe.assert_equal()

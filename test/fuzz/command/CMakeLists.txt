@@ -21,8 +21,9 @@ endif()
 # are not optimized.
 set(parts app/config.cpp base/*.cpp destinations/log/files.cpp destinations/log/state_files.cpp
           encodings/*.cpp model/change.cpp model/checkpoint.cpp model/copy_progress.cpp
-          model/table.cpp model/value_text.cpp sources/wal2json/classic.cpp
-          sources/wal2json/parser.cpp)
+          model/table.cpp model/value_text.cpp sources/common/classic.cpp
+          sources/common/parser.cpp sources/pgoutput/facts.cpp sources/pgoutput/literals.cpp
+          sources/pgoutput/numbering.cpp sources/pgoutput/protocol.cpp)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/command/)
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${parts})
 find_package(PkgConfig REQUIRED)

@@ -3,8 +3,8 @@
 #include "command/base/json.h"
 #include "command/encodings/formats.h"
 #include "command/model/value_text.h"
-#include "command/sources/wal2json/classic.h"
-#include "command/sources/wal2json/parser.h"
+#include "command/sources/common/classic.h"
+#include "command/sources/common/parser.h"
 #include "support/recording_sink.h"
 #include "targets.h"
 

@@ -12,7 +12,7 @@ void wal2json::fuzz::check(std::string_view input) {
       {"changes_fuzzer", check_changes},       {"checkpoint_fuzzer", check_checkpoint},
       {"config_fuzzer", check_config},         {"json_fuzzer", check_json},
       {"quantities_fuzzer", check_quantities}, {"state_fuzzer", check_state},
-      {"values_fuzzer", check_values},
+      {"values_fuzzer", check_values},         {"pgoutput_fuzzer", check_pgoutput},
   }[program_invocation_short_name];
   REQUIRE(target != nullptr);
   target(input);

@@ -17,6 +17,7 @@ void check_changes(std::string_view input);
 void check_checkpoint(std::string_view input);
 void check_config(std::string_view input);
 void check_json(std::string_view input);
+void check_pgoutput(std::string_view input);
 void check_quantities(std::string_view input);
 void check_state(std::string_view input);
 void check_values(std::string_view input);

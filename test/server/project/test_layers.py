@@ -14,7 +14,7 @@ from support.cluster import ROOT
         ("src/plugin/plan/x.cpp", '#include "plugin/rows/row_pipeline.h"', "must not include"),
         ("src/plugin/functions/x.cpp", '#include "plugin/decoding/run.h"', "must not include"),
         ("src/core/json/x.cpp", '#include "wal2json/format/table.h"', "must not include"),
-        ("src/command/engine/x.cpp", '#include "command/sources/wal2json/parser.h"', "must not"),
+        ("src/command/engine/x.cpp", '#include "command/sources/common/parser.h"', "must not"),
         ("src/command/engine/x.cpp", '#include "command/encodings/formats.h"', "must not include"),
         ("src/command/destinations/log/x.cpp", '#include "command/engine/writer.h"', "must not"),
         ("src/plugin/misc/x.cpp", '#include "wal2json/text.h"', "not one of the layers"),

@@ -98,7 +98,9 @@ class PostgresDestination final : public Destination {
     return Written::kAll;
   }
 
+  // A source can also tell of tables outside any transaction.
   bool settle() override {
+    writing().writer.end_transaction();
     writing().writer.settle();
     writing().upkeep.attach_new_tables();
     writing().writer.settle();

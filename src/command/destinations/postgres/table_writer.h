@@ -22,6 +22,9 @@ class TableWriter {
   std::vector<Finding> take_findings();
   bool has_findings() const { return !findings_.empty(); }
 
+  // Also for what a source has told between two of its transactions.
+  void end_transaction();
+
   // The tables that the open transaction has locked, more or less.
   size_t tables_in_use() const { return in_use_.size(); }
   void note_commit() { in_use_.clear(); }
@@ -43,7 +46,6 @@ class TableWriter {
   void take_schema(const Change& schema);
   void follow(const Table& table, Change::From from);
   void follow_if_put_off(Oid table);
-  void end_transaction();
   void take_truncate(const Change& truncate);
   void take_stale(const Change& stale);
   void take_gone(const Change& gone);

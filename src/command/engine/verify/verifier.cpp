@@ -131,6 +131,7 @@ std::optional<Verdict> Verifier::compare(Oid table, std::set<size_t>& examined) 
   Verdict verdict{.kind = Verdict::Kind::kEqual, .rows = round.source().rows()};
   const std::vector<size_t> buckets = round.source().buckets_unlike(round.copy());
   if (buckets.empty()) return verdict;
+  if (source_.has_news_for(view->checkpoint, table)) throw Overtaken();
   verdict.differences = round.source().differences_from(round.copy());
   if (verdict.differences.empty()) {
     examined = worth_examining(buckets, std::max(verdict.rows, round.copy().rows()));
@@ -146,9 +147,13 @@ std::optional<Verdict> Verifier::compare(Oid table, std::set<size_t>& examined) 
 
 std::unique_ptr<TableView> Verifier::view_when_caught_up(Oid table) {
   const Lsn needed = std::max(start_, window_.earliest(table));
+  const auto end_of_patience = Clock::now() + 3s;  // with a table that is altered all the time
   for (auto time_to_explain = Clock::now() + 5s;; pause_for(10ms)) {
     std::unique_ptr<TableView> view = destination_.view(table);
-    if (view->checkpoint.position >= needed || !source_.is_followed()) return view;
+    const bool has_caught_up =
+        view->checkpoint.position >= needed &&
+        (Clock::now() > end_of_patience || !source_.has_news_for(view->checkpoint, table));
+    if (has_caught_up || !source_.is_followed()) return view;
     if (Clock::now() < time_to_explain) continue;
     inform("waiting for the stream to catch up");
     time_to_explain = Clock::time_point::max();

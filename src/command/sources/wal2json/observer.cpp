@@ -12,15 +12,15 @@ class PluginObserver final : public Observer {
       : slot_(settings.slot),
         settings_(settings),
         checkpoint_(std::move(checkpoint)),
-        context_{.settings = settings_,
-                 .checkpoint = checkpoint_,
-                 .stored = stored_,
-                 .sql = std::move(sql),
-                 .parser = Parser(3, false, settings.takes_snapshots)} {
+        context_{{.settings = settings_,
+                  .checkpoint = checkpoint_,
+                  .sql = std::move(sql),
+                  .parser = Parser(3, false, settings.takes_snapshots)},
+                 stored_} {
     context_.pin_reports.listen_to(sql_);
     context_.extension = Extension::find(sql_);
     if (!context_.extension) throw Extension::absence(sql_, "verify");
-    copy_slot();
+    settings_.slot = copy_slot(context_, slot_);
     stream_ = follow_slot(context_, xids_, patience_);
   }
 
@@ -30,10 +30,7 @@ class PluginObserver final : public Observer {
     return context_.extension.value().tables(sql_, context_.options());
   }
 
-  bool is_followed() override {
-    const Slot slot = our_slot(sql_, slot_);
-    return slot.reader_pid != 0 || slot.starter_pid != 0;
-  }
+  bool is_followed() override { return has_reader(sql_, slot_); }
 
   // A scan that is given up leaves its connection unfit for the next.
   void scan(Oid table, const TakeChange& take) override try {
@@ -58,18 +55,6 @@ class PluginObserver final : public Observer {
   Lsn start() const override { return checkpoint_.position; }
 
  private:
-  // A temporary slot belongs to the connection that made it.
-  void copy_slot() {
-    our_slot(sql_, slot_);
-    Connection replication = sql_.another(Connection::Mode::kReplication);
-    settings_.slot = fmt::format("wal2json_verify_{}", replication.process());
-    const Result copy = replication.query(
-        fmt::format("SELECT lsn FROM pg_catalog.pg_copy_logical_replication_slot({}, {}, true)",
-                    sql_.literal(slot_), sql_.literal(settings_.slot)));
-    checkpoint_.position = std::max(checkpoint_.position, copy.lsn(0, "lsn"));
-    context_.spare_replication = std::move(replication);
-  }
-
   const std::string slot_;
   SourceSettings settings_;
   Checkpoint checkpoint_;

@@ -2,7 +2,7 @@
 
 #include "command/base/json.h"
 #include "command/pg/key_samples.h"
-#include "command/sources/wal2json/classic.h"
+#include "command/sources/common/classic.h"
 #include "wal2json/filter/snapshot_token.h"
 
 namespace wal2json::command {
@@ -39,8 +39,9 @@ Snapshot snapshot_in(const std::string& token) {
 void PieceReader::run(CopyJobs::Job& job) {
   for (bool is_first = true; !job.is_abandoned(); is_first = false) {
     messages_ = 0;
-    job.copy(command(job.connection(), is_first),
-             [&](std::string_view message) { take_message(message, job); });
+    job.copy(command(job.connection(), is_first), [&](std::string_view message) {
+      if (!field_of(message).empty()) take_message(field_of(message), job);
+    });
     KeyRange& rest = task_.range;
     const bool has_more = end_.cut_after && end_.cut_after != rest.through;
     rest.after = end_.cut_after;
@@ -94,7 +95,7 @@ void PieceReader::take_heading(std::string_view heading) {
                                json::find(heading, "table")),
       .has_fixed_range = !json::find(heading, "has_fixed_range").empty(),
       .columns = task_.columns,
-      .pins = pins_};
+      .basis = pins_};
 }
 
 void PieceReader::take_marker(std::string_view marker) {

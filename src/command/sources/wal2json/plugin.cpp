@@ -47,12 +47,6 @@ Result query_extension(Connection& sql, const PluginOptions& options, const std:
 
 }  // namespace
 
-PluginOptions with_server_defaults(const PluginOptions& options, Connection& sql) {
-  return options.with_defaults(
-      sql.query("SELECT pg_catalog.current_setting('wal2json.options', true) AS text")
-          .text(0, "text"));
-}
-
 std::vector<std::pair<std::string, std::string>> prepare_to_stream(Connection& replication,
                                                                    const PluginOptions& options) {
   replication.query(set_defaults(replication, options, false));
@@ -88,7 +82,8 @@ Error Extension::absence(Connection& sql, std::string_view needed_by) {
   return {Error::kPermanent,
           fmt::format("{} needs the extension wal2json, which database {} does not have", needed_by,
                       in_quotes(database.text(0, "name"))),
-          "Run this there as a superuser: CREATE EXTENSION wal2json;"};
+          "Run this there as a superuser: CREATE EXTENSION wal2json; A new slot can do without, "
+          "under --plugin pgoutput."};
 }
 
 int Extension::check(Connection& sql, const PluginOptions& options, decltype(report) tell) const {
@@ -194,6 +189,22 @@ Result peek_slot(Connection& sql, const std::string& slot, Lsn end, const Plugin
       set_defaults(sql, options), sql.literal(slot), lsn_text(end), variadic(sql, options), query));
 } catch (const ServerError& error) {
   rethrow_blaming_options(error);
+}
+
+Result peek_commits(Connection& sql, const std::string& slot, Lsn end, std::string_view query) {
+  const PluginOptions only_commits{{{"format-version", "3"},
+                                    {"add-tables", ""},
+                                    {"add-msg-prefixes", std::string(kNoPrefix)},
+                                    {"include-empty-transaction", "on"},
+                                    {"include-origin", "on"}}};
+  return peek_slot(
+      sql, slot, end, only_commits,
+      fmt::format(
+          ", commits AS (SELECT c.lsn, peeked.lsn AS end_lsn, timestamp, origin = 0 AS is_local"
+          " FROM peeked, json_to_record(encode(data, 'escape')::json)"
+          "   AS c(action text, lsn pg_lsn, origin int, timestamp timestamptz)"
+          " WHERE action = 'C') {}",
+          query));
 }
 
 }  // namespace wal2json::command

@@ -11,9 +11,6 @@
 
 namespace wal2json::command {
 
-// Adds the server's defaults as they are now.
-PluginOptions with_server_defaults(const PluginOptions& options, Connection& sql);
-
 // Puts the options' defaults in force for a replication connection, and gives the pairs to pass.
 std::vector<std::pair<std::string, std::string>> prepare_to_stream(Connection& replication,
                                                                    const PluginOptions& options);
@@ -60,5 +57,8 @@ inline constexpr std::string_view kNoPrefix = "wal2json.none";
 // the `lsn`, `xid` and `data` of each message.
 Result peek_slot(Connection& sql, const std::string& slot, Lsn end, const PluginOptions& options,
                  std::string_view query = "SELECT count(*) FROM peeked");
+
+// As PeekCommits.
+Result peek_commits(Connection& sql, const std::string& slot, Lsn end, std::string_view query);
 
 }  // namespace wal2json::command

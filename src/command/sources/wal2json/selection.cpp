@@ -1,10 +1,10 @@
 #include "command/sources/wal2json/selection.h"
 
 #include <ranges>
-#include <tuple>
 
 #include "command/pg/catalog.h"
 #include "command/pg/slots.h"
+#include "command/sources/common/option_changes.h"
 #include "command/sources/wal2json/backlog.h"
 #include "command/sources/wal2json/first_version.h"
 
@@ -29,36 +29,11 @@ struct Selection {
   std::set<Oid> reselected;  // by reselected_in_backlog
 };
 
-// What decides, for all tables alike, which changes are sent and how their values are written.
-auto treatment_of_rows(const Options& options) {
-  return std::tuple(options.filters.filtered_origins, options.only_local, options.max_value_size,
-                    options.big_numbers_as_string, options.numeric_data_types_as_string,
-                    options.include_domain_data_type, options.include_schemas,
-                    options.missing_identity == MissingIdentity::kWarn,
-                    options.fill_unchanged_toast, options.include_null_keys,
-                    options.include_truncate);
-}
-
-// The options that decide how many records a transaction has for a table that is sent.
-uint64_t choice_of_changes(const PluginOptions& options) {
-  std::string text = options.text([](std::string_view name) {
-    return name == "actions" || name == "publication-names" || name == "partition-root" ||
-           name == "include-schema-changes" || name == "missing-identity" ||
-           name == "only-changes" || name.ends_with("-msg-prefixes");
-  });
-  if (options.is_on("only-changes")) {
-    text += options.text([](std::string_view name) { return name.ends_with("-columns"); });
-  }
-  return digest(text + options.defaults);
-}
-
 template <typename Map>
 std::set<Oid> oids_of(const Map& map) {
   const auto keys = std::views::keys(map);
   return {keys.begin(), keys.end()};
 }
-
-constexpr const char* kSentDifferently = "the options send it differently than before";
 
 // One change of options, from the checkpoint's to today's.
 class OptionChange {
@@ -162,7 +137,7 @@ class OptionChange {
     // Without schema changes, a table can have gone stale with no sign of it.
     const bool may_have_missed =
         new_.options.include_schema_changes && !old_->options.include_schema_changes;
-    if (may_have_missed || treatment_of_rows(old_->options) != treatment_of_rows(new_.options)) {
+    if (may_have_missed || !treat_rows_alike(old_->options, new_.options)) {
       return unchanged;
     }
     for (const auto& [oid, leaves] : old_->leaves) {
@@ -198,7 +173,7 @@ class OptionChange {
                               old_ && old_->leaves.contains(oid) &&
                               !new_.options.filters.publications;
     tracked.gone_at = goes_at_once ? 0 : now_;
-    outdate(oid, "the options no longer select it");
+    outdate(oid, kNoLongerSelected);
   }
 
   // The stream also tells of a selected table that is partitioned, but has no rows under its name.
@@ -301,13 +276,7 @@ void adopt_options(SessionContext& session, TableNews& news) {
   const PluginOptions today = with_server_defaults(session.settings.options, session.sql);
   refuse_malformed_exclusions(today);
   const auto earlier = earlier_options(checkpoint, session.stored, session.settings, today);
-  const uint64_t choice = choice_of_changes(today);
-  if (!checkpoint.partly_stored.empty() && stream.choice_of_changes != choice) {
-    throw Error(Error::kPermanent,
-                "the destination holds part of a transaction that was read with other options",
-                "Start it once more with the earlier options and wal2json.options. Until then only "
-                "max-value-size and the lists of tables and columns can change.");
-  }
+  adopt_choice_of_changes(checkpoint, today);
   if (!stream.options) allow_for_first_version(today, stream);
   if (session.extension) {
     OptionChange(session, *session.extension, news).run(earlier, today);
@@ -319,7 +288,6 @@ void adopt_options(SessionContext& session, TableNews& news) {
     stream.reselected_at = read_moment(session.sql).position;
   }
   stream.options = today;
-  stream.choice_of_changes = choice;
 }
 
 }  // namespace wal2json::command

@@ -1,10 +1,10 @@
 #include "command/sources/wal2json/session.h"
 
 #include "command/pg/catalog.h"
-#include "command/sources/wal2json/continuity.h"
-#include "command/sources/wal2json/currency.h"
+#include "command/sources/common/continuity.h"
+#include "command/sources/common/currency.h"
+#include "command/sources/common/records.h"
 #include "command/sources/wal2json/preflight.h"
-#include "command/sources/wal2json/records.h"
 #include "command/sources/wal2json/selection.h"
 #include "command/sources/wal2json/snapshots.h"
 
@@ -18,13 +18,13 @@ class PluginSession final : public Session {
       : settings_(settings),
         memory_(memory),
         checkpoint_(checkpoint),
-        context_{.settings = settings,
-                 .checkpoint = checkpoint,
-                 .stored = stored,
-                 .sql = std::move(connections.sql),
-                 .spare_replication = std::move(connections.replication),
-                 .parser = Parser(settings.options.format_version(), settings.counts_rows,
-                                  settings.takes_snapshots)},
+        context_{{.settings = settings,
+                  .checkpoint = checkpoint,
+                  .sql = std::move(connections.sql),
+                  .spare_replication = std::move(connections.replication),
+                  .parser = Parser(settings.options.format_version(), settings.counts_rows,
+                                   settings.takes_snapshots)},
+                 stored},
         xids_(context_.sql, checkpoint, settings.is_checkpoint_kept) {
     context_.pin_reports.listen_to(sql_);
     context_.extension = find_extension(settings, sql_);
@@ -35,13 +35,17 @@ class PluginSession final : public Session {
     const bool is_new_slot =
         create_slot_if_needed(settings_, sql_, replication, checkpoint_, while_waiting);
     memory_.has_created_slot |= is_new_slot;
-    TableNews news = join_server(settings_, sql_, replication, checkpoint_);
+    TableNews news = join_server(settings_, sql_, replication, checkpoint_,
+                                 [&](Lsn end, std::string_view query) {
+                                   return peek_commits(sql_, settings_.slot, end, query);
+                                 });
     news.is_slot_new = is_new_slot;
     context_.spare_replication = std::move(replication);
     adopt_options(context_, news);
     adopt_currency(context_, news);
     options_ = context_.options().parsed();
-    records_ = make_records(context_);
+    records_ = make_records(
+        context_, [this](const RowRequest& request) { return read_one_row(context_, request); });
     // Some options are refused only when decoding starts, and by then the slot would be in use.
     if (is_new_slot) peek_slot(sql_, settings_.slot, checkpoint_.position, context_.options());
     return news;
@@ -66,6 +70,13 @@ class PluginSession final : public Session {
     std::vector<SelectedTable> tables = context_.extension.value().tables(sql_, context_.options());
     add_roots_without_partitions(tables);
     return tables;
+  }
+
+  bool is_only_parent(Oid table) override {
+    const Result partitioned = sql_.query(
+        fmt::format("SELECT FROM pg_catalog.pg_class WHERE oid = {} AND relkind = 'p'", table));
+    return partitioned.rows() > 0 &&
+           std::ranges::count(tables(), table, &SelectedTable::sent_as) == 0;
   }
 
   std::map<Oid, Error> unreadable_tables() override {

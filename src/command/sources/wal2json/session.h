@@ -6,19 +6,6 @@
 
 namespace wal2json::command {
 
-// What outlasts a session.
-struct SourceMemory {
-  bool has_created_slot = false;
-  SilenceLimit patience;
-  int patience_with_copies = 1;  // as SilenceLimit::factor
-};
-
-// A connection takes some milliseconds, so those that served the checks are passed on.
-struct Connections {
-  Connection sql;
-  std::optional<Connection> replication;
-};
-
 // Throws if the settings need the extension and the database lacks it.
 std::optional<Extension> find_extension(const SourceSettings& settings, Connection& sql);
 

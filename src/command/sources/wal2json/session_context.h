@@ -2,14 +2,13 @@
 
 // What the parts of one session share.
 
-#include "command/sources/wal2json/parser.h"
 #include "command/sources/wal2json/pins.h"
 #include "command/sources/wal2json/plugin.h"
 #include "command/sources/wal2json/source.h"
 
 namespace wal2json::command {
 
-struct SessionContext {
+struct SessionContext : SlotContext {
   // Adds the option withheld-names. A destination that keeps no checkpoint would forget the pins,
   // and send a renamed column at its next start. So it gets none, and the plugin stops at the
   // rename.
@@ -24,20 +23,9 @@ struct SessionContext {
   // Adds the pins that have been reported to the checkpoint.
   void store_pins();
 
-  // The one that is to spare, or else a new one.
-  Connection take_replication() {
-    if (!spare_replication) return sql.another(Connection::Mode::kReplication);
-    return *std::exchange(spare_replication, std::nullopt);
-  }
-
-  const SourceSettings& settings;
-  Checkpoint& checkpoint;
   const Entries& stored;  // from which the checkpoint was read
   PinReports pin_reports;
-  Connection sql;
-  std::optional<Connection> spare_replication;
   std::optional<Extension> extension;
-  Parser parser;
 };
 
 }  // namespace wal2json::command
