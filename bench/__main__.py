@@ -38,6 +38,12 @@ class Section:
     cases: Sequence[Case] = ()  # those that --workload chooses among
 
 
+def delta(bench: Bench, chosen: list[Case]) -> None:
+    from bench.delta import delta  # only this section needs the readers of Delta tables
+
+    delta(bench, chosen)
+
+
 SECTIONS = {
     "sql": Section(speed.sql, 14, cases.ROWS),
     "streaming": Section(speed.streaming, 14, (cases.NARROW, cases.OLTP, cases.WIDE, cases.TEXT)),
@@ -61,6 +67,7 @@ SECTIONS = {
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "debezium-kafka": Section(debezium.debezium_kafka, 13, debezium.CASES),
     "postgres": Section(postgres.postgres, 13, postgres.CASES),
+    "delta": Section(delta, 13),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
 
@@ -145,6 +152,7 @@ def print_needs(arguments: argparse.Namespace) -> None:
             "debezium",
             "debezium-kafka",
             "postgres",
+            "delta",
         }.intersection(arguments.sections)
     )
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):

@@ -26,6 +26,7 @@ require_clients() {
   require_debezium
   require_client flink install_java
   require_client jdbc_sink install_jars
+  require_client lake install_lake_readers
   require_extension
 }
 
@@ -58,6 +59,14 @@ install_node_packages() { npm ci --ignore-scripts --no-audit --no-fund; }
 install_jars() {
   MAVEN_OPTS="-Xmx256m -XX:TieredStopAtLevel=1" mvn --batch-mode --quiet -DoutputDirectory=lib \
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+}
+
+# DuckDB's makers offer its extensions only on their own site. Without that, its tests are skipped.
+install_lake_readers() {
+  require_venv "$PWD/python" "$PWD/requirements.txt" && install_jars || return
+  if python/bin/python -c 'import duckdb; duckdb.sql("INSTALL delta")'; then
+    touch has_duckdb_delta
+  fi
 }
 
 install_java() { install_jars && javac -proc:none -Xlint:all,-path -Werror -cp 'lib/*' ./*.java; }

@@ -6,7 +6,7 @@
 LAYERS=(
   "command/app"
   "command/engine command/sources command/destinations"
-  "command/encodings command/pg"
+  "command/encodings command/pg command/store"
   "command/model"
   "command/base"
   "plugin"

@@ -4,13 +4,13 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-                  CLI11 fmt libcrypto libpq libxxhash libzstd nlohmann_json prometheus-cpp-core
+                  CLI11 fmt libcrypto libcurl libpq libxxhash libzstd nlohmann_json prometheus-cpp-core
                   prometheus-cpp-pull rdkafka simdjson sqlite3 tomlplusplus)
 
 # All but main(), so that the unit tests and the fuzzers can link it too. The command reads options
 # with the plugin's own parsers, and writes pgoutput's rows with its formats.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/app/main.cpp$")
+list(FILTER sources EXCLUDE REGEX "/app/main.cpp$|/destinations/delta/")
 file(GLOB_RECURSE core_parts CONFIGURE_DEPENDS ../core/*.cpp)
 add_library(command_parts STATIC ${sources} ${core_parts})
 compile_by_folder(command_parts)
@@ -37,6 +37,8 @@ set_target_properties(wal2json_command PROPERTIES
 target_compile_options(wal2json_command PRIVATE -O2)
 target_link_libraries(wal2json_command PRIVATE -Wl,--whole-archive command_parts
                       -Wl,--no-whole-archive)
+
+add_subdirectory(destinations/delta)
 
 install(TARGETS wal2json_command)
 install(FILES wal2json.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

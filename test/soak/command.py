@@ -114,11 +114,13 @@ class Story(History):
         super().begin(writer)
         writer.session.run("SELECT pg_logical_emit_message(true, 'soak', txid_current()::text)")
 
-    def run(self, rounds):
+    def run(self, rounds, until=None):
+        """By chance no selected table may have a row. `until` is a count to wait a few rounds for."""
         try:
             self.set_up()
-            for _ in range(rounds):
-                self.round()
+            for number in range(rounds + 5):
+                if number < rounds or (until and not self.stored_counts[until]):
+                    self.round()
         except Exception:
             print("The last statements:", *self.log, *self.said, sep="\n")
             raise
@@ -263,6 +265,12 @@ def destinations(kind):
 
             with Cluster() as cluster:
                 yield lambda *_: SecondDatabase(Database(cluster))
+            return
+        if kind.startswith("delta"):
+            from soak.lake import lakes
+
+            with lakes(Path(folder), in_s3=kind == "delta-s3") as make_lake:
+                yield make_lake
             return
         # Only this form needs Kafka's client.
         from broker import running_broker

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "command/base/process.h"
-#include "command/destinations/log/files.h"
+#include "command/store/files.h"
 #include "wal2json/options/quantities.h"
 
 namespace wal2json::command {
@@ -129,7 +129,8 @@ std::string scheme_of(const Arguments& arguments) {
   const std::string_view to = trim(arguments.to);
   const size_t colon = to.find(':');
   const std::string scheme = lower_case(to.substr(0, colon));
-  const bool is_ours = scheme == "kafka" || scheme == "postgresql" || scheme == "postgres";
+  const bool is_ours =
+      scheme == "kafka" || scheme == "s3" || scheme == "postgresql" || scheme == "postgres";
   return colon != to.npos && (is_ours || to.substr(colon).starts_with("://")) ? scheme : "";
 }
 
@@ -137,14 +138,10 @@ bool is_to_postgres(const Arguments& arguments) {
   return scheme_of(arguments) == "postgresql" || scheme_of(arguments) == "postgres";
 }
 
-const Format& format_for_postgres(const Format& typed, const PluginOptions& options) {
+const Format& format_for_postgres(const Format& typed) {
   if (&typed != &formats().front()) {
     refuse(fmt::format("format {} cannot be written to PostgreSQL", typed.name),
            "Leave --format out.");
-  }
-  if (options.has("max-value-size")) {
-    refuse("max-value-size would leave values out of the target's rows",
-           "To leave a whole column out, use -o filter-columns.");
   }
   return format_for_tables();
 }
@@ -162,8 +159,11 @@ void read_options(const Arguments& arguments, Settings& settings) {
   }
   const std::string fallback = version.value_or(std::string(formats().front().name));
   const Format& typed = format_named(arguments.format.value_or(fallback));
-  const Format& format =
-      is_to_postgres(arguments) ? format_for_postgres(typed, settings.typed_options) : typed;
+  const Format& format = is_to_postgres(arguments) ? format_for_postgres(typed) : typed;
+  if (format.make_encoding == nullptr && settings.typed_options.has("max-value-size")) {
+    refuse("max-value-size would leave values out of the target's rows",
+           "To leave a whole column out, use -o filter-columns.");
+  }
   if (version && *version != fmt::to_string(format.version)) {
     refuse(fmt::format("-o format-version={} contradicts --format {}", *version, format.name));
   }
@@ -201,18 +201,40 @@ uint64_t size_from(std::string_view flag, std::string_view typed) {
   return size;
 }
 
-DirectorySettings directory_from(const Arguments& arguments) {
+Milliseconds duration_from(std::string_view flag, std::string_view typed) {
   constexpr Milliseconds kForEver = std::chrono::years(30);
-  DirectorySettings directory{.path = folder_from(arguments.to), .compress = arguments.compress};
-  if (arguments.file_size) directory.file_size = size_from("--file-size", *arguments.file_size);
-  if (arguments.file_age) {
-    directory.file_age = std::min(parse_duration(*arguments.file_age).value_or(0ms), kForEver);
-  }
-  if (directory.file_age == 0ms) {
-    refuse(fmt::format("could not read --file-age {}", in_quotes(arguments.file_age.value_or(""))),
+  const Milliseconds duration = std::min(parse_duration(typed).value_or(0ms), kForEver);
+  if (duration == 0ms) {
+    refuse(fmt::format("could not read {} {}", flag, in_quotes(typed)),
            "Give seconds, or a number with ms, s, min, h or d.");
   }
-  return directory;
+  return duration;
+}
+
+// Takes what follows the scheme. A client would resolve the dots, and so write somewhere else.
+std::string s3_location_from(std::string_view location) {
+  while (location.ends_with('/')) location.remove_suffix(1);
+  const std::string path = fmt::format("{}/", location);
+  const auto has = [&](const char* part) { return path.find(part) != std::string::npos; };
+  if (!has_only(path.substr(0, path.find('/')), ".-_") || has("//") || has("/./") || has("/../")) {
+    refuse("could not read the address in S3",
+           "Write s3://BUCKET/PREFIX. The server's address goes in AWS_ENDPOINT_URL.");
+  }
+  return fmt::format("s3://{}", location);
+}
+
+void read_files(const Arguments& arguments, std::string location, Settings& settings) {
+  DirectorySettings files{.path = std::move(location), .compress = arguments.compress};
+  if (arguments.file_size) files.file_size = size_from("--file-size", *arguments.file_size);
+  if (arguments.file_age) files.file_age = duration_from("--file-age", *arguments.file_age);
+  settings.destination = files;
+  if (settings.format->name != "delta") return;
+  if (files.compress)
+    refuse("--compress is for files of JSON", "Parquet files are always compressed.");
+  DeltaSettings delta{files.path, files.file_size, files.file_age};
+  if (arguments.retain) delta.retention = duration_from("--retain", *arguments.retain);
+  settings.destination = delta;
+  settings.engine.takes_snapshots = true;
 }
 
 std::vector<Pair> read_properties(const std::string& path) {
@@ -273,12 +295,20 @@ void read_destination(const Arguments& arguments, Settings& settings) {
   const std::string_view rest = to.substr(scheme.size());
   const bool is_url = !scheme.empty();
   const bool is_kafka = scheme == "kafka";
-  const bool is_known = is_kafka || is_to_postgres(arguments);
+  const bool is_s3 = scheme == "s3";
+  const bool is_known = is_kafka || is_s3 || is_to_postgres(arguments);
   if (to.empty() || (is_url && (!is_known || !rest.starts_with("://"))) ||
       looks_like_conninfo(to)) {
     refuse("--to is not a destination",
-           "Give -, a directory, kafka://BROKERS/PREFIX or postgresql://HOST/DATABASE.");
+           "Give -, a directory, s3://BUCKET/PREFIX, kafka://BROKERS/PREFIX or "
+           "postgresql://HOST/DATABASE.");
   }
+  const bool has_files = is_s3 || (!is_url && to != "-");
+  if (settings.format->name == "delta" && !has_files) {
+    refuse("format delta needs a folder or S3", "Add --to DIRECTORY, or --to s3://BUCKET/PREFIX.");
+  }
+  if (arguments.retain && settings.format->name != "delta")
+    refuse("--retain is for --format delta");
   if (is_to_postgres(arguments)) {
     read_target(rest.substr(3), settings);
   } else if (settings.has_whole_schema) {
@@ -292,10 +322,11 @@ void read_destination(const Arguments& arguments, Settings& settings) {
       refuse(fmt::format("format {} cannot be written to Kafka", settings.format->name),
              "It does not describe tables and their keys. Use format 3.");
     }
-  } else if (to != "-") {
-    settings.destination = directory_from(arguments);
+  } else if (has_files) {
+    read_files(arguments, is_s3 ? s3_location_from(rest.substr(3)) : folder_from(arguments.to),
+               settings);
   }
-  if ((is_url || to == "-") && (arguments.compress || arguments.file_size || arguments.file_age)) {
+  if (!has_files && (arguments.compress || arguments.file_size || arguments.file_age)) {
     refuse("--compress, --file-size and --file-age are for a directory",
            is_kafka ? "For Kafka there is -X compression.type=zstd." : "Add --to DIRECTORY.");
   }

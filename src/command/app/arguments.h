@@ -28,6 +28,7 @@ struct Arguments {
   bool compress = false;
   std::optional<std::string> file_size;
   std::optional<std::string> file_age;
+  std::optional<std::string> retain;
   std::vector<std::string> kafka_properties;
   std::optional<std::string> kafka_file;
 };

@@ -1,23 +1,46 @@
 #include "command/app/assembly.h"
 
+#include <dlfcn.h>
+
+#include <filesystem>
+
 #include "command/app/plugin_choice.h"
 #include "command/destinations/log/log.h"
 #include "command/pg/slots.h"
 #include "command/sources/pgoutput/source.h"
 #include "command/sources/wal2json/source.h"
+#include "command/store/store.h"
 
 namespace wal2json::command {
 namespace {
+
+// The module is at the same place from the program in a build and in an installation.
+std::unique_ptr<Destination> open_delta(const DeltaSettings& settings) {
+  const auto path =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/wal2json/delta.so";
+  void* module = dlopen(path.c_str(), RTLD_NOW);
+  if (module == nullptr) {
+    throw Error(Error::kPermanent, fmt::format("could not load the format delta: {}", dlerror()),
+                "It takes a build with Apache Arrow: see docs/lake.md.");
+  }
+  const auto open =
+      reinterpret_cast<decltype(&wal2json_open_delta)>(dlsym(module, "wal2json_open_delta"));
+  return std::unique_ptr<Destination>(open(settings));
+}
 
 std::unique_ptr<Destination> open_for(Access access, const Settings& settings,
                                       const std::string& database) {
   if (const auto* postgres = std::get_if<PostgresSettings>(&settings.destination)) {
     return open_postgres(*postgres);
   }
+  if (const auto* delta = std::get_if<DeltaSettings>(&settings.destination)) {
+    return open_delta(*delta);
+  }
   Context context{settings.slot, database, settings.sends_truncates};
   std::unique_ptr<Sink> sink;
   if (const auto* directory = std::get_if<DirectorySettings>(&settings.destination)) {
-    sink = open_directory(*directory, access);
+    sink =
+        is_in_s3(directory->path) ? open_objects(*directory) : open_directory(*directory, access);
   } else if (const auto* kafka = std::get_if<KafkaSettings>(&settings.destination)) {
     sink = open_kafka(*kafka);
     context.name = kafka->prefix;

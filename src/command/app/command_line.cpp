@@ -53,10 +53,11 @@ class CommandLine {
     program_.set_version_flag("-V,--version", "wal2json " WAL2JSON_VERSION, "Show the version");
     program_.footer(kFooter)->allow_extras()->require_subcommand(0, 1);
     add_stream_flags(add_subcommand(
-        "stream", "Write rows and changes to standard output, files, Kafka or PostgreSQL"));
+        "stream", "Write rows and changes to standard output, files, a lake, Kafka or PostgreSQL"));
     add_whole_schema(add_subcommand("check", "Find mistakes in the options and the server's setup"),
                      "Check what that flag of stream needs");
-    add_verify_flags(add_subcommand("verify", "Prove a second database equal to the source"));
+    add_verify_flags(
+        add_subcommand("verify", "Prove a second database or a lake equal to the source"));
     add_subcommand("status", "Show each slot's lag and state, and with --to each table's")
         .add_flag("--json", arguments_.settings.as_json, "Write JSON");
     add_subcommand("recopy", "Have tables copied again")
@@ -125,7 +126,8 @@ class CommandLine {
     add_text(command, "--hash-key-file", "FILE", arguments_.hash_key_file,
              "With pgoutput, the key for -o hash-columns");
     add_text(command, "--to", "DESTINATION", arguments_.to,
-             "- for standard output (default), a directory, kafka://BROKERS/PREFIX, or "
+             "- for standard output (default), a directory, s3://BUCKET/PREFIX, "
+             "kafka://BROKERS/PREFIX, or "
              "postgresql://HOST/DATABASE");
     add_text(command, "--format", format_names().c_str(), arguments_.format,
              fmt::format("The format (default: {})", formats().front().name));
@@ -183,6 +185,9 @@ class CommandLine {
         ->group("Directory");
     add_text(command, "--file-age", "TIME", arguments_.file_age,
              "Finish a file at this age (default: 10s)")
+        ->group("Directory");
+    add_text(command, "--retain", "TIME", arguments_.retain,
+             "Keep a Delta table's earlier versions for this long (default: 7d)")
         ->group("Directory");
   }
 

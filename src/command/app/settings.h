@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "command/destinations/delta/delta.h"
 #include "command/destinations/log/sinks.h"
 #include "command/destinations/postgres/postgres.h"
 #include "command/encodings/formats.h"
@@ -27,7 +28,8 @@ struct Settings {
 
   const Format* format = nullptr;
   bool sends_truncates = false;
-  std::variant<std::monostate, DirectorySettings, KafkaSettings, PostgresSettings> destination;
+  std::variant<std::monostate, DirectorySettings, KafkaSettings, PostgresSettings, DeltaSettings>
+      destination;
   bool has_whole_schema = false;
 
   EngineSettings engine;

@@ -122,7 +122,7 @@ Inspection inspect_current_rows(const Settings& settings) {
     }
   }
   throw Error(Error::kUsage, "verify needs a destination that keeps current rows",
-              "Give --to postgresql://HOST/DATABASE, or -c.");
+              "Give --to postgresql://HOST/DATABASE, --format delta with its --to, or -c.");
 }
 
 }  // namespace

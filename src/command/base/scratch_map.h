@@ -3,10 +3,11 @@
 // An ordered map of bytes that may be far larger than memory. What does not fit goes to a nameless
 // file in TMPDIR. All such maps must be used by one thread.
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "command/base/scratch_database.h"
 
 namespace wal2json::command {
 
@@ -18,7 +19,6 @@ class ScratchMap {
   };
 
   ScratchMap();
-  ~ScratchMap();
   ScratchMap(const ScratchMap&) = delete;
   ScratchMap& operator=(const ScratchMap&) = delete;
 
@@ -34,9 +34,8 @@ class ScratchMap {
   void clear();
 
  private:
-  class Database;
-
-  std::unique_ptr<Database> database_;
+  ScratchDatabase database_;
+  ScratchDatabase::Statement get_, put_, erase_, seek_, clear_;
 };
 
 }  // namespace wal2json::command

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <random>
 
 #include "wal2json/json/utf8.h"
 
@@ -58,6 +59,12 @@ std::string from_hex(std::string_view digits) {
     bytes += static_cast<char>(parse_number(digits.substr(place, 2), 16).value_or(0));
   }
   return bytes;
+}
+
+std::string new_uuid() {
+  static thread_local std::random_device random;
+  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:04x}{:08x}", random(), random() & 0xffff,
+                     random() & 0xfff, (random() & 0x3fff) | 0x8000, random() & 0xffff, random());
 }
 
 std::optional<uint64_t> parse_number(std::string_view text, int base) {

@@ -49,6 +49,9 @@ std::string mended(std::string_view bytes);
 std::string to_hex(std::string_view bytes);
 std::string from_hex(std::string_view digits);
 
+// A random one, in its usual form.
+std::string new_uuid();
+
 // The whole text must be the number.
 std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
 

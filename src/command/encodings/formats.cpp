@@ -1,5 +1,6 @@
 #include "command/encodings/formats.h"
 
+#include <algorithm>
 #include <array>
 
 #include "command/encodings/debezium/debezium.h"
@@ -68,6 +69,13 @@ constexpr auto kTables = std::to_array<Preset>({
     {"two-phase", "off", kOnlyCommitted},
 });
 
+// The same, and an analyst wants one table for a tree of partitions.
+constexpr auto kLake = [] {
+  std::array<Preset, kTables.size() + 1> presets{{{"partition-root", "on"}}};
+  std::ranges::copy(kTables, presets.begin() + 1);
+  return presets;
+}();
+
 constexpr Format kPostgres{"postgres", 3, kTables, false, nullptr};
 
 constexpr auto kFormats = std::to_array<Format>({
@@ -76,6 +84,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {"1", 1, kFormat1, false, as_is},
     {"debezium", 3, kDebezium, true, debezium::make_encoding_with_schemas, false},
     {"debezium-plain", 3, kDebezium, true, debezium::make_plain_encoding, false},
+    {"delta", 3, kLake, false, nullptr},
 });
 
 }  // namespace

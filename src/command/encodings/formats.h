@@ -21,7 +21,7 @@ struct Format {
   int version;  // of the plugin's format that it is made from
   std::span<const Preset> presets;
   bool suits_topics;
-  std::unique_ptr<Encoding> (*make_encoding)(Sink& sink, Context& context);
+  std::unique_ptr<Encoding> (*make_encoding)(Sink& sink, Context& context);  // null for tables
 
   // Whether consumers get the plugin's own lines.
   bool is_verbatim = true;

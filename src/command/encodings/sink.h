@@ -51,6 +51,7 @@ class Sink {
   struct Traits {
     bool outlives_process = true;  // its state does, and what was not committed can be taken back
     bool has_topics = false;       // so it also may commit in the middle of a source transaction
+    Milliseconds between_commits = Abilities().between_commits;
   };
 
   explicit Sink(Traits traits) : traits(traits) {}

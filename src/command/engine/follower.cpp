@@ -66,6 +66,8 @@ bool Follower::may_end() {
   if (!stream_.has_told_all()) return false;
   tracker_.write_departures(until_.value());
   tracker_.take_findings();
+  if (!backfill_.wind_up()) return false;
+  writer_.settle();
   return backfill_.wind_up();
 }
 

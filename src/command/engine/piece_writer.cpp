@@ -81,12 +81,9 @@ bool PieceWriter::begin_piece(Task& task) {
 
 void PieceWriter::write_rows(Task& task, std::string_view lines) {
   uint64_t rows = 0;
-  records_.read(lines, Change::From::kCopy, [&](const Change& change) {
-    if (change.kind == Change::Kind::kSchema) {
-      Change schema = change;
-      schema.begin = task.piece.value().marker;
-      return parts_.writer.write(schema);
-    }
+  records_.read(lines, Change::From::kCopy, [&](Change change) {
+    if (change.kind == Change::Kind::kSchema) change.begin = task.piece.value().marker;
+    if (change.is_row()) change.leaf = task.leaf;
     parts_.writer.write(change);
     rows += change.is_row() ? 1 : 0;
   });

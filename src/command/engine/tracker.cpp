@@ -51,7 +51,8 @@ void Tracker::resume(const TableNews& news, bool is_start) {
     if (!settings_.takes_snapshots) apply(oid, event::MayHaveRows{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
-  destination_.note_start({news.is_slot_new, settings_.takes_snapshots, &checkpoint_});
+  destination_.note_start({news.is_slot_new, settings_.takes_snapshots, &checkpoint_,
+                           [this](Oid table) { return session_.is_only_parent(table); }});
   for (const Oid table : news.streamed) apply(table, event::Streamed{});
   outdate(news.outdated);
   outdate_lost_tables();
@@ -134,7 +135,7 @@ void Tracker::take_requests() {
 }
 
 void Tracker::take_findings() {
-  for (const auto& [json_name, refusal, oid] : destination_.take_findings()) {
+  for (const auto& [json_name, refusal, oid, reason] : destination_.take_findings()) {
     has_uncommitted_ = true;
     const Table table = Table::named(json_name);
     const auto name_of = [](const auto& entry) { return entry.second.sent_name; };
@@ -145,7 +146,7 @@ void Tracker::take_findings() {
       warn(fmt::format("table {} is gone, but {}", table.label(), refusal->what()),
            refusal->remedy);
     } else if (!refusal) {
-      note_stale(table, found->first, "columns");
+      note_stale(table, found->first, reason);
       // It may have been given the key that it was set aside for.
       if (found->second.state.phase == Phase::kSetAside) apply(found->first, event::PauseEnded{});
     } else if (found->second.state.phase != Phase::kSetAside) {

@@ -103,13 +103,17 @@ bool Writer::is_commit_due(bool is_caught_up) const {
                          checkpoint_.history.next_xid != committed_.history.next_xid;
   if (!has_uncommitted() && !has_moved) return false;
   const bool is_awaited = is_caught_up && (is_awaited_ || tracker_.has_uncommitted());
-  return Clock::now() - last_commit_ >=
-         (is_awaited ? destination_.abilities.between_commits : kBetweenCommits);
+  const Milliseconds pause = destination_.abilities.between_commits;
+  return Clock::now() - last_commit_ >= (is_awaited ? pause : std::max(pause, kBetweenCommits));
+}
+
+void Writer::settle() {
+  while (destination_.settle()) tracker_.take_findings();
 }
 
 // After an error here the session ends, so it does no harm that `committed_` has run ahead.
 void Writer::commit(bool is_last) {
-  while (destination_.settle()) tracker_.take_findings();
+  settle();
   session_.before_commit();
   destination_.commit(committed_.update_to(checkpoint_), is_last);
   metrics_.has_stored_changes |= has_changes_;

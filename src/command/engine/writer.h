@@ -38,6 +38,9 @@ class Writer {
   // the destination already holds are skipped.
   void start_in_parts(Lsn commit_lsn);
 
+  // Has the destination finish what it has put off, which may show that a table needs a copy.
+  void settle();
+
   void commit(bool is_last = false);
   Lsn committed_position() const { return committed_.position; }
 

@@ -51,16 +51,18 @@ struct DiskFull : Error {
 struct Finding {
   std::string json_name;  // as in Table
 
-  // Why it cannot keep them right. Without one, they no longer fit the table's columns.
+  // Why it cannot keep them right. Without one, they only need a new copy.
   std::optional<Error> refusal;
 
-  Oid oid = 0;  // where it is known, it counts in place of the name
+  Oid oid = 0;                     // where it is known, it counts in place of the name
+  std::string reason = "columns";  // why they need that copy
 };
 
 struct Start {
   bool is_slot_new = false;  // so no consumer has anything from an earlier process
   bool takes_snapshots = false;
-  const Checkpoint* checkpoint = nullptr;  // as the engine keeps it, until the next recovery
+  const Checkpoint* checkpoint = nullptr;   // as the engine keeps it, until the next recovery
+  std::function<bool(Oid)> is_only_parent;  // as the session's
 };
 
 class Destination {

@@ -23,6 +23,8 @@ constexpr auto kKindsOfType = std::to_array<KindOfType>({
     {R"("composite")", DataType::Kind::kComposite},
 });
 
+constexpr Oid kBoxType = 603;  // the one built-in type whose arrays are not divided by commas
+
 // The plugin describes a type to a depth of 25.
 constexpr int kDeepestType = 64;
 
@@ -31,12 +33,14 @@ DataType parse_type(std::string_view described, int depth = 0) {
   if (depth > kDeepestType) throw Error(Error::kPermanent, "a type is nested too deeply");
   DataType type{.oid = static_cast<Oid>(json::to_number(json::find(described, "typeoid"))),
                 .name = json::to_string(json::find(described, "type"))};
+  if (type.oid == kBoxType) type.delimiter = ';';
   const std::string_view info = json::find(described, "typeinfo");
   const auto* found = std::ranges::find(kKindsOfType, json::find(info, "kind"), &KindOfType::name);
   if (found == kKindsOfType.end()) return type;
   type.kind = found->kind;
   if (!found->part.empty())
     type.parts.push_back(parse_type(json::find(info, found->part), depth + 1));
+  if (type.kind == DataType::Kind::kDomain) type.delimiter = type.parts.front().delimiter;
   for (const std::string_view label : json::elements(json::find(info, "labels"))) {
     type.labels.push_back(json::to_string(label));
   }

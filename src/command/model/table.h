@@ -21,7 +21,8 @@ struct DataType {
   std::string name;                 // as in SQL, with its modifier: numeric(12,2)
   std::vector<std::string> labels;  // an enum's values, or the names of a composite's fields
   std::vector<DataType> parts;      // the types of those fields, or the one that this is made from
-  char delimiter = ',';             // between its values in an array; no description has it
+  char delimiter =
+      ',';  // between its values in an array; of other types than box it is not described
 };
 
 inline const DataType& without_domains(const DataType& type) {

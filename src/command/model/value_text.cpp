@@ -39,7 +39,6 @@ bool needs_quotes(std::string_view item, std::string_view marks) {
 void append_value(std::string_view value, const DataType& type, std::string& text);
 
 void append_array(std::string_view array, const DataType& element, std::string& text) {
-  const std::string marks{'{', '}', element.delimiter};
   const size_t start = (text += '{').size();
   std::string item;
   for (const std::string_view value : json::elements(array)) {
@@ -51,8 +50,7 @@ void append_array(std::string_view array, const DataType& element, std::string& 
     } else {
       item.clear();
       append_value(value, element, item);
-      const bool is_plain = !needs_quotes(item, marks) && !equal_ignoring_case(item, "null");
-      is_plain ? void(text += item) : append_quoted(item, true, text);
+      append_element(item, element.delimiter, text);
     }
   }
   text += '}';
@@ -68,7 +66,7 @@ void append_composite(std::string_view object, const DataType& type, std::string
     if (!members.next(member) || member.value == "null") continue;
     item.clear();
     append_value(member.value, type.parts[index], item);
-    needs_quotes(item, "(),") ? append_quoted(item, false, text) : void(text += item);
+    append_field(item, text);
   }
   text += ')';
 }
@@ -92,6 +90,16 @@ void append_value(std::string_view value, const DataType& type, std::string& tex
 // NOLINTEND(misc-no-recursion)
 
 }  // namespace
+
+void append_element(std::string_view item, char delimiter, std::string& text) {
+  const bool is_plain =
+      !needs_quotes(item, std::string{'{', '}', delimiter}) && !equal_ignoring_case(item, "null");
+  is_plain ? void(text += item) : append_quoted(item, true, text);
+}
+
+void append_field(std::string_view item, std::string& text) {
+  needs_quotes(item, "(),") ? append_quoted(item, false, text) : void(text += item);
+}
 
 void append_text(const Cell& cell, const DataType& type, std::string& text) {
   cell.is_exact_text ? json::append_string(cell.json, text) : append_value(cell.json, type, text);

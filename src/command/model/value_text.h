@@ -16,6 +16,10 @@ inline constexpr std::string_view kValueSettings =
     "SET search_path = pg_catalog, pg_temp; SET quote_all_identifiers = off;"
     "SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;";
 
+// An item of an array or a field of a composite, with quotes where the server would put them.
+void append_element(std::string_view item, char delimiter, std::string& text);
+void append_field(std::string_view item, std::string& text);
+
 // The cell must be a value.
 void append_text(const Cell& cell, const DataType& type, std::string& text);
 

@@ -1,6 +1,6 @@
 // pgoutput's protocol, and the literals in its values. The input is taken as each of them.
 
-#include "command/sources/pgoutput/literals.h"
+#include "command/model/literals.h"
 #include "command/sources/pgoutput/numbering.h"
 #include "command/sources/pgoutput/protocol.h"
 #include "targets.h"
@@ -8,8 +8,6 @@
 
 namespace wal2json::command::fuzz {
 namespace {
-
-using pgoutput::Literal;
 
 void check_tuple(std::string_view input, const pgoutput::Tuple& tuple) {
   REQUIRE(tuple.size() <= kMaxColumns);

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("command")
 @pytest.mark.parametrize("setting", ["plain", "lists_of_roots", "changing_options"])
 def test_a_directory_has_each_change_once(new_cluster, chance, tmp_path, setting):
     directory = Directory(tmp_path / "out", chance)
-    counts = Story(Database(new_cluster()), chance, STORIES[setting], directory).run(EFFORT)
+    counts = Story(Database(new_cluster()), chance, STORIES[setting], directory).run(EFFORT, "I")
     assert counts["snapshot_stop"] > 0
     assert counts["I"] > 0
 

@@ -54,7 +54,7 @@ def change_schema(database, statement):
 @pytest.mark.parametrize("setting", ["plain", "changing_options"])
 def test_the_random_story_ends_equal(new_cluster, chance, setting):
     target = SecondDatabase(Database(new_cluster()))
-    counts = Story(Database(new_cluster()), chance, STORIES[setting], target).run(EFFORT)
+    counts = Story(Database(new_cluster()), chance, STORIES[setting], target).run(EFFORT, "rows")
     assert counts["target_killed"] > 0
     assert counts["rows"] > 0
 

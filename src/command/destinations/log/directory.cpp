@@ -14,11 +14,11 @@
 #include "command/destinations/log/open_file.h"
 #include "command/destinations/log/sinks.h"
 #include "command/destinations/log/state_files.h"
+#include "command/store/journal.h"
 
 namespace wal2json::command {
 namespace {
 
-constexpr size_t kDigits = 12;
 constexpr const char* kFileEntry = "file";
 
 // A request to copy a table again is an empty file, whose name ends with the table's OID.
@@ -137,9 +137,7 @@ class Directory final : public Sink {
 
   std::string part(std::string_view name) const { return hidden(fmt::format("{}.part", name)); }
 
-  std::string file_name() const {
-    return fmt::format("{:0{}}.jsonl{}", number_, kDigits, settings_.compress ? ".zst" : "");
-  }
+  std::string file_name() const { return log_file_name(number_, settings_.compress); }
 
   Error damage(const std::string& message) const {
     return {
@@ -149,6 +147,10 @@ class Directory final : public Sink {
   }
 
   StoredState read_state() const {
+    if (has_journal(settings_.path)) {
+      throw Error(Error::kPermanent, in_quotes(settings_.path) + " has Delta tables",
+                  "Add --format delta.");
+    }
     if (std::optional<StoredState> state = read_state_in(hidden(""))) return std::move(*state);
     throw damage(fmt::format("the state in {} is damaged", in_quotes(hidden(""))));
   }
@@ -202,7 +204,7 @@ class Directory final : public Sink {
 
   void recover_file(std::string_view entry) {
     const std::string name = json::to_string(json::find(entry, "name"));
-    number_ = json::to_number(name.substr(0, kDigits)) + 1;
+    number_ = log_file_number(name) + 1;
     const Error loss = damage(fmt::format("changes were lost from {}", in_quotes(part(name))));
     if (!path_exists(part(name))) {
       if (json::find(entry, "finished") == "true") return;
@@ -222,8 +224,7 @@ class Directory final : public Sink {
   // Such a file means that the state was removed, or put back from an older copy.
   void refuse_to_overwrite() const {
     for (const std::string& name : names_in(settings_.path)) {
-      if (name.find(".jsonl") != kDigits) continue;
-      if (parse_number(name.substr(0, kDigits)).value_or(0) < number_) continue;
+      if (log_file_number(name) < number_) continue;
       throw damage(fmt::format("{} has the file {}, which its state in .wal2json does not know of",
                                in_quotes(settings_.path), name));
     }

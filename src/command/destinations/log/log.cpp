@@ -13,7 +13,8 @@ Abilities abilities_of(const Sink::Traits& sink, const Format& format) {
           .has_copy_markers = format.is_verbatim && format.version >= 3,
           .truncates_together = format.is_verbatim && !sink.has_topics,
           .places_by_name_and_key = sink.has_topics || !format.is_verbatim,
-          .needs_unique_keys = !format.is_verbatim};
+          .needs_unique_keys = !format.is_verbatim,
+          .between_commits = sink.between_commits};
 }
 
 class Log final : public Destination {

@@ -46,19 +46,15 @@ Extent read_extent(const File& file, uint64_t length) {
 }
 
 OpenFile::OpenFile(const std::string& path, const File& folder, bool compress)
-    : folder_(folder), file_(create_in(folder, path)), checksum_(new_checksum()) {
-  if (!compress) return;
-  compressor_.reset(ZSTD_createCCtx());
-  // The fastest level keeps up with the server, and JSON gains little from the others.
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, 1);
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
-  compressed_.resize(ZSTD_CStreamOutSize());
-}
+    : folder_(folder),
+      file_(create_in(folder, path)),
+      checksum_(new_checksum()),
+      compressor_(compress) {}
 
 void OpenFile::add_line(std::string_view line) {
   text_size_ += line.size() + 1;
   buffer_.append(line).push_back('\n');
-  if (buffer_.size() >= kBlockSize) drain(ZSTD_e_continue);
+  if (buffer_.size() >= kBlockSize) drain(false);
 }
 
 Extent OpenFile::sync() {
@@ -69,7 +65,7 @@ Extent OpenFile::sync() {
 }
 
 void OpenFile::end_frame() {
-  if (std::exchange(drained_text_size_, text_size_) != text_size_) drain(ZSTD_e_end);
+  if (std::exchange(drained_text_size_, text_size_) != text_size_) drain(true);
 }
 
 bool OpenFile::is_intact() {
@@ -89,27 +85,9 @@ bool OpenFile::restore_if_deleted() {
   return true;
 }
 
-void OpenFile::drain(ZSTD_EndDirective directive) {
-  if (compressor_ == nullptr) {
-    put(buffer_);
-  } else {
-    compress(directive);
-  }
+void OpenFile::drain(bool ends_frame) {
+  compressor_.pass(buffer_, ends_frame, [this](std::string_view bytes) { put(bytes); });
   buffer_.clear();
-}
-
-void OpenFile::compress(ZSTD_EndDirective directive) {
-  ZSTD_inBuffer input{buffer_.data(), buffer_.size(), 0};
-  size_t left = 0;
-  do {
-    ZSTD_outBuffer output{compressed_.data(), compressed_.size(), 0};
-    left = ZSTD_compressStream2(compressor_.get(), &output, &input, directive);
-    if (ZSTD_isError(left) != 0) {
-      throw Error(Error::kPermanent,
-                  fmt::format("could not compress: {}", ZSTD_getErrorName(left)));
-    }
-    put({compressed_.data(), output.pos});
-  } while (directive == ZSTD_e_end ? left > 0 : input.pos < input.size);
 }
 
 // The disk is set to work early, so that a sync has little left to wait for.

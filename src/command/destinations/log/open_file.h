@@ -4,14 +4,14 @@
 // file is finished, so it has the only copy of them, and is guarded by a checksum.
 
 #include <xxhash.h>
-#include <zstd.h>
 
 #include <future>
 #include <string>
 #include <string_view>
 
 #include "command/base/text.h"
-#include "command/destinations/log/files.h"
+#include "command/destinations/log/log_file.h"
+#include "command/store/files.h"
 
 namespace wal2json::command {
 
@@ -51,17 +51,15 @@ class OpenFile {
   void end_frame();
   void sync_early();
   void wait_for_early_sync();
-  void drain(ZSTD_EndDirective directive);
-  void compress(ZSTD_EndDirective directive);
+  void drain(bool ends_frame);
   void put(std::string_view bytes);
   Extent extent() const { return {length_, XXH3_64bits_digest(checksum_.get())}; }
 
   const File& folder_;
   File file_;
   Owned<XXH3_state_t, XXH3_freeState> checksum_;
-  Owned<ZSTD_CCtx, ZSTD_freeCCtx> compressor_;
+  Compressor compressor_;
   std::string buffer_;
-  std::string compressed_;
   Clock::time_point start_ = Clock::now();
   uint64_t text_size_ = 0;
   uint64_t drained_text_size_ = 0;

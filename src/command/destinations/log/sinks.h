@@ -11,7 +11,7 @@
 namespace wal2json::command {
 
 struct DirectorySettings {
-  std::string path;
+  std::string path;  // or an address in S3
   bool compress = false;
   uint64_t file_size = uint64_t{128} << 20;
   Milliseconds file_age = 10s;
@@ -35,6 +35,7 @@ enum class Access : uint8_t { kWrite, kInspect };
 
 std::unique_ptr<Sink> open_standard_output();
 std::unique_ptr<Sink> open_directory(const DirectorySettings& settings, Access access);
+std::unique_ptr<Sink> open_objects(const DirectorySettings& settings);
 std::unique_ptr<Sink> open_kafka(const KafkaSettings& settings);
 
 }  // namespace wal2json::command

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
-#include "command/destinations/log/files.h"
 #include "command/model/checkpoint.h"
+#include "command/store/files.h"
 
 namespace wal2json::command {
 

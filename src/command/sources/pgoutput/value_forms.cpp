@@ -1,6 +1,6 @@
 #include "command/sources/pgoutput/value_forms.h"
 
-#include "command/sources/pgoutput/literals.h"
+#include "command/model/literals.h"
 #include "command/sources/pgoutput/memory.h"
 #include "wal2json/json/escape.h"
 #include "wal2json/values/json_text.h"

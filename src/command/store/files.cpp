@@ -1,4 +1,4 @@
-#include "command/destinations/log/files.h"
+#include "command/store/files.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Files and folders for the directory destination. A failed system call throws an Error. What is
+// Files and folders of a destination. A failed system call throws an Error. What is
 // made here holds a database's rows, so others never get access to it.
 
 #include <sys/types.h>

@@ -1,9 +1,9 @@
-#include "command/sources/pgoutput/literals.h"
+#include "command/model/literals.h"
 
 #include <algorithm>
 #include <array>
 
-namespace wal2json::command::pgoutput {
+namespace wal2json::command {
 
 bool Literal::next() {
   if (rest_.empty()) return false;
@@ -47,4 +47,4 @@ void Literal::read_quoted() {
   item_ = unquoted_;
 }
 
-}  // namespace wal2json::command::pgoutput
+}  // namespace wal2json::command

@@ -7,11 +7,11 @@
 #include <string>
 #include <string_view>
 
-namespace wal2json::command::pgoutput {
+namespace wal2json::command {
 
 class Literal {
  public:
-  // `kind` is as in TypeFacts.
+  // `kind` is 'a' for an array, 'c' for a composite, and any other for a range or a multirange.
   Literal(char kind, char delimiter, std::string_view text)
       : kind_(kind), delimiter_(delimiter), rest_(text) {}
 
@@ -39,4 +39,4 @@ class Literal {
   std::string unquoted_;
 };
 
-}  // namespace wal2json::command::pgoutput
+}  // namespace wal2json::command
