@@ -11,6 +11,7 @@ import psycopg2
 
 from bench import (
     backfill,
+    calls,
     cases,
     command,
     debezium,
@@ -67,6 +68,7 @@ SECTIONS = {
     "debezium": Section(debezium.debezium, 13, debezium.CASES),
     "debezium-kafka": Section(debezium.debezium_kafka, 13, debezium.CASES),
     "postgres": Section(postgres.postgres, 13, postgres.CASES),
+    "calls": Section(calls.calls, 13),
     "delta": Section(delta, 13),
     "instructions": Section(instructions.instructions, 13, cases.ROWS),
 }
@@ -153,6 +155,7 @@ def print_needs(arguments: argparse.Namespace) -> None:
             "debezium-kafka",
             "postgres",
             "delta",
+            "calls",
         }.intersection(arguments.sections)
     )
     if any(needs_release(chosen_cases(name, arguments.workload)) for name in arguments.sections):

@@ -107,7 +107,9 @@ def print_first_copy(bench: Bench, folder: Path) -> None:
             ours, theirs = [], []
             for _ in range(bench.repeats):
                 progress(f"copying {name}")
-                theirs.append(seconds_of(functools.partial(copy_by_deltalake, workload, name, folder)))
+                theirs.append(
+                    seconds_of(functools.partial(copy_by_deltalake, workload, name, folder))
+                )
                 ours.append(copy(workload, name, folder))
             rate = f"{rows / statistics.median(ours):,.0f}"
             times = milliseconds(theirs), milliseconds(ours)
@@ -118,16 +120,23 @@ def print_first_copy(bench: Bench, folder: Path) -> None:
 def merge_rate(table: Path, batches: list[list[int]]) -> float:
     def merge(keys: list[int]) -> None:
         ones = [1] * len(keys)
-        rows = pyarrow.table({"aid": keys, "bid": ones, "abalance": ones, "filler": [" " * 84] * len(keys)})
+        rows = pyarrow.table(
+            {"aid": keys, "bid": ones, "abalance": ones, "filler": [" " * 84] * len(keys)}
+        )
         merger = DeltaTable(table).merge(rows, "t.aid = s.aid", source_alias="s", target_alias="t")
         merger.when_matched_update_all().execute()
 
-    return statistics.median(len(keys) / seconds_of(functools.partial(merge, keys)) for keys in batches)
+    return statistics.median(
+        len(keys) / seconds_of(functools.partial(merge, keys)) for keys in batches
+    )
 
 
 def measure_updates(bench: Bench, rows: int, folder: Path) -> list[str]:
     chance = random.Random(1)
-    batches = [chance.sample(range(1, rows + 1), min(rows, ROWS_TO_A_COMMIT)) for _ in range(bench.size(COMMITS))]
+    batches = [
+        chance.sample(range(1, rows + 1), min(rows, ROWS_TO_A_COMMIT))
+        for _ in range(bench.size(COMMITS))
+    ]
     with empty_workload(bench) as workload:
         workload.write(f"CALL load_narrow({rows})")
         workload.write("VACUUM ANALYZE")
@@ -152,8 +161,9 @@ def measure_updates(bench: Bench, rows: int, folder: Path) -> list[str]:
 
 def print_updates(bench: Bench, folder: Path) -> None:
     table = Table(
-        f"{bench.size(COMMITS)} commits of {ROWS_TO_A_COMMIT:,} random updates. The command's time is"
-        f" one run, with its start, its index and its compactions. MERGE's is the median of {MERGES}.",
+        f"{bench.size(COMMITS)} commits of {ROWS_TO_A_COMMIT:,} random updates. The command's time"
+        " is one run, with its start, its index and its compactions. MERGE's is the median of"
+        f" {MERGES}.",
         *("Rows", "Updates a second", "By MERGE", "Times its rate"),
         *("The copy's peak memory", "The updates'", "A run for one update, ms"),
     )
@@ -192,11 +202,15 @@ def print_aging(bench: Bench, folder: Path) -> None:
             lake.run("--file-size=10kB")
         copy(workload, "accounts", folder / "fresh")
     table = Table(
-        f"Opening a table of {rows:,} rows and a query, after {commits:,} commits of 100 random updates.",
+        f"A query of {rows:,} rows, after {commits:,} commits of 100 random updates.",
         *("Reader", "Query", "A fresh copy's ms", "That table's ms", "Times as long"),
     )
-    for (name, read), sql in itertools.product([("deltalake", query), ("chdb", query_by_chdb)], [SUMS, GROUPS]):
-        times: dict[str, list[float]] = {lake.accounts: [], str(folder / "fresh/public/accounts"): []}
+    readers: dict[str, Callable[[str, str], object]] = {"deltalake": query, "chdb": query_by_chdb}
+    for (name, read), sql in itertools.product(readers.items(), [SUMS, GROUPS]):
+        times: dict[str, list[float]] = {
+            lake.accounts: [],
+            str(folder / "fresh/public/accounts"): [],
+        }
         for _ in range(3 * bench.repeats):
             for each, seconds in times.items():
                 seconds.append(seconds_of(functools.partial(read, each, sql)))

@@ -27,7 +27,15 @@ require_clients() {
   require_client flink install_java
   require_client jdbc_sink install_jars
   require_client lake install_lake_readers
+  require_server OpenSearch opensearch 3.5.0
+  require_server Valkey valkey-server 9.1.0
   require_extension
+}
+
+# require_server TITLE PACKAGE VERSION
+require_server() {
+  [[ -n $(echo "$CLIENTS/$2/conda-meta/$2-$3"-*.json) ]] ||
+    install_from_conda_forge "$1" "$2=$3" "$CLIENTS/$2"
 }
 
 # Debian has PostGIS for its server, and conda-forge has pgvector for PostgreSQL 18.

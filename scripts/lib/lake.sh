@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Readers of Delta tables that we did not write, and an S3 server.
 
+# shellcheck disable=SC2034 # the scripts use it
 LAKE_PYTHON=$ROOT/build/lake/bin/python
 SEAWEEDFS_VERSION=4.18
 

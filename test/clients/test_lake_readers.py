@@ -17,15 +17,18 @@ FOLDER = ROOT / "build/clients/lake"
 TABLE = """CREATE EXTENSION wal2json; CREATE TYPE pair AS (a int, b text[]);
     CREATE TABLE t (id int PRIMARY KEY, n numeric(30, 4), m money, f real, d date, local timestamp,
         at timestamptz, bytes bytea, doc jsonb, p pair, list int[], gone boolean);
-    INSERT INTO t SELECT g, g / 7.0, g, g / 3.0, date '1500-01-01' + 400 * g, '2026-01-01 00:00:00.000001',
-        now(), '\\xff', '{"a": 1}', ROW(g, '{x}')::pair, ARRAY[g, NULL], true FROM generate_series(1, 500) g;
+    INSERT INTO t SELECT g, g / 7.0, g, g / 3.0, date '1500-01-01' + 400 * g,
+        '2026-01-01 00:00:00.000001', now(),
+        '\\xff', '{"a": 1}', ROW(g, '{x}')::pair, ARRAY[g, NULL], true
+        FROM generate_series(1, 500) g;
     CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY HASH (id);
     CREATE TABLE leaf PARTITION OF tree FOR VALUES WITH (MODULUS 1, REMAINDER 0);
     INSERT INTO tree VALUES (1), (2), (3), (4), (5); CREATE TABLE empty (id int)"""
 
 STEPS = [
     *[f"UPDATE t SET n = -n WHERE id % 100 = {number}" for number in range(12)],
-    "INSERT INTO t (id, n, d, at) VALUES (0, 'NaN', 'infinity', '-infinity'); DELETE FROM tree WHERE id = 1",
+    "INSERT INTO t (id, n, d, at) VALUES (0, 'NaN', 'infinity', '-infinity');"
+    " DELETE FROM tree WHERE id = 1",
     "ALTER TABLE t DROP gone, ADD extra text",
     "ALTER TABLE t ADD filled int DEFAULT 7; DELETE FROM t WHERE id = 500",
 ]

@@ -1,4 +1,5 @@
-// The example of a GET with a range in AWS's own "Signature Calculations for the Authorization Header".
+// The example of a GET with a range in AWS's own "Signature Calculations for the Authorization
+// Header".
 
 #include "command/store/signature.h"
 
@@ -12,9 +13,10 @@ TEST(Signature, IsThatOfAwsForItsExample) {
                       .headers = {"Range: bytes=0-9"}};
   sign_for_s3(request, {"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"},
               "us-east-1", aws_time("2013-05-24T00:00:00Z"));
-  EXPECT_THAT(request.headers.back(),
-              testing::EndsWith("SignedHeaders=host;range;x-amz-content-sha256;x-amz-date, Signature="
-                                "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"));
+  EXPECT_THAT(
+      request.headers.back(),
+      testing::EndsWith("SignedHeaders=host;range;x-amz-content-sha256;x-amz-date, Signature="
+                        "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"));
 }
 
 TEST(Signature, TimesHaveFractionsAndZones) {

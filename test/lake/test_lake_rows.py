@@ -32,12 +32,15 @@ def test_a_small_change_writes_a_vector_and_its_own_rows(lake):
     "history",
     [
         "UPDATE t SET n = n + 1; UPDATE t SET n = n + 1 WHERE id < 10; DELETE FROM t WHERE id = 1",
-        "DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, 5); UPDATE t SET id = -1 WHERE id = 1",
-        "INSERT INTO t VALUES (0); TRUNCATE t; INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 2",
+        "DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, 5);"
+        " UPDATE t SET id = -1 WHERE id = 1",
+        "INSERT INTO t VALUES (0); TRUNCATE t; INSERT INTO t VALUES (1), (2);"
+        " DELETE FROM t WHERE id = 2",
         "DELETE FROM t",
         "TRUNCATE t",
         "ALTER TABLE t REPLICA IDENTITY FULL; UPDATE t SET id = id + 5000 WHERE id % 7 = 0",
-        """ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) DEFERRABLE, REPLICA IDENTITY FULL;
+        """ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) DEFERRABLE,
+        REPLICA IDENTITY FULL;
            UPDATE t SET id = id + 1""",
     ],
 )
@@ -58,14 +61,18 @@ def test_an_unchanged_large_value_comes_from_the_earlier_version(lake):
         INSERT INTO t SELECT g, 0, g || {LARGE.format("a")}, to_jsonb(g || {LARGE.format("b")})
         FROM generate_series(1, 3000) g""")
     lake.run()
-    lake.follow(f"""UPDATE t SET n = 1 WHERE id LIKE '%1'; UPDATE t SET id = id || 'x' WHERE id LIKE '1%';
-        UPDATE t SET a = {LARGE.format("c")} WHERE id LIKE '2%'; UPDATE t SET n = 2 WHERE id LIKE '22%';
-        INSERT INTO t VALUES ('new', 0, {LARGE.format("d")}); UPDATE t SET n = 3 WHERE id = 'new'""")
+    lake.follow(f"""UPDATE t SET n = 1 WHERE id LIKE '%1';
+        UPDATE t SET id = id || 'x' WHERE id LIKE '1%';
+        UPDATE t SET a = {LARGE.format("c")} WHERE id LIKE '2%';
+        UPDATE t SET n = 2 WHERE id LIKE '22%';
+        INSERT INTO t VALUES ('new', 0, {LARGE.format("d")});
+        UPDATE t SET n = 3 WHERE id = 'new'""")
     lake.follow("ALTER TABLE t RENAME a TO c; UPDATE t SET n = 4")
 
 
 def test_a_table_with_no_key_keeps_its_duplicates(lake):
-    lake.db.run("""CREATE TABLE t (a float8, b text, c timestamptz); ALTER TABLE t REPLICA IDENTITY FULL;
+    lake.db.run("""CREATE TABLE t (a float8, b text, c timestamptz);
+        ALTER TABLE t REPLICA IDENTITY FULL;
         INSERT INTO t SELECT g % 3 * 1e23, nullif(repeat('x', g % 2 * 300), ''), 'infinity'
         FROM generate_series(1, 60) g""")
     lake.run()
@@ -88,13 +95,18 @@ def test_a_transaction_that_is_larger_than_memory_is_one_commit(lake):
     lake.db.run("""INSERT INTO t SELECT g, repeat('x', 1000) FROM generate_series(1, 30000) g;
         UPDATE t SET body = body || id WHERE id % 2 = 0; DELETE FROM t WHERE id % 5 = 0""")
     lake.run("--file-size=1MB")
-    assert [commit["commitInfo"][0]["operation"] for commit in lake.commits("t")].count("WRITE") == 2
+    assert [commit["commitInfo"][0]["operation"] for commit in lake.commits("t")].count(
+        "WRITE"
+    ) == 2
     lake.assert_equal()
 
 
 @pytest.mark.usefixtures("filled")
 def test_a_copy_is_seen_only_when_it_is_whole_and_survives_a_kill(lake):
-    lake.db.run("ALTER TABLE t REPLICA IDENTITY NOTHING; UPDATE t SET n = 1; ALTER TABLE t REPLICA IDENTITY DEFAULT")
+    lake.db.run(
+        "ALTER TABLE t REPLICA IDENTITY NOTHING; UPDATE t SET n = 1;"
+        "ALTER TABLE t REPLICA IDENTITY DEFAULT"
+    )
     with lake.start("--piece-size=1kB", "--copy-rate=20kB") as run:
         run.wait_until("a part", lambda: 100 < lake.status()["t"]["rows_copied"] < 1000)
     assert {row["n"] for row in lake.rows("t")} == {0}

@@ -14,7 +14,8 @@ TREE = """CREATE TABLE tree (id int, part int, PRIMARY KEY (id, part)) PARTITION
 def filled(lake):
     lake.db.run("""CREATE TYPE pair AS (a int, b text); CREATE TYPE mood AS ENUM ('good');
         CREATE TABLE t (id int PRIMARY KEY, s varchar(9), n numeric(6,2), p pair, m mood);
-        INSERT INTO t SELECT g, g, g / 4.0, ROW(g, 'b')::pair, 'good' FROM generate_series(1, 50) g""")
+        INSERT INTO t SELECT g, g, g / 4.0, ROW(g, 'b')::pair, 'good' FROM generate_series(1,
+        50) g""")
     lake.run()
     lake.follow("UPDATE t SET s = 'new' WHERE id = 1")
 
@@ -29,7 +30,11 @@ def filled(lake):
         ("ALTER TABLE t DROP n", True, False),
         ("ALTER TABLE t DROP n, ADD n int", True, True),
         ("ALTER TABLE t RENAME n TO amount", True, True),
-        ("ALTER TABLE t RENAME n TO x; ALTER TABLE t RENAME s TO n; ALTER TABLE t RENAME x TO s", True, True),
+        (
+            "ALTER TABLE t RENAME n TO x; ALTER TABLE t RENAME s TO n; ALTER TABLE t RENAME x TO s",
+            True,
+            True,
+        ),
         ("ALTER TABLE t ALTER s TYPE text", True, False),
         ("ALTER TABLE t ALTER n TYPE numeric(9,2)", False, False),
         ("ALTER TABLE t ALTER n TYPE numeric", False, False),
@@ -59,7 +64,9 @@ def test_renamed_swapped_and_dropped_tables(lake):
     assert lake.rows("t") == []
     lake.follow("CREATE TABLE t (word text PRIMARY KEY); INSERT INTO t VALUES ('a')")
     lake.follow("ALTER TABLE t RENAME TO x; ALTER TABLE u RENAME TO t; ALTER TABLE x RENAME TO u")
-    lake.follow("DROP TABLE u; CREATE TABLE u (n int); CREATE SCHEMA shop; ALTER TABLE t SET SCHEMA shop")
+    lake.follow(
+        "DROP TABLE u; CREATE TABLE u (n int); CREATE SCHEMA shop; ALTER TABLE t SET SCHEMA shop"
+    )
     lake.follow("DROP TABLE shop.t")
     assert lake.rows("t", "shop") == []
     assert len(by_deltalake(lake.address("t", "shop"), version=0)) == 49
@@ -71,7 +78,11 @@ def test_a_partition_touches_only_its_own_rows(lake):
     assert not lake.path("tree_1").exists()
     lake.follow("UPDATE tree SET part = 3 - part WHERE id < 10")
     for sql, copies in [
-        ("CREATE TABLE x (LIKE tree); INSERT INTO x VALUES (1, 3); ALTER TABLE tree ATTACH PARTITION x FOR VALUES IN (3)", 1),
+        (
+            "CREATE TABLE x (LIKE tree); INSERT INTO x VALUES (1, 3);"
+            " ALTER TABLE tree ATTACH PARTITION x FOR VALUES IN (3)",
+            1,
+        ),
         ("TRUNCATE tree_1; INSERT INTO tree VALUES (7, 1)", 1),
         ("ALTER TABLE tree ADD c int DEFAULT 1", 0),
         ("DROP TABLE tree_2", 0),

@@ -1,14 +1,17 @@
 """Compaction, checkpoints and vacuum, by the command and by other engines."""
 
+import contextlib
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import pyarrow
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support.chance import EFFORT
+from support.command import wal2json
 from support.delta_readers import by_deltalake
 from support.wait import wait_until
 
@@ -48,7 +51,9 @@ def test_files_are_compacted_and_checkpoints_written(lake, chance):
     commits = lake.commits("t")
     merges = [commit for commit in commits if commit["commitInfo"][0]["operation"] == "OPTIMIZE"]
     assert merges
-    assert not any(each["dataChange"] for commit in merges for each in commit["add"] + commit["remove"])
+    assert not any(
+        each["dataChange"] for commit in merges for each in commit["add"] + commit["remove"]
+    )
     hint = json.loads((lake.path("t") / "_delta_log/_last_checkpoint").read_text())
     assert hint["version"] >= len(commits) - 10
     assert len(by_deltalake(lake.address("t"), version=1)) == 2000
@@ -178,8 +183,10 @@ def test_a_second_writer_loses_cleanly(lake):
         wait_until("the slot", lambda: lake.db.value(reader) is None)
         lake.follow("DELETE FROM t WHERE id > 10")
         first.process.send_signal(signal.SIGCONT)
-        assert first.wait() == 1
-    assert "another wal2json is writing" in first.messages
+        first.wait_until("the loss", lambda: "another wal2json is writing" in first.messages)
+        first.wait_until_streaming()
+    lake.assert_equal()
+    lake.follow("UPDATE t SET n = n + 1")
     lake.assert_equal()
 
 
@@ -187,3 +194,35 @@ def test_a_damaged_journal_is_an_error(lake):
     commit = latest_journal_commit(lake)
     commit.write_text(commit.read_text().replace('"entries":{', '"entries":{ '))
     assert "is damaged" in lake.run(status=1)
+
+
+def test_a_first_commit_is_not_finished_in_a_folder_that_was_deleted(lake):
+    lake.db.run("CREATE TABLE u (id int); INSERT INTO u VALUES (1)")
+    with lake.start("--file-age=1h") as run:
+        run.wait_for_message("no copy is left")
+    assert "delta commit public/u/" in latest_journal_commit(lake).read_text()
+    shutil.rmtree(lake.path("u"))
+    assert "copied u" in lake.run()
+    lake.assert_equal()
+
+
+def test_a_missing_file_is_noticed_by_an_insert(lake):
+    next(lake.path("t").glob("*.parquet")).unlink()
+    lake.db.run(ROWS.format(0, 0))
+    assert "copied t" in lake.run()
+    lake.assert_equal()
+
+
+def test_a_deleted_value_is_gone_after_a_copy_and_the_retention(lake):
+    def has_it():
+        files = [file for file in Path(lake.place).rglob("*") if file.is_file()]
+        with contextlib.suppress(FileNotFoundError):
+            return any(b"zSECRET" in file.read_bytes() for file in files)
+        return True
+
+    lake.follow("ALTER TABLE t ADD word text; UPDATE t SET word = 'zSECRET' WHERE id = 1")
+    lake.follow("DELETE FROM t WHERE id = 1")
+    assert has_it()
+    wal2json("recopy", *lake.flags(), "t")
+    with lake.start("--retain=1s") as run:
+        run.wait_until("the value to go", lambda: not has_it())

@@ -1,4 +1,4 @@
-"""Delta tables and files of JSON in S3. Every address here is that of a server of the test's own."""
+"""Delta tables and files of JSON in S3. Every address here is of a server of the test's own."""
 
 import json
 import os
@@ -32,7 +32,9 @@ def lake(db, s3):
 def lines_in_files(s3, lake):
     texts = s3.contents(lake.place.removeprefix("s3://"))
     unpack = ["zstd", "--decompress", "--stdout", "--force"]
-    texts = [subprocess.run(unpack, input=text, capture_output=True, check=True).stdout for text in texts]
+    texts = [
+        subprocess.run(unpack, input=text, capture_output=True, check=True).stdout for text in texts
+    ]
     return [json.loads(line) for text in texts for line in text.splitlines()]
 
 
@@ -147,7 +149,10 @@ def test_credentials_come_from_a_role(lake, tmp_path, role):
     (token := tmp_path / "token").write_text("ticket\n")
     with serving(answer) as url:
         settings = {
-            "web identity": {"AWS_WEB_IDENTITY_TOKEN_FILE": str(token), "AWS_ENDPOINT_URL_STS": url},
+            "web identity": {
+                "AWS_WEB_IDENTITY_TOKEN_FILE": str(token),
+                "AWS_ENDPOINT_URL_STS": url,
+            },
             "container": {
                 "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{url}/keys",
                 "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": str(token),

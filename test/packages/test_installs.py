@@ -142,4 +142,8 @@ def test_the_commands_deb_needs_no_server(stage, monkeypatch):
         db = Database(cluster)
         db.run("CREATE EXTENSION wal2json; CREATE TABLE t AS SELECT 7 AS id")
         copy = wal2json("stream", "-d", db.dsn, "-Ss", "--create", "--snapshot", "--until=now")
+        to_lake = "--format=delta", "--to", stage / "lake"
+        wal2json("stream", "-d", db.dsn, "-Slake", "--create", *to_lake, "--until=now")
+        wal2json("verify", "-d", db.dsn, "-Slake", *to_lake)
     assert '"new":{"id":7}' in copy.stdout
+    assert list((stage / "lake/public/t").glob("*.parquet"))

@@ -25,7 +25,17 @@ parser.add_argument("--in-progress", action="store_true")
 parser.add_argument("--schema-changes", action="store_true")
 parser.add_argument("--snapshots", action="store_true")
 parser.add_argument(
-    "--command", choices=["directory", "kafka", "debezium", "debezium-plain", "postgres", "delta", "delta-s3"]
+    "--command",
+    choices=[
+        "directory",
+        "kafka",
+        "debezium",
+        "debezium-plain",
+        "postgres",
+        "delta",
+        "delta-s3",
+        "url",
+    ],
 )
 parser.add_argument("--plugin", choices=["wal2json", "pgoutput"], default="wal2json")
 options = vars(parser.parse_args())

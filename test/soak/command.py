@@ -22,6 +22,7 @@ from support.database import Database
 from support.migrations import LISTS, PGOUTPUT, PUBLICATION, PUBLICATIONS
 from support.mirror import Mirror
 from support.model_consumer import OPTIONS
+from support.receiver import receiving
 from support.wait import wait_until
 
 TRANSIENT = 3
@@ -43,6 +44,14 @@ LARGE_STALE_TABLE = """DROP SCHEMA IF EXISTS shown_large CASCADE; CREATE SCHEMA 
     SET LOCAL search_path = shown_large; CREATE TYPE mood AS ENUM ('good');
     CREATE TABLE {name} (id int, part int, mood mood, body text, PRIMARY KEY (id, part));
     INSERT INTO {name} SELECT n, 0, 'good', repeat('x', 1500) FROM generate_series(1, 2000) n"""
+
+
+def journal_state(commits):
+    """Takes the texts of a journal's commits, in order."""
+    entries = {}
+    for commit in map(json.loads, commits):
+        entries = commit["entries"] if commit["whole"] else entries | commit["entries"]
+    return {name: value for name, value in entries.items() if value is not None}
 
 
 class Destination:
@@ -115,7 +124,7 @@ class Story(History):
         writer.session.run("SELECT pg_logical_emit_message(true, 'soak', txid_current()::text)")
 
     def run(self, rounds, until=None):
-        """By chance no selected table may have a row. `until` is a count to wait a few rounds for."""
+        """By chance no selected table may have a row. `until` is a count to go on for."""
         try:
             self.set_up()
             for number in range(rounds + 5):
@@ -265,6 +274,14 @@ def destinations(kind):
 
             with Cluster() as cluster:
                 yield lambda *_: SecondDatabase(Database(cluster))
+            return
+        if kind == "url":
+            from soak.calls import Webhook
+
+            with contextlib.ExitStack() as stack:
+                yield lambda name, chance: Webhook(
+                    stack.enter_context(receiving()), Path(folder, name), chance
+                )
             return
         if kind.startswith("delta"):
             from soak.lake import lakes

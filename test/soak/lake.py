@@ -2,10 +2,9 @@
 
 import collections
 import contextlib
-import json
 from pathlib import Path
 
-from soak.command import Destination, Directory
+from soak.command import Destination, Directory, journal_state
 from support.command import wal2json
 from support.lake import Lake
 
@@ -22,7 +21,17 @@ class DeltaTables(Destination):
     def flags(self):
         age, size = self.chance.pick("10ms", "100ms", "10s"), self.chance.pick("1kB", "1MB")
         retention = self.chance.pick("1s", "7d")
-        return ["--format=delta", "--to", self.place, "--file-age", age, "--file-size", size, "--retain", retention]
+        return [
+            "--format=delta",
+            "--to",
+            self.place,
+            "--file-age",
+            age,
+            "--file-size",
+            size,
+            "--retain",
+            retention,
+        ]
 
     def run_to_end(self, arguments):
         self.where = arguments[1:8]
@@ -35,10 +44,7 @@ class DeltaTables(Destination):
         return [file.read_bytes() for file in sorted(Path(folder).glob("*.json"))]
 
     def state(self):
-        entries = {}
-        for commit in map(json.loads, self.journal()):
-            entries = commit["entries"] if commit["whole"] else entries | commit["entries"]
-        return {name: value for name, value in entries.items() if value is not None}
+        return journal_state(self.journal())
 
     def check(self, database, options):
         """Has the readers compare the rows, and `verify` agree."""

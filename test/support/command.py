@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import subprocess
+import tempfile
 import threading
 import urllib.request
 from pathlib import Path
@@ -34,14 +35,19 @@ def option_flags(**options):
 
 def wal2json(*arguments, status=0, program=None, timeout=PATIENCE, **environment):
     """Runs it to its end, and gives the finished process. A `status` of None allows any."""
-    process = subprocess.run(
-        command_line(*arguments, program=program),
-        env=os.environ | environment,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        timeout=timeout,
-    )
+    # A pipe would have the command wait to see that its reader lives on.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as output:
+        process = subprocess.run(
+            command_line(*arguments, program=program),
+            env=os.environ | environment,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=timeout,
+        )
+        output.seek(0)
+        process.stdout = output.read()
     assert status in (None, process.returncode), f"status {process.returncode}:\n{process.stderr}"
     return process
 

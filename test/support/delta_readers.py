@@ -20,7 +20,9 @@ def by_chdb(address):
     if address.startswith("s3://"):
         names = "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
         endpoint, key, secret = (os.environ[name] for name in names)
-        table = f"deltaLake('{endpoint}/{quote(address.removeprefix('s3://'))}', '{key}', '{secret}')"
+        table = (
+            f"deltaLake('{endpoint}/{quote(address.removeprefix('s3://'))}', '{key}', '{secret}')"
+        )
     else:
         table = f"deltaLakeLocal({literal(address)})"
     settings = "session_timezone = 'UTC', output_format_arrow_string_as_string = 0"

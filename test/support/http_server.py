@@ -16,8 +16,11 @@ class Request(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(answer):
-    """Gives its URL. `answer` gives a status, headers and a body, or None to hang up."""
+def serving(answer, context=None):
+    """Gives its URL. `answer` gives a status, headers and a body, or None to hang up.
+
+    With an SSL context it speaks HTTPS.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -25,7 +28,10 @@ def serving(answer):
 
         def serve(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = answer(Request(self.command, self.path, self.headers, body))
+            is_whole = len(body) == int(self.headers.get("Content-Length", 0))
+            reply = (
+                answer(Request(self.command, self.path, self.headers, body)) if is_whole else None
+            )
             self.close_connection = reply is None
             if reply is None:
                 return
@@ -40,9 +46,11 @@ def serving(answer):
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.handle_error = lambda *_: None  # a client that is killed
+        if context:
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' * bool(context)}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

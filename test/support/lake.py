@@ -43,7 +43,11 @@ def as_input(value):
         case list():
             return "{" + ",".join("NULL" if item is None else quoted(item) for item in value) + "}"
         case dict():
-            return "(" + ",".join("" if item is None else quoted(item) for item in value.values()) + ")"
+            return (
+                "("
+                + ",".join("" if item is None else quoted(item) for item in value.values())
+                + ")"
+            )
         case datetime.date():
             return value.isoformat()
     return str(value)
@@ -57,7 +61,9 @@ def read_back(database, rows, columns):
     assert all(each.startswith(name) for each, (name, _) in zip(shown, columns, strict=True)), shown
     assert all(name.endswith("__text") for name in list(rows[0])[len(columns) :]), list(rows[0])
     inputs = [[row.get(f"{name}__text") or as_input(row[name]) for name in shown] for row in rows]
-    casts = ", ".join(f"(r->>{n})::{type.replace('%', '%%')}" for n, (_, type) in enumerate(columns))
+    casts = ", ".join(
+        f"(r->>{n})::{type.replace('%', '%%')}" for n, (_, type) in enumerate(columns)
+    )
     query = f"{SAME_TEXT}; SELECT ROW({casts})::text FROM json_array_elements(%s) r"
     return database.column(query, json.dumps(inputs))
 
@@ -86,10 +92,14 @@ def source_tables(database, **options):
     """Each selected table's columns and rows, by its schema and name."""
     pairs = option_pairs(**{"partition_root": True, "format_version": 3} | options)
     tables = {}
-    for *name, leaf, sent, condition in database.run(LEAVES, [word for pair in pairs for word in pair]):
+    for *name, leaf, sent, condition in database.run(
+        LEAVES, [word for pair in pairs for word in pair]
+    ):
         columns = database.run(f"{SAME_TEXT}; {COLUMNS}", *name, sent)
         row = ", ".join(identifier(column) for column, _ in columns)
-        rows = database.column(f"{SAME_TEXT}; SELECT ROW({row})::text FROM ONLY {leaf} WHERE {condition}")
+        rows = database.column(
+            f"{SAME_TEXT}; SELECT ROW({row})::text FROM ONLY {leaf} WHERE {condition}"
+        )
         tables.setdefault(tuple(name), (columns, []))[1].extend(rows)
     return tables
 
@@ -159,11 +169,15 @@ class Lake:
             rows, *others = (read(self.address(table, schema)) for read in self.readers)
             assert_same(read_back(self.db, rows, columns), expected, table)
             for found in others:
-                assert_same(map(blurred, found), map(blurred, rows), f"{table} by the second reader")
+                assert_same(
+                    map(blurred, found), map(blurred, rows), f"{table} by the second reader"
+                )
         wanted = {folder_of(*name) for name in tables}
         for log in Path(self.place).glob("*/*/_delta_log"):
             folder = os.path.relpath(log.parent, self.place)
-            assert folder in wanted or not self.readers[0](str(log.parent)), f"{folder} is left over"
+            assert folder in wanted or not self.readers[0](
+                str(log.parent)
+            ), f"{folder} is left over"
         return sum(len(rows) for _, rows in tables.values())
 
     def assert_equal(self, **options):

@@ -13,7 +13,11 @@ from support.wait import wait_until
 
 BUCKET, KEY, SECRET = "lake", "dummy", "not a secret"
 ACTIONS = ["Admin", "Read", "Write", "List"]
-IDENTITY = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ACTIONS}
+IDENTITY = {
+    "name": KEY,
+    "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
+    "actions": ACTIONS,
+}
 
 
 def environment_for(endpoint):
@@ -58,14 +62,22 @@ def running_s3(folder):
     parts = "master", "volume", "filer", "s3"
     ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
     flags = [f"-{name}={port}" for name, port in ports.items()]
-    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.config={config}", f"-dir={folder}"]
+    flags += [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-s3",
+        f"-s3.config={config}",
+        f"-dir={folder}",
+    ]
     flags += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=512", "-volume.max=100"]
     flags += ["-master.telemetry=false", "-master.peers=none"]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     with (
         mock.patch.dict(os.environ, environment_for(endpoint)),
         (folder / "log").open("w") as log,
-        subprocess.Popen([os.environ["WAL2JSON_WEED"], "server", *flags], cwd=folder, stdout=log, stderr=log) as server,
+        subprocess.Popen(
+            [os.environ["WAL2JSON_WEED"], "server", *flags], cwd=folder, stdout=log, stderr=log
+        ) as server,
     ):
         try:
             files = Objects(

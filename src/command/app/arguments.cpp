@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "command/app/call_arguments.h"
 #include "command/base/process.h"
 #include "command/store/files.h"
 #include "wal2json/options/quantities.h"
@@ -138,6 +139,19 @@ bool is_to_postgres(const Arguments& arguments) {
   return scheme_of(arguments) == "postgresql" || scheme_of(arguments) == "postgres";
 }
 
+bool is_to_url(const Arguments& arguments) {
+  return scheme_of(arguments) == "http" || scheme_of(arguments) == "https";
+}
+
+// Ids are made of positions, and no document of format 1 may have a whole large transaction.
+PluginOptions with_presets_of_calls(const PluginOptions& options, const Format& format) {
+  constexpr std::string_view kForIds = "Each record's id is made of it.";
+  const std::array presets{Preset{"include-lsn", "on", kForIds},
+                           format.version == 1 ? Preset{"split-size", "256kB"}
+                                               : Preset{"include-change-id", "on", kForIds}};
+  return with_presets(options, {.presets = presets});
+}
+
 const Format& format_for_postgres(const Format& typed) {
   if (&typed != &formats().front()) {
     refuse(fmt::format("format {} cannot be written to PostgreSQL", typed.name),
@@ -173,6 +187,8 @@ void read_options(const Arguments& arguments, Settings& settings) {
   }
   settings.typed_options.pairs.emplace_back("format-version", fmt::to_string(format.version));
   settings.options = with_presets(with_added_tables_joined(settings.typed_options), format);
+  if (arguments.exec || is_to_url(arguments))
+    settings.options = with_presets_of_calls(settings.options, format);
 }
 
 std::string folder_from(const std::string& typed) {
@@ -190,15 +206,6 @@ std::string folder_from(const std::string& typed) {
   std::string path = with_home_folder(typed);
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
-}
-
-uint64_t size_from(std::string_view flag, std::string_view typed) {
-  const uint64_t size = parse_bytes(typed).value_or(0);
-  if (size == 0) {
-    refuse(fmt::format("could not read {} {}", flag, in_quotes(typed)),
-           "Give bytes, or a number with kB, MB or GB.");
-  }
-  return size;
 }
 
 Milliseconds duration_from(std::string_view flag, std::string_view typed) {
@@ -289,6 +296,24 @@ void read_target(std::string_view location, Settings& settings) {
                        .jobs = std::max<size_t>(settings.engine.copies.jobs, kFewestRestoreJobs)};
 }
 
+void read_call_flags(const Arguments& arguments, Settings& settings) {
+  const bool is_to_output = trim(arguments.to) == "-";
+  if (arguments.exec && !is_to_output) refuse("--exec and --to are two destinations", "Give one.");
+  const bool is_call = arguments.exec || is_to_url(arguments);
+  if (!is_to_url(arguments) && (!arguments.headers.empty() || arguments.webhook_secret))
+    refuse("--header and --webhook-secret are for a URL");
+  if (!is_call && (arguments.batch_records || arguments.batch_bytes))
+    refuse("--batch-records and --batch-bytes are for a URL or --exec");
+  if (is_call) settings.destination = call_from(arguments);
+  if (!arguments.state) return;
+  if (!is_call && !is_to_output)
+    refuse("--state is for a URL, --exec or standard output",
+           "The other destinations keep their own.");
+  if (trim(*arguments.state).empty() || arguments.state->find("://") != std::string::npos)
+    refuse("--state must be a folder");
+  settings.state = folder_from(*arguments.state);
+}
+
 void read_destination(const Arguments& arguments, Settings& settings) {
   const std::string_view to = trim(arguments.to);
   const std::string scheme = scheme_of(arguments);
@@ -296,11 +321,11 @@ void read_destination(const Arguments& arguments, Settings& settings) {
   const bool is_url = !scheme.empty();
   const bool is_kafka = scheme == "kafka";
   const bool is_s3 = scheme == "s3";
-  const bool is_known = is_kafka || is_s3 || is_to_postgres(arguments);
+  const bool is_known = is_kafka || is_s3 || is_to_url(arguments) || is_to_postgres(arguments);
   if (to.empty() || (is_url && (!is_known || !rest.starts_with("://"))) ||
       looks_like_conninfo(to)) {
     refuse("--to is not a destination",
-           "Give -, a directory, s3://BUCKET/PREFIX, kafka://BROKERS/PREFIX or "
+           "Give -, a directory, s3://BUCKET/PREFIX, https://HOST/PATH, kafka://BROKERS/PREFIX or "
            "postgresql://HOST/DATABASE.");
   }
   const bool has_files = is_s3 || (!is_url && to != "-");
@@ -362,6 +387,15 @@ std::string metrics_address(std::string_view typed) {
 
 }  // namespace
 
+uint64_t size_from(std::string_view flag, std::string_view typed) {
+  const uint64_t size = parse_bytes(typed).value_or(0);
+  if (size == 0) {
+    refuse(fmt::format("could not read {} {}", flag, in_quotes(typed)),
+           "Give bytes, or a number with kB, MB or GB.");
+  }
+  return size;
+}
+
 // A shell leaves the tilde alone in --to=~/out, and so does systemd.
 std::string with_home_folder(const std::string& path) {
   if (!path.starts_with('~')) return path;
@@ -384,6 +418,7 @@ Settings settings_from(const Arguments& arguments) {
     settings.hash_key = read_hash_key(with_home_folder(*arguments.hash_key_file));
   read_options(arguments, settings);
   read_destination(arguments, settings);
+  read_call_flags(arguments, settings);
   read_copy_settings(arguments, settings.engine.copies);
   if (arguments.metrics) settings.metrics_address = metrics_address(*arguments.metrics);
   if (arguments.until) {

@@ -29,12 +29,20 @@ struct Arguments {
   std::optional<std::string> file_size;
   std::optional<std::string> file_age;
   std::optional<std::string> retain;
+  std::optional<std::string> exec;
+  std::optional<std::string> state;
+  std::vector<std::string> headers;
+  std::optional<std::string> webhook_secret;
+  std::optional<std::string> batch_records;
+  std::optional<std::string> batch_bytes;
   std::vector<std::string> kafka_properties;
   std::optional<std::string> kafka_file;
 };
 
 // A leading ~ or ~USER is that home folder.
 std::string with_home_folder(const std::string& path);
+
+uint64_t size_from(std::string_view flag, std::string_view typed);
 
 // Throws an Error of the kind kUsage.
 Settings settings_from(const Arguments& arguments);

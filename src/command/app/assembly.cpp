@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "command/app/call_arguments.h"
 #include "command/app/plugin_choice.h"
 #include "command/destinations/log/log.h"
 #include "command/pg/slots.h"
@@ -28,8 +29,34 @@ std::unique_ptr<Destination> open_delta(const DeltaSettings& settings) {
   return std::unique_ptr<Destination>(open(settings));
 }
 
+std::string system_of(Connection& sql) {
+  const Result server =
+      sql.query("SELECT system_identifier AS id FROM pg_catalog.pg_control_system()");
+  return fmt::to_string(static_cast<uint64_t>(std::stoll(server.text(0, "id"))));
+}
+
+// The plugin writes formats 1 and 2 in the database's encoding, and JSON over HTTP must be UTF-8.
+void check_encoding_for_url(Connection& sql, const Settings& settings) {
+  const auto* call = std::get_if<CallSettings>(&settings.destination);
+  if (call == nullptr || call->url.empty() || settings.format->version >= 3) return;
+  const std::string encoding = sql.query("SHOW server_encoding").text(0, "server_encoding");
+  if (encoding == "UTF8" || encoding == "SQL_ASCII") return;
+  throw Error(Error::kUsage,
+              fmt::format("format {} would be in {}, and a URL needs UTF-8", settings.format->name,
+                          encoding),
+              "Use format 3.");
+}
+
+// Two clusters can have slots of one name.
+std::string state_of_calls(const Settings& settings) {
+  if (!settings.state.empty()) return settings.state;
+  if (settings.slot.empty()) throw Error(Error::kUsage, "--slot or --state is required");
+  Connection sql = connect_to_slot(settings.address, settings.slot);
+  return fmt::format("{}/{}-{}", default_state_folder(), settings.slot, system_of(sql));
+}
+
 std::unique_ptr<Destination> open_for(Access access, const Settings& settings,
-                                      const std::string& database) {
+                                      const std::string& database, CallCounters& counters) {
   if (const auto* postgres = std::get_if<PostgresSettings>(&settings.destination)) {
     return open_postgres(*postgres);
   }
@@ -44,8 +71,10 @@ std::unique_ptr<Destination> open_for(Access access, const Settings& settings,
   } else if (const auto* kafka = std::get_if<KafkaSettings>(&settings.destination)) {
     sink = open_kafka(*kafka);
     context.name = kafka->prefix;
+  } else if (const auto* call = std::get_if<CallSettings>(&settings.destination)) {
+    sink = open_calls(*call, state_of_calls(settings), counters);
   } else {
-    sink = open_standard_output();
+    sink = open_standard_output(settings.state);
   }
   return make_log(std::move(sink), *settings.format, std::move(context));
 }
@@ -65,22 +94,19 @@ std::unique_ptr<Source> open_source(const Settings& settings) {
                         .takes_snapshots = settings.engine.takes_snapshots,
                         .is_checkpoint_kept = settings.names_destination(),
                         .counts_rows = !settings.metrics_address.empty()};
+  if (source.plugin != "pgoutput") check_encoding_for_url(sql, settings);
   const auto open = source.plugin == "pgoutput" ? open_pgoutput_source : open_wal2json_source;
   return open(std::move(source), std::move(sql));
 }
 
-std::unique_ptr<Destination> open_destination(const Settings& settings,
-                                              const std::string& database) {
-  return open_for(Access::kWrite, settings, database);
+std::unique_ptr<Destination> open_destination(const Settings& settings, const std::string& database,
+                                              CallCounters& counters) {
+  return open_for(Access::kWrite, settings, database, counters);
 }
 
 void check_same_server(Connection& sql, const Checkpoint& checkpoint) {
   const std::string& stored = checkpoint.stream.system;
-  const Result server =
-      sql.query("SELECT system_identifier AS id FROM pg_catalog.pg_control_system()");
-  if (stored.empty() ||
-      stored == fmt::to_string(static_cast<uint64_t>(std::stoll(server.text(0, "id")))))
-    return;
+  if (stored.empty() || stored == system_of(sql)) return;
   throw Error(Error::kPermanent, "the destination was filled from another cluster",
               "Connect to that one. To go by the slot's name alone, give --slot and --to=-.");
 }
@@ -100,7 +126,8 @@ void request_copies(Destination& destination, const std::set<Oid>& tables) {
 }
 
 Inspection inspect_destination(const Settings& settings) {
-  Inspection inspection{open_for(Access::kInspect, settings, "")};
+  static CallCounters unused;
+  Inspection inspection{open_for(Access::kInspect, settings, "", unused)};
   inspection.checkpoint = Checkpoint::read(inspection.destination->peek());
   const std::string& stored = inspection.checkpoint.stream.slot;
   if (!settings.slot.empty() && !stored.empty() && stored != settings.slot) {

@@ -10,8 +10,8 @@ namespace wal2json::command {
 std::unique_ptr<Source> open_source(const Settings& settings);
 
 // For the one process that writes it.
-std::unique_ptr<Destination> open_destination(const Settings& settings,
-                                              const std::string& database);
+std::unique_ptr<Destination> open_destination(const Settings& settings, const std::string& database,
+                                              CallCounters& counters);
 
 // For a look at its checkpoint, or a request, beside the process that writes it.
 struct Inspection {

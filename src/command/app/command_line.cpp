@@ -40,9 +40,9 @@ std::string key_of_flag(const CLI::Option& flag) {
   return flag.get_lnames().empty() ? flag.get_snames().front() : flag.get_lnames().front();
 }
 
-// The part of a list's item before its equals sign.
+// The part of a list's item before its equals sign or colon.
 std::string name_in_item(std::string_view item) {
-  return lower_case(trim(item.substr(0, item.find('='))));
+  return lower_case(trim(item.substr(0, item.find_first_of("=:"))));
 }
 
 class CommandLine {
@@ -126,9 +126,13 @@ class CommandLine {
     add_text(command, "--hash-key-file", "FILE", arguments_.hash_key_file,
              "With pgoutput, the key for -o hash-columns");
     add_text(command, "--to", "DESTINATION", arguments_.to,
-             "- for standard output (default), a directory, s3://BUCKET/PREFIX, "
+             "- for standard output (default), a directory, s3://BUCKET/PREFIX, https://HOST/PATH, "
              "kafka://BROKERS/PREFIX, or "
              "postgresql://HOST/DATABASE");
+    add_text(command, "--exec", "COMMAND", arguments_.exec,
+             "Run this for each batch, which is its standard input");
+    add_text(command, "--state", "DIR", arguments_.state,
+             "Where a URL, --exec or standard output keeps its state");
     add_text(command, "--format", format_names().c_str(), arguments_.format,
              fmt::format("The format (default: {})", formats().front().name));
     add_list(command, "-o,--option", arguments_.options,
@@ -155,6 +159,22 @@ class CommandLine {
     add_whole_schema(command, "Compare indexes, views, functions and sequences too");
   }
 
+  void add_call_flags(CLI::App& command) {
+    const char* group = "A URL or a program";
+    add_text(command, "--batch-records", "N", arguments_.batch_records,
+             "At most so many records in a call (default: 10000)")
+        ->group(group);
+    add_text(command, "--batch-bytes", "SIZE", arguments_.batch_bytes,
+             "At most so many bytes in a call (default: 1000000)")
+        ->group(group);
+    add_list(command, "--header", arguments_.headers, "A header for each request; may be repeated")
+        ->type_name("'NAME: VALUE'")
+        ->group(group);
+    add_text(command, "--webhook-secret", "SECRET", arguments_.webhook_secret,
+             "Sign each request with this, as Standard Webhooks does")
+        ->group(group);
+  }
+
   void add_stream_flags(CLI::App& command) {
     Settings& settings = arguments_.settings;
     command.add_flag("--create", settings.creates_slot,
@@ -178,6 +198,7 @@ class CommandLine {
     command.add_flag("-n,--no-loop", is_no_loop_, "Exit at an error that may pass");
     add_text(command, "--metrics", "[HOST:]PORT", arguments_.metrics, "Serve Prometheus metrics");
 
+    add_call_flags(command);
     add_whole_schema(command, "Bring the rest of the schema with pg_dump and pg_restore");
     command.add_flag("--compress", arguments_.compress, "Write *.jsonl.zst")->group("Directory");
     add_text(command, "--file-size", "SIZE", arguments_.file_size,

@@ -34,6 +34,7 @@ int run_drop(const Settings& settings) {
     throw Error(Error::kPermanent, error.what(), "Stop its reader first.");
   }
   drop_slot(sql, name);
+  if (inspection.destination) inspection.destination->retire();
   const bool had_publications = drop_publications_of(sql, name);
   inform(fmt::format("dropped slot {}{}; the destination's data is untouched", in_quotes(name),
                      had_publications ? " and its publications" : ""));

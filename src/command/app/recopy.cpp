@@ -14,9 +14,9 @@ int run_recopy(const Settings& settings) {
   if (settings.tables.empty())
     throw Error(Error::kUsage, "no table is named", "Write: wal2json recopy TABLE...");
   if (!settings.names_destination()) {
-    throw Error(
-        Error::kUsage, "recopy needs the destination, which keeps the request",
-        "Add --to or -c. On standard output, each start with --snapshot copies every table.");
+    throw Error(Error::kUsage, "recopy needs the destination, which keeps the request",
+                "Add --to, --state or -c. With none of those, each start with --snapshot copies "
+                "every table.");
   }
   const Inspection inspection = inspect_destination(settings);
   if (inspection.checkpoint.position == 0)

@@ -16,7 +16,7 @@ namespace wal2json::command {
 
 struct Settings {
   // Without this, the destination is standard output, which keeps no checkpoint to look at.
-  bool names_destination() const { return destination.index() != 0; }
+  bool names_destination() const { return destination.index() != 0 || !state.empty(); }
 
   Address address;
   std::string slot;
@@ -28,8 +28,10 @@ struct Settings {
 
   const Format* format = nullptr;
   bool sends_truncates = false;
-  std::variant<std::monostate, DirectorySettings, KafkaSettings, PostgresSettings, DeltaSettings>
+  std::variant<std::monostate, DirectorySettings, KafkaSettings, PostgresSettings, DeltaSettings,
+               CallSettings>
       destination;
+  std::string state;  // the folder of that flag
   bool has_whole_schema = false;
 
   EngineSettings engine;

@@ -118,11 +118,13 @@ OrderedJson as_object(const Slot& slot) {
 }
 
 // With a checkpoint there is one slot.
-std::string as_json(const std::vector<Slot>& slots, const std::optional<Checkpoint>& checkpoint) {
+std::string as_json(const std::vector<Slot>& slots, const std::optional<Checkpoint>& checkpoint,
+                    const std::string& failure) {
   std::string list;
   for (const Slot& slot : slots) {
     OrderedJson object = as_object(slot);
     if (checkpoint) {
+      object["receiver_failure"] = or_null(failure);
       object["tables"] = OrderedJson::array();
       for (const TrackedTable& table : tables_in(*checkpoint, slot))
         object["tables"].push_back(as_object(table));
@@ -132,11 +134,13 @@ std::string as_json(const std::vector<Slot>& slots, const std::optional<Checkpoi
   return fmt::format("[{}]\n", list);
 }
 
-std::string as_words(const std::vector<Slot>& slots, const std::optional<Checkpoint>& checkpoint) {
+std::string as_words(const std::vector<Slot>& slots, const std::optional<Checkpoint>& checkpoint,
+                     const std::string& failure) {
   std::string text;
   for (const Slot& slot : slots) {
     add_item(text, as_words(slot), "\n");
     if (!checkpoint) continue;
+    if (!failure.empty()) text += fmt::format("  The receiver is failing: {}\n", failure);
     for (const TrackedTable& table : tables_in(*checkpoint, slot)) text += as_words(table);
   }
   return text;
@@ -154,18 +158,21 @@ std::vector<Slot> slots_to_show(Connection& sql, const std::string& name) {
 int run_status(const Settings& settings) {
   std::string name = settings.slot;
   std::optional<Checkpoint> checkpoint;
+  std::string failure;
   if (settings.names_destination()) {
     Inspection inspection = inspect_destination(settings);
     if (inspection.slot.empty())
       throw Error(Error::kPermanent, "the destination holds nothing yet");
     if (inspection.checkpoint.position == 0) inform("the destination holds nothing yet");
     name = inspection.slot;
+    failure = inspection.destination->failure();
     checkpoint = std::move(inspection.checkpoint);
   }
   Connection sql = connect_to_slot(settings.address, name);
   if (checkpoint) check_same_server(sql, *checkpoint);
   const std::vector<Slot> slots = slots_to_show(sql, name);
-  print_answer(settings.as_json ? as_json(slots, checkpoint) : as_words(slots, checkpoint));
+  print_answer(settings.as_json ? as_json(slots, checkpoint, failure)
+                                : as_words(slots, checkpoint, failure));
   const bool is_any_lost =
       std::ranges::any_of(slots, [](const Slot& slot) { return !slot.why_lost.empty(); });
   return is_any_lost ? Error::kPermanent : 0;

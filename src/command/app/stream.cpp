@@ -11,7 +11,7 @@ namespace {
 void refuse_other_pipeline(const Settings& old, const Settings& now) {
   const auto pipeline = [](const Settings& settings) {
     return std::tie(settings.address, settings.slot, settings.format, settings.sends_truncates,
-                    settings.destination, settings.metrics_address);
+                    settings.destination, settings.state, settings.metrics_address);
   };
   if (pipeline(old) == pipeline(now)) return;
   throw Error(Error::kUsage, "a key has changed that takes a restart",
@@ -51,7 +51,8 @@ int run_stream(Settings settings, const std::function<Settings()>& reload) {
   Metrics metrics(
       {settings.metrics_address, settings.address, settings.slot, settings.format->version >= 3});
   std::unique_ptr<Source> source = open_source(settings);
-  const std::unique_ptr<Destination> destination = open_destination(settings, source->database());
+  const std::unique_ptr<Destination> destination =
+      open_destination(settings, source->database(), metrics.receiver);
   Engine engine(*destination, metrics);
   engine.check(*source);
   while (engine.run(*source, settings.engine) == Engine::Ending::kReload) {

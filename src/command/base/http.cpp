@@ -3,12 +3,19 @@
 #include <curl/curl.h>
 
 #include "command/base/owned.h"
+#include "command/base/process.h"
 
 namespace wal2json::command {
 namespace {
 
-size_t take_body(char* bytes, size_t, size_t count, void* reply) {
-  static_cast<HttpReply*>(reply)->body.append(bytes, count);
+struct Body {
+  std::string& text;
+  size_t most;
+};
+
+size_t take_body(char* bytes, size_t, size_t count, void* body) {
+  auto& [text, most] = *static_cast<Body*>(body);
+  text.append(bytes, std::min(count, most - text.size()));
   return count;
 }
 
@@ -19,6 +26,13 @@ size_t take_header(char* bytes, size_t, size_t count, void* reply) {
         trim(line.substr(colon + 1));
   }
   return count;
+}
+
+// After a request to stop, a transfer has a few seconds to end.
+int is_given_up(void* deadline, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  auto& end = *static_cast<Clock::time_point*>(deadline);
+  if (stop_requested()) end = std::min(end, Clock::now() + 5s);
+  return Clock::now() > end ? 1 : 0;
 }
 
 // libcurl would otherwise wait for "100 Continue" before a large body.
@@ -66,21 +80,37 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   CURL* curl = handle_.get();
   curl_easy_reset(curl);
   HttpReply reply;
+  Body body{reply.body, request.most_kept};
   const auto headers = header_list(request);
   set_connection(curl, request);
   set_method(curl, request);
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply);
+  Clock::time_point deadline = Clock::time_point::max();
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_given_up);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &deadline);
   const CURLcode result = curl_easy_perform(curl);
+  if (result == CURLE_ABORTED_BY_CALLBACK) throw Stopped();
   if (result != CURLE_OK) {
     return {.failure = curl_easy_strerror(result),
-            .is_untrusted = result == CURLE_PEER_FAILED_VERIFICATION};
+            .is_untrusted =
+                result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE,
+            .has_timed_out = result == CURLE_OPERATION_TIMEDOUT};
   }
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  reply.retry_after = std::clamp<curl_off_t>(seconds, 0, INT32_MAX) * 1s;
   return reply;
+}
+
+bool is_url(const std::string& text) {
+  return curl_url_set(Owned<CURLU, curl_url_cleanup>(curl_url()).get(), CURLUPART_URL, text.c_str(),
+                      0) == CURLUE_OK;
 }
 
 std::string url_encoded(std::string_view text) {

@@ -19,7 +19,8 @@ struct HttpRequest {
   std::string_view body;
   Milliseconds patience = 30s;  // with a peer that neither takes nor gives a byte
   bool may_use_proxy = true;
-  std::string authorities;  // a file of the certificates to trust, in place of the system's
+  std::string authorities;      // a file of the certificates to trust, in place of the system's
+  size_t most_kept = SIZE_MAX;  // of the reply's body
 };
 
 struct HttpReply {
@@ -34,6 +35,8 @@ struct HttpReply {
   long status = 0;  // 0 if no whole reply came
   std::string failure;
   bool is_untrusted = false;  // the failure is a certificate's
+  bool has_timed_out = false;
+  Milliseconds retry_after{};
   std::map<std::string, std::string> headers;
   std::string body;
 };
@@ -45,6 +48,8 @@ class HttpClient {
  private:
   std::shared_ptr<void> handle_;
 };
+
+bool is_url(const std::string& text);
 
 // Leaves only letters, digits and -._~ as they are.
 std::string url_encoded(std::string_view text);

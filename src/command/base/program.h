@@ -35,4 +35,7 @@ struct Finished {
 Finished run_program(const std::vector<std::string>& words,
                      const std::map<std::string, std::string>& environment = {});
 
+// Gives its exit status. It writes where this process does, and at a stop has a few seconds to end.
+int run_with_input(const std::vector<std::string>& words, std::string_view input);
+
 }  // namespace wal2json::command

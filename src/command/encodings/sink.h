@@ -67,6 +67,9 @@ class Sink {
 
   virtual void check_for_other_writer() {}
   virtual void show_presence() {}
+  virtual std::string failure() { return ""; }
+  virtual void retire() {}
+  virtual void note_begin(const Change&) {}
   virtual void flush() {}
   virtual bool wants_commit() const { return false; }
   virtual bool is_overdue() const { return false; }
@@ -105,6 +108,8 @@ class Sink {
   virtual uint64_t file_number() const { return 0; }
 
   const Traits traits;
+  const Checkpoint* checkpoint = nullptr;  // as the engine keeps it
+  const Change* source = nullptr;          // that is being encoded, if any is
 };
 
 }  // namespace wal2json::command

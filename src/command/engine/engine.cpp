@@ -20,6 +20,7 @@ void fail_if_set_aside(const Tracker& tracker) {
 void Engine::check(Source& source) try {
   const Entries stored = destination_.peek();
   has_checkpoint_ = !stored.empty();
+  had_checkpoint_ |= has_checkpoint_ && !has_started_;
   if (!source.check(stored) && !has_started_) destination_.check_for_other_writer();
 } catch (const Gap& gap) {
   throw with_remedy(gap);
@@ -105,7 +106,8 @@ Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writ
 
 // A gap's own remedy is only the first step of starting over.
 Error Engine::with_remedy(const Gap& gap) const {
-  const bool must_be_emptied = has_checkpoint_ && destination_.abilities.commits_checkpoint;
+  const bool must_be_emptied =
+      has_checkpoint_ && (destination_.abilities.commits_checkpoint || had_checkpoint_);
 
   return {gap.kind, gap.what(),
           fmt::format("{}To start over, {}{}run with --create --snapshot.",

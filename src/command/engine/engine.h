@@ -30,6 +30,7 @@ class Engine {
   Destination& destination_;
   Metrics& metrics_;
   std::optional<Lsn> until_;
+  bool had_checkpoint_ = false;  // before this process
   bool has_checkpoint_ = false;  // the destination had one at the last look
   bool has_started_ = false;     // this process has committed
 };

@@ -10,7 +10,7 @@
 #include <string>
 #include <utility>
 
-#include "command/model/table.h"
+#include "command/model/destination.h"
 #include "command/pg/connection.h"
 
 namespace wal2json::command {
@@ -42,6 +42,7 @@ class Metrics {
   std::atomic<uint64_t> snapshot_tables_left = 0;
   std::atomic<uint64_t> snapshot_rows = 0;
   std::atomic<uint64_t> snapshot_estimated_rows = 0;
+  CallCounters receiver;
   std::atomic<Time> behind_since;  // Time() if the destination has all that was received
 
  private:

@@ -48,7 +48,9 @@ void Tracker::resume(const TableNews& news, bool is_start) {
     if (tracked.state.phase == Phase::kLive) continue;
     give_up_torn_pieces(oid);
     apply(oid, event::Interrupted{});
-    if (!settings_.takes_snapshots) apply(oid, event::MayHaveRows{});
+    // An earlier process may have sent more of its copy than a checkpoint that lags can say.
+    const bool may_lag = is_start && !destination_.abilities.commits_checkpoint;
+    if (!settings_.takes_snapshots || may_lag) apply(oid, event::MayHaveRows{});
     if (is_start) apply(oid, event::PauseEnded{});
   }
   destination_.note_start({news.is_slot_new, settings_.takes_snapshots, &checkpoint_,

@@ -58,6 +58,12 @@ struct Finding {
   std::string reason = "columns";  // why they need that copy
 };
 
+// For the metrics, of a destination that is called.
+struct CallCounters {
+  std::atomic<bool> is_failing;
+  std::atomic<uint64_t> failures;
+};
+
 struct Start {
   bool is_slot_new = false;  // so no consumer has anything from an earlier process
   bool takes_snapshots = false;
@@ -134,6 +140,12 @@ class Destination {
   // For `verify`, in a destination that keeps current rows.
   virtual std::unique_ptr<TableView> view(Oid /*table*/) { return nullptr; }
   virtual std::vector<ObjectDifference> compare_other_objects() { return {}; }
+
+  // For `status`: why the latest attempt to hand changes on has failed, if it has.
+  virtual std::string failure() { return ""; }
+
+  // For `drop`: removes a state that is kept apart from the data.
+  virtual void retire() {}
 
   // After each recovery.
   virtual void note_start(const Start&) {}

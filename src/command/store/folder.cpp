@@ -25,7 +25,8 @@ class FileUpload final : public Upload {
   void write(std::string_view bytes) override {
     constexpr uint64_t kWriteBackStep = uint64_t{2} << 20;
     file_.write(bytes);
-    if ((unsent_ += bytes.size()) < kWriteBackStep) return;
+    unsent_ += bytes.size();
+    if (unsent_ < kWriteBackStep) return;
     sync_file_range(file_.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
     unsent_ = 0;
   }

@@ -65,6 +65,7 @@ const Entries& Journal::read() {
                   "Give another destination.");
     }
     std::erase_if(objects, [](const StoredObject& object) { return commit_number(object) == 0; });
+    if (!objects.empty()) whole_at_ = objects.front().modified;
     if (read_commits(objects)) return entries_;
     if (std::exchange(last_seen, objects.back().name) != last_seen) continue;
     throw Error(Error::kPermanent, fmt::format("the state in {} is damaged", store_.label(kFolder)),
@@ -97,16 +98,27 @@ bool Journal::read_commits(const std::vector<StoredObject>& objects) {
   return true;
 }
 
+void Journal::commit(Entries changes, bool ends_requests) {
+  std::erase_if(changes, [&](const auto& change) {
+    return change.second == (entries_.contains(change.first) ? entries_.at(change.first) : "");
+  });
+  if (!changes.empty())
+    append(changes, number_ == 0 || number_ + 1 >= whole_ + kCommitsBetweenWholeOnes);
+  if (!ends_requests) return;
+  for (const std::string& name : std::exchange(taken_requests_, {})) store_.remove(kFolder + name);
+}
+
+// Whoever has taken the number may be dead, since S3 can finish a request after its sender was
+// killed. So the loser starts again from that commit, if the slot is free.
+//
 // A writer that has been cut off for long can find its number free again. The one before is then
 // gone too.
-void Journal::commit(const Entries& changes) {
-  if (changes.empty()) return;
+void Journal::append(const Entries& changes, bool is_whole) {
   const uint64_t number = number_ + 1;
-  const bool is_whole = number_ == 0 || number >= whole_ + kCommitsBetweenWholeOnes;
   Entries all = is_whole ? entries_ : Entries();
   if (is_whole) apply_changes(all, changes);
   if (!store_.create(commit_key(number), commit_text(is_whole ? all : changes, is_whole))) {
-    throw Error(Error::kPermanent, "another wal2json is writing to " + store_.label());
+    throw Error(Error::kTransient, "another wal2json is writing to " + store_.label());
   }
   if (number_ > 0 && !store_.exists(commit_key(number_))) {
     store_.remove(commit_key(number));
@@ -117,11 +129,15 @@ void Journal::commit(const Entries& changes) {
   apply_changes(entries_, changes);
   number_ = number;
   if (is_whole) remove_earlier_commits();
-  for (const std::string& name : std::exchange(taken_requests_, {})) store_.remove(kFolder + name);
+}
+
+void Journal::forget_before(WallTime time) {
+  if (whole_ < number_ && whole_at_ < time) append({}, true);
 }
 
 void Journal::remove_earlier_commits() {
   whole_ = number_;
+  whole_at_ = wall_time();
   for (const StoredObject& object : store_.list(kFolder)) {
     const bool is_earlier = commit_number(object) != 0 && commit_number(object) < whole_;
     if (is_earlier || object.name.ends_with(".tmp")) store_.remove(kFolder + object.name);

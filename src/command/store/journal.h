@@ -23,7 +23,12 @@ class Journal {
   // As of the last call of read() or commit().
   const Entries& entries() const { return entries_; }
 
-  void commit(const Entries& changes);
+  // If that changes nothing, it writes nothing. With `ends_requests`, the changes have all that
+  // has come of the requests that were taken.
+  void commit(Entries changes, bool ends_requests = true);
+
+  // Removes what commits before that time had, and the latest has no longer.
+  void forget_before(WallTime time);
 
   // These three are as a destination's.
   void request_copies(const std::set<Oid>& tables);
@@ -35,12 +40,14 @@ class Journal {
 
  private:
   bool read_commits(const std::vector<StoredObject>& objects);
+  void append(const Entries& changes, bool is_whole);
   void remove_earlier_commits();
 
   Store& store_;
   Entries entries_;
   uint64_t number_ = 0;  // of the latest commit
   uint64_t whole_ = 0;   // of the latest that has all entries
+  WallTime whole_at_;
   std::set<std::string> taken_requests_;
   Clock::time_point next_look_;
 };

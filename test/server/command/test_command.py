@@ -52,7 +52,7 @@ def ids(process):
         ("stream -S s --to out --file-age 0", "could not read --file-age"),
         ("stream -S s --to 127.0.0.1:9092/shop", "has no scheme"),
         ("stream -S s --to ~nobody-of-that-name/out", "no home folder"),
-        ("stream -S s --to s3://bucket", "not a destination"),
+        ("stream -S s --to gs://bucket", "not a destination"),
         ("stream -S s --to kafka://broker", "could not read the Kafka address"),
         ("stream -S s --to kafka://me:secret@broker/p", "Credentials go in -X"),
         ("stream -S s --to kafka://broker/p --format 2", "cannot be written to Kafka"),

@@ -33,8 +33,10 @@ const TableVersion& Folders::look(const std::string& name) {
   const int64_t known = folder.latest ? folder.latest->number : folder.version;
   const bool was_intact = std::exchange(folder.is_intact, false);
   if (known < 0 || !log.has(known)) return folder.latest.emplace(log.read());
-  if (!folder.latest) folder.latest = log.read(known);
-  folder.is_intact = log.catch_up(*folder.latest) && was_intact;
+  const bool is_first_look = !folder.latest;
+  if (is_first_look) folder.latest = log.read(known);
+  folder.is_intact = log.catch_up(*folder.latest) && was_intact &&
+                     (!is_first_look || has_files(store_, name, folder.latest->files));
   return *folder.latest;
 }
 

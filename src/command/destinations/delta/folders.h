@@ -19,7 +19,7 @@ class Folders {
   Oid table_in(const std::string& folder) const;
 
   // With what other engines have added.
-  const TableVersion& look(const std::string& folder);
+  const TableVersion& look(const std::string& name);
 
   int64_t version_of(const std::string& folder) const {
     return folders_.at(folder).latest.value().number;
@@ -29,7 +29,7 @@ class Folders {
   bool is_intact(const std::string& folder) const;
 
   // The same as of now, but at little cost where nobody else has written.
-  bool check_intact(const std::string& folder);
+  bool check_intact(const std::string& name);
 
   // Throws an error of the kind kTable unless we may write there.
   void check_writable(const std::string& folder);
@@ -48,7 +48,7 @@ class Folders {
 
   // Commits files that have the same rows as those at the last look, unless another engine is
   // first.
-  void rearrange(const std::string& folder, const Files& files);
+  void rearrange(const std::string& name, const Files& files);
 
   // Deletes old files, in each folder once in a while. Gives when that is next due. A folder must
   // be spared while a file in it is waiting to be shown.

@@ -23,7 +23,7 @@ Lake::LakeTable::LakeTable(Workshop& workshop, TableRecord record)
 
 Lake::Lake(Store& store, Journal& journal, const DeltaSettings& settings)
     : journal_(journal),
-      file_age_(settings.file_age),
+      settings_(settings),
       workshop_{store, settings.file_size},
       folders_(store, journal, settings) {
   for (const auto& [number, text] : entries_under(journal.entries(), TableRecord::kEntry)) {
@@ -54,7 +54,7 @@ bool Lake::awaits_copy(Oid table) const {
                              tracked.at(table).state.progress.scope == CopyProgress::Scope::kNone);
 }
 
-Lake::LakeTable& Lake::add_table(Oid oid, TableRecord record) {
+Lake::LakeTable& Lake::add_table(Oid oid, TableRecord&& record) {
   LakeTable& table = tables_.try_emplace(oid, workshop_, std::move(record)).first->second;
   table.rows.before_use = [this, &table] { take_shown_files(table); };
   return table;

@@ -38,27 +38,27 @@ class Lake {
 
   bool is_live(Oid table) const;
   bool awaits_copy(Oid table) const;
-  LakeTable& add_table(Oid oid, TableRecord record);
+  LakeTable& add_table(Oid oid, TableRecord&& record);
   LakeTable& add_empty_table(const Table& table);
   void take_shown_files(LakeTable& table);
 
   void attempt(Oid table, const std::function<void(LakeTable&)>& work);
   void reject(Oid table, const Error& error);
-  void make_void(Oid table);
+  void make_void(Oid oid);
 
   void take_row(const Change& row);
   void take_schema(const Change& schema);
   void take_copy_start(const Change& marker);
-  void limit_memory(Oid table);
+  void limit_memory(Oid oid);
 
   void prepare(Oid oid, LakeTable& table);
   bool is_name_free(Oid oid, const std::string& folder) const;
   void store_table(Oid oid, Entries& changes);
-  void compact(Oid table);
+  void compact(Oid oid);
   void vacuum(bool is_last);
 
   Journal& journal_;
-  const Milliseconds file_age_;
+  const DeltaSettings& settings_;
   Workshop workshop_;
   Folders folders_;
   Start start_;

@@ -53,12 +53,9 @@ void Lake::commit(Entries changes, bool is_last) {
   }
   for (const Oid oid : touched_) store_table(oid, changes);
   folders_.store_in(changes);
-  const Entries& stored = journal_.entries();
-  std::erase_if(changes, [&](const auto& change) {
-    return change.second == (stored.contains(change.first) ? stored.at(change.first) : "");
-  });
-  journal_.commit(changes);
+  journal_.commit(std::move(changes));
   folders_.publish();
+  journal_.forget_before(wall_time() - settings_.retention);  // its statistics have values
 
   std::erase_if(touched_, [&](Oid oid) {
     return !tables_.contains(oid) || tables_.at(oid).standing != Standing::kDraft;
@@ -107,7 +104,7 @@ void Lake::vacuum(bool is_last) {
   std::set<std::string> with_drafts;
   for (const Oid oid : touched_) with_drafts.insert(tables_.at(oid).rows.folder());
   const Clock::time_point deadline = is_last ? Clock::time_point::max() : Clock::now() + 1s;
-  next_tidy_ = std::max(folders_.vacuum(with_drafts, deadline), Clock::now() + file_age_);
+  next_tidy_ = std::max(folders_.vacuum(with_drafts, deadline), Clock::now() + settings_.file_age);
 }
 
 }  // namespace wal2json::command::delta

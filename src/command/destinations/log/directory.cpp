@@ -148,8 +148,9 @@ class Directory final : public Sink {
 
   StoredState read_state() const {
     if (has_journal(settings_.path)) {
-      throw Error(Error::kPermanent, in_quotes(settings_.path) + " has Delta tables",
-                  "Add --format delta.");
+      throw Error(Error::kPermanent,
+                  in_quotes(settings_.path) + " has the state of Delta tables or of calls",
+                  "Add --format delta, or give another folder.");
     }
     if (std::optional<StoredState> state = read_state_in(hidden(""))) return std::move(*state);
     throw damage(fmt::format("the state in {} is damaged", in_quotes(hidden(""))));

@@ -29,13 +29,20 @@ class Log final : public Destination {
 
   Entries recover() override {
     encoding_.reset();
+    sink_->source = nullptr;
     context_.stored = sink_->recover();
     context_.changes.clear();
     encoding_ = format_.make_encoding(*sink_, context_);
     return std::exchange(context_.stored, {});
   }
 
-  Written write(const Change& change) override { return encoding_->encode(change); }
+  Written write(const Change& change) override {
+    if (change.kind == Change::Kind::kBegin) sink_->note_begin(change);
+    sink_->source = &change;
+    const Written written = encoding_->encode(change);
+    sink_->source = nullptr;
+    return written;
+  }
 
   void commit(const Entries& changes, bool is_last) override {
     Entries all = std::exchange(context_.changes, {});
@@ -65,6 +72,8 @@ class Log final : public Destination {
   void request_copies(const std::set<Oid>& tables) override { sink_->request_copies(tables); }
   std::set<Oid> take_requests() override { return sink_->take_requests(); }
   void check_for_other_writer() override { sink_->check_for_other_writer(); }
+  std::string failure() override { return sink_->failure(); }
+  void retire() override { sink_->retire(); }
   void show_presence() override { sink_->show_presence(); }
   std::optional<Error> refusal_of_copy(const Table& table) override {
     return encoding_->refusal_of_copy(table);
@@ -78,6 +87,7 @@ class Log final : public Destination {
   std::vector<Finding> take_findings() override { return encoding_->take_findings(); }
 
   void note_start(const Start& start) override {
+    sink_->checkpoint = start.checkpoint;
     context_.is_slot_new |= start.is_slot_new;
     context_.takes_snapshots = start.takes_snapshots;
   }

@@ -29,11 +29,25 @@ struct KafkaSettings {
   bool operator==(const KafkaSettings&) const = default;
 };
 
+struct CallSettings {
+  std::string url;  // or else
+  std::string command;
+  std::vector<std::string> headers;  // each is "Name: value"
+  std::string signing_key;
+  uint64_t batch_records = 10'000;
+  uint64_t batch_bytes = 1'000'000;  // nginx takes a little more by default
+  bool retries = true;
+
+  bool operator==(const CallSettings&) const = default;
+};
+
 // One that is only inspected can be peeked at and given requests, beside the process that writes
 // it.
 enum class Access : uint8_t { kWrite, kInspect };
 
-std::unique_ptr<Sink> open_standard_output();
+std::unique_ptr<Sink> open_standard_output(const std::string& state);
+std::unique_ptr<Sink> open_calls(const CallSettings& settings, const std::string& state,
+                                 CallCounters& counters);
 std::unique_ptr<Sink> open_directory(const DirectorySettings& settings, Access access);
 std::unique_ptr<Sink> open_objects(const DirectorySettings& settings);
 std::unique_ptr<Sink> open_kafka(const KafkaSettings& settings);

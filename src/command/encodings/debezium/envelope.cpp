@@ -1,7 +1,5 @@
 #include "command/encodings/debezium/envelope.h"
 
-#include <random>
-
 namespace wal2json::command::debezium {
 namespace {
 
@@ -33,15 +31,6 @@ std::string transaction_field() {
       .optional("transaction");
 }
 
-std::string random_uuid() {
-  std::random_device random;
-  std::string uuid = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
-  for (char& digit : uuid) {
-    if (digit == 'x') digit = "0123456789abcdef"[random() % 16];
-  }
-  return uuid;
-}
-
 }  // namespace
 
 Schema envelope_schema(std::string_view topic, const Schema& before, const Schema& after) {
@@ -71,7 +60,7 @@ Schema message_schema() {
 }
 
 std::vector<Header> context_headers(std::string_view name) {
-  static const std::string run = random_uuid();
+  static const std::string run = new_uuid();
   return {{"__debezium.context.connectorLogicalName", name},
           {"__debezium.context.taskId", "0"},
           {"__debezium.context.connectorName", "postgresql"},

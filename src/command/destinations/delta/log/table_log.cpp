@@ -11,6 +11,7 @@ namespace wal2json::command::delta {
 namespace {
 
 constexpr size_t kDigitsOfVersion = 20;
+constexpr size_t kMostAskedForByName = 50;
 constexpr const char* kLastCheckpoint = "_last_checkpoint";
 
 // A busy table removes some files in each commit, and every reader would pay for a week of those.
@@ -166,10 +167,15 @@ bool TableLog::append(int64_t version, const Actions& actions) const {
 
 std::optional<int64_t> TableLog::publish(int64_t version, const Actions& actions) const {
   if (version > 0 && !has(version - 1)) return has(version) ? std::optional(version) : std::nullopt;
+  const auto with_actions = [&](TableVersion table) {
+    for (const Json& action : actions) table.apply(action);
+    return table;
+  };
+  if (version == 0 && !has(0) && !has_files(store_, folder_, with_actions({}).files))
+    return std::nullopt;
   if (append(version, actions)) return version;
   TableVersion theirs = read(version - 1);
-  TableVersion ours = theirs;
-  for (const Json& action : actions) ours.apply(action);
+  const TableVersion ours = with_actions(theirs);
   for (;;) {
     while (const std::optional<Actions> later = actions_of(theirs.number + 1)) {
       ++theirs.number;
@@ -247,6 +253,9 @@ void TableLog::remove_all() const {
 bool has_files(Store& store, const std::string& folder, const Files& files) {
   std::set<std::string> names;
   add_names(files, names);
+  if (names.size() > kMostAskedForByName) {
+    for (const StoredObject& object : store.list(folder)) names.erase(object.name);
+  }
   return std::ranges::all_of(names,
                              [&](const std::string& name) { return store.exists(folder + name); });
 }

@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <arrow/io/buffered.h>
 #include <arrow/io/memory.h>
+#include <parquet/arrow/schema.h>
 
 #include <cstring>
 
@@ -108,6 +109,15 @@ std::unique_ptr<parquet::arrow::FileWriter> write_parquet(
       ->compression(arrow::Compression::SNAPPY)
       ->dictionary_pagesize_limit(kLargestDictionary)
       ->enable_store_decimal_as_integer();
+  // Bounds leave NaN out, and readers that go by them would skip its rows.
+  std::shared_ptr<parquet::SchemaDescriptor> stored;
+  checked(parquet::arrow::ToParquetSchema(&schema, *properties.build(), &stored));
+  for (int index = 0; index < stored->num_columns(); ++index) {
+    const parquet::ColumnDescriptor& column = *stored->Column(index);
+    if (column.physical_type() == parquet::Type::FLOAT ||
+        column.physical_type() == parquet::Type::DOUBLE)
+      properties.disable_statistics(column.path());
+  }
   return checked(
       parquet::arrow::FileWriter::Open(schema, pool(), std::move(output), properties.build()));
 }

@@ -17,10 +17,10 @@ using Json = nlohmann::json;
 
 std::shared_ptr<arrow::DataType> type_of_actions() {
   using arrow::struct_;
-  const auto text = arrow::utf8();
-  const auto number = arrow::int64();
-  const auto small = arrow::int32();
-  const auto flag = arrow::boolean();
+  const auto& text = arrow::utf8();
+  const auto& number = arrow::int64();
+  const auto& small = arrow::int32();
+  const auto& flag = arrow::boolean();
   const auto texts = arrow::list(text);
   const auto map = arrow::map(text, text);
   const auto vector = struct_({{"storageType", text},

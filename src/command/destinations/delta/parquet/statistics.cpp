@@ -31,7 +31,7 @@ std::string moment_as_json(int64_t micros, bool is_greatest, Type::Kind kind) {
   return json::quote(kind == Type::Kind::kTimestamp ? text + 'Z' : text);
 }
 
-// Empty if it is not to be shown. Floats have none, since readers disagree about NaN.
+// Empty if it is not to be shown.
 std::string bound_as_json(const Bound& bound, bool is_greatest, const Type& type) {
   using enum Type::Kind;
   if (const auto* text = std::get_if<std::string>(&bound))
@@ -96,7 +96,7 @@ std::string statistics_of(const parquet::FileMetaData& file, const Layout& layou
   const size_t count = std::min(layout.partition_field(), kMostColumnsWithStatistics);
   for (const Field& field : std::span(layout.fields()).first(count)) {
     const int column = plain_column(file, field.stored_name);
-    if (column < 0) continue;
+    if (column < 0 || !file.RowGroup(0)->ColumnChunk(column)->is_stats_set()) continue;
     const std::string name = json::quote(field.stored_name) + ':';
     const Summary summary = summary_of(file, column);
     add_item(nulls, name + fmt::to_string(summary.nulls));

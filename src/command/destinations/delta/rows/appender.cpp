@@ -1,12 +1,6 @@
 #include "command/destinations/delta/rows/appender.h"
 
 namespace wal2json::command::delta {
-namespace {
-
-// Its deletion vector, which each commit may write anew, then has 1 MB at most.
-constexpr uint32_t kMostRowsInFile = 8'000'000;
-
-}  // namespace
 
 void Appender::add(const RowBatch& rows) {
   if (rows.rows() == 0) return;
@@ -21,7 +15,7 @@ void Appender::add(const RowBatch& rows) {
   if (on_written) on_written(rows, next_);
   next_.row += rows.rows();
   text_size_ += rows.text_size();
-  if (text_size_ >= file_size_ || next_.row >= kMostRowsInFile) finish_file();
+  if (text_size_ >= file_size_ || next_.row * rows.width() >= kMostCellsInFile) finish_file();
 }
 
 RowBatch& Appender::gathering() {

@@ -25,11 +25,15 @@ bool is_worth_rewriting(const FileSummary& file) {
 
 // A file is merged only with at least as much again, so a row is rewritten a logarithmic number of
 // times.
-std::vector<uint32_t> files_to_merge(std::vector<FileSummary> files, uint64_t file_size) {
+std::vector<uint32_t> files_to_merge(std::vector<FileSummary> files, uint64_t file_size,
+                                     size_t columns) {
   const auto worn = std::ranges::find_if(files, is_worth_rewriting);
   if (worn != files.end()) return {worn->id};
   const uint64_t small = std::max(file_size / kSmallShareOfFileSize, kLargestTinyFile);
-  std::erase_if(files, [&](const FileSummary& file) { return file.size >= small; });
+  const auto is_large = [&](uint64_t size, uint64_t rows) {
+    return size >= small || rows * columns >= kMostCellsInFile / kSmallShareOfFileSize;
+  };
+  std::erase_if(files, [&](const FileSummary& file) { return is_large(file.size, file.rows); });
   const auto live_rows = [](const FileSummary& file) { return file.rows - file.deleted; };
   std::ranges::sort(files, {}, live_rows);
   std::vector<uint32_t> merged;
@@ -37,7 +41,7 @@ std::vector<uint32_t> files_to_merge(std::vector<FileSummary> files, uint64_t fi
   uint64_t size = 0;
   for (const FileSummary& file : files) {
     const bool is_far_larger = merged.size() > 1 && live_rows(file) > rows;
-    if (merged.size() >= kFewestMerged && (is_far_larger || size >= small)) break;
+    if (merged.size() >= kFewestMerged && (is_far_larger || is_large(size, rows))) break;
     if (is_far_larger) {
       merged.clear();
       rows = size = 0;

@@ -7,6 +7,9 @@
 
 namespace wal2json::command::delta {
 
+// NULLs have no text, yet a writer keeps a little of each column of each row group in memory.
+inline constexpr uint64_t kMostCellsInFile = 16'000'000;
+
 struct FileSummary {
   uint32_t id = 0;
   uint64_t size = 0;
@@ -16,6 +19,7 @@ struct FileSummary {
 };
 
 // Those that are to become one file next, or none. `file_size` is as in the settings.
-std::vector<uint32_t> files_to_merge(std::vector<FileSummary> files, uint64_t file_size);
+std::vector<uint32_t> files_to_merge(std::vector<FileSummary> files, uint64_t file_size,
+                                     size_t columns);
 
 }  // namespace wal2json::command::delta

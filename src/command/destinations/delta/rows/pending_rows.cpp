@@ -7,6 +7,10 @@
 namespace wal2json::command::delta {
 namespace {
 
+Error ambiguity() {
+  return {Error::kTable, "two of its keys differ only in bytes that are no text"};
+}
+
 // The new rows by their keys under one identity, as far as they have been needed.
 class NewRows {
  public:
@@ -47,6 +51,13 @@ void PendingRows::add_removal(const Change& change) {
   memory_of_removals_ += 2 * sizeof(Removal) + (text != nullptr ? text->size() : 0);
   removals_.push_back({&identity, key_in(old_row_, 0, identity), std::move(bound), rows_.rows(),
                        change.kind == Change::Kind::kUpdate});
+  // The source sends U+FFFD for any byte that is no text, so different keys can look alike.
+  const auto is_mended = [&](size_t column) {
+    return old_row_.at(0, column).value_or("").find("\uFFFD") != std::string::npos;
+  };
+  if (identity.size() == schema.columns.size() || std::ranges::none_of(identity, is_mended)) return;
+  removals_.push_back(
+      {&identity, removals_.back().key, removals_.back().bound, rows_.rows(), false, true});
 }
 
 // Two rows can share a key that is deferrable or has a NULL, and a partition may have its own.
@@ -103,6 +114,7 @@ std::vector<PendingRows::Removal*> PendingRows::fold(std::vector<Fate>& fates) {
     new_rows.extend(rows_, removal.rows_before, *removal.identity);
     std::optional<size_t> row = new_rows.take(removal.key);
     while (row && std::exchange(fates[*row].is_gone, true)) row = new_rows.take(removal.key);
+    if (row && removal.must_fail) throw ambiguity();
     if (!row) of_files.push_back(&removal);
     if (!removal.is_update) continue;
     const size_t heir = removal.rows_before;
@@ -115,8 +127,8 @@ std::vector<PendingRows::Removal*> PendingRows::fold(std::vector<Fate>& fates) {
 
 // In the order of their keys, each page of the index is read once.
 void PendingRows::delete_from_files(std::vector<Removal*> removals, RowIndex& index) {
-  std::ranges::sort(removals, {},
-                    [](Removal* each) { return std::tie(each->identity, each->key); });
+  std::ranges::stable_sort(removals, {},
+                           [](Removal* each) { return std::tie(each->identity, each->key); });
   for (auto first = removals.begin(); first != removals.end();) {
     const Identity& identity = *(*first)->identity;
     std::vector<std::optional<Bound>> bounds;
@@ -127,8 +139,10 @@ void PendingRows::delete_from_files(std::vector<Removal*> removals, RowIndex& in
     index.prepare(identity, std::move(bounds));
     for (; first != end; ++first) {
       const std::optional<Place> place = index.delete_row(identity, (*first)->key);
-      if (!place) throw Error(Error::kTable, "it lacks a row that has been changed");
-      (*first)->place = *place;
+      if (place && (*first)->must_fail) throw ambiguity();
+      if (!place && !(*first)->must_fail)
+        throw Error(Error::kTable, "it lacks a row that has been changed");
+      (*first)->place = place.value_or(Place());
     }
   }
 }

@@ -30,7 +30,8 @@ class PendingRows {
     std::optional<Bound> bound;
     size_t rows_before = 0;
     bool is_update = false;
-    Place place;  // once it has been found in a file
+    bool must_fail = false;  // it only shows that the one before had no second match
+    Place place;             // once it has been found in a file
   };
 
   // For each new row: whether it is still there, and the removal that has its unchanged values.

@@ -159,7 +159,8 @@ bool TableRows::compact() {
   for (; !stop_requested(); has_merged = true) {
     std::vector<FileSummary> summaries;
     for (const FileId id : files_.ids()) summaries.push_back(files_.summary_of(id));
-    const std::vector<FileId> sources = files_to_merge(std::move(summaries), file_size_);
+    const std::vector<FileId> sources =
+        files_to_merge(std::move(summaries), file_size_, layout_.fields().size());
     if (sources.empty()) break;
     merge(sources);
   }

@@ -92,7 +92,8 @@ Type Type::of(const Column& column) {
 bool Names::take(std::string_view name) {
   static const std::locale unicode("C.UTF-8");
   std::wstring folded = arrow::util::UTF8ToWideString(mended(name)).ValueOrDie();
-  for (wchar_t& letter : folded) letter = std::tolower(letter, unicode);
+  for (wchar_t& letter : folded) letter = std::tolower(std::toupper(letter, unicode), unicode);
+  std::erase(folded, L'\u0307');  // the dot that readers keep of a capital I with one
   return taken_.insert(folded).second;
 }
 
