@@ -8,7 +8,8 @@ require_command_libraries() {
     libfmt-dev=/usr/include/fmt/format.h nlohmann-json3-dev=/usr/include/nlohmann/json.hpp \
     libtomlplusplus-dev=/usr/include/toml++/toml.h libsqlite3-dev=/usr/include/sqlite3.h \
     libssl-dev=/usr/include/openssl/hmac.h libxxhash-dev=/usr/include/xxhash.h \
-    prometheus-cpp-dev=/usr/include/prometheus/exposer.h libcurl4-openssl-dev=curl-config \
+    prometheus-cpp-dev=/usr/include/prometheus/exposer.h \
+    libcurl4-openssl-dev=/usr/include/"$HOSTTYPE"-linux-gnu/curl/curl.h \
     libroaring-dev=/usr/include/roaring/roaring.hh zlib1g-dev=/usr/include/zlib.h
 }
 

@@ -38,6 +38,7 @@ Backfill::Backfill(const Pipeline& pipeline, Writer& writer)
     writer_.commit();  // so that `status` and `recopy` know the tables
     inform(fmt::format("copying {} beside the stream", count_of(plan_.size(), "table")));
   }
+  rest_if_idle();
   tracker_.on_restart = [this](Oid table) { restart(table); };
 }
 
@@ -68,17 +69,18 @@ bool Backfill::step(ChangeStream& stream) {
   for (const uint64_t task : tasks_.sweep()) copies_->abandon(task);
   start_tasks(stream);
   report_.show_if_due(plan_.size());
-  if (plan_.empty() && tasks_.size() == 0 && !tracker_.is_copy_due()) rest();
+  rest_if_idle();
   return has_taken_chunk;
 }
 
-void Backfill::rest() {
+void Backfill::rest_if_idle() {
+  if (!plan_.empty() || tasks_.size() > 0 || tracker_.is_copy_due()) return;
   report_.end();
   copies_.reset();
   chunks_.clear();
   failure_seen_at_.reset();
   if (std::exchange(has_rested_, true)) return;
-  if (has_first_copies_) writer_.commit();
+  if (has_first_copies_ || writer_.has_uncommitted()) writer_.commit();
   pipeline_.destination.after_copies();
   if (has_first_copies_) inform("no copy is left to make");
 }

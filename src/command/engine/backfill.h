@@ -34,7 +34,7 @@ class Backfill {
  private:
   void plan();
   void describe_tables();
-  void rest();
+  void rest_if_idle();
   void add_wishes(const std::vector<Oid>& tables);
   void restart(Oid table);
   void start_tasks(ChangeStream& stream);

@@ -100,6 +100,28 @@ def test_a_shop_stays_equal_through_kills_and_schema_changes(move, chance, flags
     assert all(rows for _, rows in contents(source).values())
 
 
+def test_kills_while_the_indexes_are_restored_repeat_no_change(move):
+    """The restore commits by itself, and each later start has a backlog."""
+    move.source.run(
+        """CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES;
+           CREATE FUNCTION held(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN id; END';
+           CREATE INDEX ON t (held(id))"""
+    )
+    holder = move.target.connect()
+    holder.run("SELECT pg_advisory_lock(1)")
+    waiters = """FROM pg_stat_activity
+                 WHERE datname = current_database() AND wait_event = 'advisory'"""
+    for _ in range(3):
+        with move.start("--whole-schema") as run:
+            move.wait_until(run, f"EXISTS (SELECT {waiters} AND query ~ 'CREATE INDEX')")
+        move.target.run(f"SELECT pg_terminate_backend(pid) {waiters}")
+        move.source.run("INSERT INTO t DEFAULT VALUES")
+    holder.run("SELECT pg_advisory_unlock(1)")
+    assert move.copies("--whole-schema") == []
+    move.assert_equal()
+
+
 def test_a_restart_of_the_target_and_a_deadlock_there_are_retried(db, new_cluster):
     move = Move(db, Database(new_cluster("deadlock_timeout = '200ms'")))
     db.run("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0), (2, 0)")

@@ -39,11 +39,13 @@ struct Writing {
       changes[kBroughtEntry] = brought_as_json(context.brought);
     changes.merge(std::exchange(migrated, {}));
     context.target.commit(sql_to_store(context.target, changes));
-    context.has_new_label = false;
+    context.has_new_label = has_changes = false;
     writer.note_commit();
   }
 
+  // Changes that were committed without their position would be applied again after a kill.
   void commit_alone() {
+    if (has_changes) throw std::logic_error("the target's upkeep has come before a commit");
     writer.settle();
     commit({});
   }
@@ -53,7 +55,8 @@ struct Writing {
   Upkeep upkeep;
   const Checkpoint* checkpoint = nullptr;
   std::string stored_notes;
-  Entries migrated;  // which the first commit stores
+  Entries migrated;          // which the first commit stores
+  bool has_changes = false;  // since the last commit
 };
 
 class PostgresDestination final : public Destination {
@@ -94,6 +97,7 @@ class PostgresDestination final : public Destination {
   }
 
   Written write(const Change& change) override {
+    writing().has_changes = true;
     writing().writer.write(change);
     return Written::kAll;
   }
