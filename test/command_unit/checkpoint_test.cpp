@@ -24,13 +24,15 @@ Checkpoint full_checkpoint() {
                          WallTime(10ms),
                          WallTime(11ms)};
   const PluginOptions options{{{"add-tables", "caf\xe9.*"}, {"a", ""}}, "b=\xe9"};
-  return {.position = 0x1'0000'0020,
-          .partly_stored = {{R"("schema":"s","table":"t")", 3}},
-          .history = {1, 2, 3},
-          .stream = {"7312", 2, "shop", "debezium", "1.5", "C", options, UINT64_MAX, true, true},
-          .tables = {{kOid, {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", UINT32_MAX, 12}}},
-          .tokens = {{"abc", {kOid, 13}}},
-          .pins = {{"s.t.secret", {kOid, "f00d", 14, 15}}}};
+  return {
+      .position = 0x1'0000'0020,
+      .partly_stored = {{R"("schema":"s","table":"t")", 3}},
+      .history = {1, 2, 3},
+      .stream = {"7312", 2, "shop", "debezium", "1.5", "C", options, UINT64_MAX, true, true},
+      .tables = {{kOid,
+                  {state, {"s\xe9", "t\xe9"}, "name \xe9", "key \xe9", {1, 3}, UINT32_MAX, 12}}},
+      .tokens = {{"abc", {kOid, 13}}},
+      .pins = {{"s.t.secret", {kOid, "f00d", 14, 15}}}};
 }
 
 // As version 3.0.0 wrote it.

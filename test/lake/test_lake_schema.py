@@ -109,3 +109,18 @@ def test_a_table_or_a_column_that_is_taken_out_of_the_options_goes(lake):
     lake.assert_equal(filter_columns="public.t.s")
     lake.run("-ofilter-tables=public.t")
     assert lake.rows("t") == []
+
+
+@pytest.mark.parametrize("is_seen_in_time", [True, False])
+def test_a_column_that_one_partition_withholds_keeps_the_others_values(lake, is_seen_in_time):
+    lake.db.run(f"{TREE}; ALTER TABLE tree ADD v text; UPDATE tree SET v = 'kept'")
+    lake.always = ["-o", "filter-columns=public.closed*.v"]
+    lake.run()
+    lake.db.run("""CREATE TABLE closed PARTITION OF tree FOR VALUES IN (3);
+        INSERT INTO tree VALUES (1, 3, 'secret')""")
+    if is_seen_in_time:
+        assert "its partitions are sent with different columns" in lake.run(status=1)
+        assert {row["v"] for row in lake.rows("tree")} == {"kept"}
+    lake.db.run("DROP TABLE closed; INSERT INTO tree VALUES (0, 1, 'new')")
+    lake.run()
+    lake.assert_equal()

@@ -35,6 +35,12 @@ STORIES = SETTINGS | {"changing_options": CHANGING}
 # With a row in each piece, and a rate that has copies last through the writers' work.
 PIECES = [], ["--piece-size=1"], ["--piece-size=1", "--copy-rate=200kB"], ["--piece-size=300"]
 
+WITHOUT_COLUMN_LISTS = f"""
+    SELECT format('ALTER PUBLICATION {PUBLICATION} DROP TABLE ONLY %s', prrelid::regclass)
+    FROM pg_publication_rel JOIN pg_class c ON c.oid = prrelid
+      JOIN pg_publication p ON p.oid = prpubid
+    WHERE pubname = '{PUBLICATION}' AND relispartition AND prattrs IS NOT NULL"""
+
 # More than the command holds in memory.
 LARGE_TRANSACTION = """SELECT pg_logical_emit_message(true, 'soak', n || repeat('.', 50000))
     FROM generate_series(1, 100) n"""
@@ -61,6 +67,9 @@ class Destination:
     keeps_messages = True
     news_comes_late = False
 
+    def before_check(self, database, options):
+        """Mends what has rightly had a table set aside."""
+
     def run_to_end(self, arguments):
         return wal2json(*arguments).stderr
 
@@ -70,6 +79,16 @@ class Destination:
         differences = mirror.differences()
         assert not differences, "\n".join(differences)
         return mirror.messages, mirror.counts
+
+
+class CurrentRows(Destination):
+    keeps_messages = False
+
+    def before_check(self, database, options):
+        """Under a root's name, all partitions must have the same columns."""
+        if "publication_names" in options and server_major() >= 15:
+            for statement in database.column(WITHOUT_COLUMN_LISTS):
+                database.run(statement)
 
 
 class Directory(Destination):
@@ -247,6 +266,7 @@ class Story(History):
     def check(self):
         self.commit_all()
         self.reader_killed()
+        self.destination.before_check(self.database, self.options)
         self.said.append(
             self.destination.run_to_end([*self.arguments(), "--snapshot", "--until=now"])
         )

@@ -4,13 +4,12 @@ import collections
 import contextlib
 from pathlib import Path
 
-from soak.command import Destination, Directory, journal_state
+from soak.command import CurrentRows, Directory, journal_state
 from support.command import wal2json
 from support.lake import Lake
 
 
-class DeltaTables(Destination):
-    keeps_messages = False
+class DeltaTables(CurrentRows):
     disk_full = Directory.disk_full
 
     def __init__(self, place, chance, readers, s3=None):

@@ -3,7 +3,7 @@
 import collections
 import json
 
-from soak.command import Destination
+from soak.command import CurrentRows
 from support.command import wal2json
 from support.database import option_pairs
 from support.move import SAME_TEXT, uri_of
@@ -16,9 +16,7 @@ LEAVES = """SELECT relation::text, (SELECT string_agg(quote_ident(c), ',' ORDER 
     FROM wal2json_tables(VARIADIC %s) WHERE format('%%I.%%I', schema, name) = %s"""
 
 
-class SecondDatabase(Destination):
-    keeps_messages = False
-
+class SecondDatabase(CurrentRows):
     def __init__(self, target):
         self.target = target
         self.faults = [self.target_killed]

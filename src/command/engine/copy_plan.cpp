@@ -108,8 +108,18 @@ class Planner {
       if (found != unreadable.end() && (is_whole || progress.unread.contains(leaf)))
         return found->second;
     }
+    if (!pipeline_.destination.abilities.keeps_history && has_unlike_partitions(table))
+      return unlike_partitions();
     if (!is_whole || !tracked.state.is_stale || tracked.sent_name.empty()) return std::nullopt;
     return pipeline_.destination.refusal_of_copy(Table::named(tracked.sent_name));
+  }
+
+  bool has_unlike_partitions(Oid table) const {
+    std::set<std::set<std::string>> shapes;
+    for (const auto& [leaf, listed] : listed_.at(table)) {
+      if (!listed.is_empty_root) shapes.emplace(listed.columns.begin(), listed.columns.end());
+    }
+    return shapes.size() > 1;
   }
 
   void give_up(Oid table, const Error& error) {

@@ -39,6 +39,12 @@ std::string key_of(const TableSchema& schema) {
   return key;
 }
 
+Error unlike_partitions() {
+  return {Error::kTable, "its partitions are sent with different columns",
+          "Withhold the same columns of each, in the options and in the publications, or give -o "
+          "partition-root=off."};
+}
+
 Tracker::Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session& session,
                  Destination& destination)
     : settings_(settings), checkpoint_(checkpoint), session_(session), destination_(destination) {}
@@ -211,6 +217,7 @@ void Tracker::write_schema(const Change& schema) {
   tracked.sent_name = table.json_name;
   tracked.sent_key = key;
   if (is_superseded(schema, tracked)) return;
+  if (!destination_.abilities.keeps_history) follow_columns(schema, tracked);
   destination_.write(schema);
   if (schema.from != Change::From::kStream) return;
   if (tracked.state.phase == Phase::kSetAside) {
@@ -222,6 +229,25 @@ void Tracker::write_schema(const Change& schema) {
     write_notice(Change::Kind::kStale, schema.oid, reason);
     note_stale(table, schema.oid, reason);
   }
+}
+
+// Under a root's name, a column may be missing only because it is withheld in one partition. The
+// destination would drop it, with the other partitions' values. A list of tables can tell.
+void Tracker::follow_columns(const Change& schema, TrackedTable& tracked) {
+  std::set<uint64_t> columns;
+  for (const Column& column : schema.table->schema.columns) columns.insert(column.position);
+  const bool has_lost_one = !std::ranges::includes(columns, tracked.sent_columns);
+  tracked.sent_columns = std::move(columns);
+  const bool has_rows = tracked.state.phase == Phase::kLive ||
+                        tracked.state.progress.scope != CopyProgress::Scope::kNone;
+  if (!has_lost_one || !has_rows || !schema.table->schema.is_partial) return;
+  const auto is_its_partition = [&](const SelectedTable& table) {
+    return table.sent_as == schema.oid && !table.is_whole();
+  };
+  if (std::ranges::none_of(session_.tables(), is_its_partition)) return;
+  if (schema.from == Change::From::kCopy) throw unlike_partitions();
+  write_notice(Change::Kind::kStale, schema.oid, "filter");
+  note_stale(*schema.table, schema.oid, "filter");
 }
 
 // A destination of current rows gets each table's schema when the tables are listed. An older one
@@ -238,7 +264,8 @@ void Tracker::note(const Change& change) {
   } else if (change.kind == Change::Kind::kGone || change.kind == Change::Kind::kCopyStart) {
     reported_stale_.erase(change.oid);
     announced_stale_.erase(change.oid);
-    if (change.kind == Change::Kind::kGone) forget(change.oid);
+    if (change.kind == Change::Kind::kGone) return forget(change.oid);
+    if (change.leaf == change.oid) track(change).sent_columns.clear();
   }
 }
 

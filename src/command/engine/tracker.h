@@ -13,6 +13,9 @@ namespace wal2json::command {
 // As TrackedTable::sent_key. It is stored, so its text must not change.
 std::string key_of(const TableSchema& schema);
 
+// A table of current rows cannot have a column for only some of them.
+Error unlike_partitions();
+
 class Tracker {
  public:
   Tracker(const EngineSettings& settings, Checkpoint& checkpoint, Session& session,
@@ -71,6 +74,7 @@ class Tracker {
   void note_commit() { has_uncommitted_ = false; }
 
  private:
+  void follow_columns(const Change& schema, TrackedTable& tracked);
   bool is_superseded(const Change& schema, const TrackedTable& tracked) const;
   void forget(Oid table);
   void outdate(const std::map<Oid, std::string>& causes);

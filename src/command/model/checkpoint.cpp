@@ -179,6 +179,7 @@ Json write(const TrackedTable& table) {
           {"table", write_bytes(table.name.table)},
           {"name", write_bytes(table.sent_name)},
           {"key", write_bytes(table.sent_key)},
+          {"positions", table.sent_columns},
           {"altered_by", table.altered_by},
           {"gone_at", write_lsn(table.gone_at)}};
 }
@@ -207,6 +208,7 @@ TableState read_state_of_version_1(const Json& object) {
 TrackedTable read_table(const Json& object) {
   TrackedTable table{.sent_name = read_bytes(object.at("name")),
                      .sent_key = read_bytes(object.at("key")),
+                     .sent_columns = object.value("positions", std::set<uint64_t>()),
                      .altered_by = object.value("altered_by", 0U),
                      .gone_at = read_lsn(object, "gone_at")};
   if (object.contains("state")) {

@@ -55,6 +55,7 @@ struct TrackedTable {
   // What consumers have been told. The name is as Table::json_name, and empty until then.
   std::string sent_name;
   std::string sent_key;
+  std::set<uint64_t> sent_columns;  // their positions, where the destination keeps current rows
 
   // The latest transaction that altered it while it needed a copy, or 0. A commit can be in the
   // stream before others see it, and a list or a piece that has not seen this one is of no use.

@@ -119,6 +119,7 @@ TableSchema TableSchema::parse(std::string_view record) {
   if (key.empty()) key = json::find(record, is_full ? "pk" : "key");
   schema.key = parse_key(key, schema.columns);
   schema.primary_key = parse_key(json::find(record, "pk"), schema.columns);
+  schema.is_partial = json::find(record, "partial") == "true";
   schema.key_is_deferrable = json::find(record, "deferrable") == "true";
   schema.record =
       fmt::format(R"({{"action":"R","schema":{})", json::Members(record).skip_to("schema"));

@@ -64,7 +64,8 @@ struct TableSchema {
 
   Oid oid = 0;
   std::vector<Column> columns;
-  bool has_json = false;  // a column is of type json or jsonb, or of a domain over one
+  bool is_partial = false;  // some are withheld
+  bool has_json = false;    // a column is of type json or jsonb, or of a domain over one
 
   // The places of the columns of its row key, if the description has that. Otherwise of those by
   // which every change names its row: the replica identity's index, or under REPLICA IDENTITY FULL

@@ -19,13 +19,14 @@ endif()
 
 # Under sanitizers the whole command takes minutes to build, so these are just its parsers, and they
 # are not optimized.
-set(parts app/config.cpp base/*.cpp destinations/log/files.cpp destinations/log/state_files.cpp
+set(parts app/config.cpp base/*.cpp destinations/log/state_files.cpp store/files.cpp
           encodings/*.cpp model/change.cpp model/checkpoint.cpp model/copy_progress.cpp
           model/table.cpp model/value_text.cpp sources/common/classic.cpp
-          sources/common/parser.cpp sources/pgoutput/facts.cpp sources/pgoutput/literals.cpp
+          sources/common/parser.cpp sources/pgoutput/facts.cpp model/literals.cpp
           sources/pgoutput/numbering.cpp sources/pgoutput/protocol.cpp)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/command/)
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${parts})
+list(FILTER parts EXCLUDE REGEX "/base/(crypto|http|program).cpp$")
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(parser_libraries REQUIRED IMPORTED_TARGET fmt libxxhash simdjson sqlite3
                   tomlplusplus)

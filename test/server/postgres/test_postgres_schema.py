@@ -190,6 +190,23 @@ def test_a_change_of_columns_may_be_made_in_the_target_first(move, in_target, in
     move.assert_equal()
 
 
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_a_column_that_one_partition_withholds_is_not_dropped_in_silence(move, plugin):
+    move.source.run(
+        """CREATE TABLE tree (id int PRIMARY KEY, v text) PARTITION BY LIST (id);
+           CREATE TABLE open PARTITION OF tree FOR VALUES IN (1);
+           INSERT INTO tree VALUES (1, 'kept')"""
+    )
+    flags = f"--plugin={plugin}", "-o", "partition-root", "-o", "filter-columns=public.closed*.v"
+    move.run(*flags)
+    move.source.run("CREATE TABLE closed PARTITION OF tree FOR VALUES IN (2)")
+    move.source.run("INSERT INTO tree VALUES (2, 'secret')")
+    assert "its partitions are sent with different columns" in move.run(*flags, status=1)
+    move.source.run("DROP TABLE closed")
+    move.run(*flags)
+    assert move.target.run("TABLE tree") == [(1, "kept")]
+
+
 def test_under_a_roots_name_only_the_partitions_rows_are_touched(move):
     move.source.run(TABLES + ";" + ROWS)
     move.source.run("CREATE TABLE next PARTITION OF tree FOR VALUES FROM (10) TO (20)")

@@ -82,7 +82,11 @@ int Type::count_fields() const {
   return count;
 }
 
-bool Type::operator==(const Type& other) const = default;
+// Clang 16 crashes on the defaulted one.
+bool Type::operator==(const Type& other) const {
+  return kind == other.kind && precision == other.precision && scale == other.scale &&
+         name == other.name && stored_name == other.stored_name && parts == other.parts;
+}
 // NOLINTEND(misc-no-recursion)
 
 Type Type::of(const Column& column) {
