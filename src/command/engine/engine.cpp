@@ -98,6 +98,8 @@ Follower::Outcome Engine::copy_and_follow(const Pipeline& pipeline, Writer& writ
   if (pipeline.settings.until_now && !until_) until_ = pipeline.session.now();
   info.has_uncopied_rows |= !info.knows_all_tables;
   const std::unique_ptr<ChangeStream> stream = pipeline.session.follow();
+  inform(fmt::format("streaming slot {} from {}", in_quotes(info.slot),
+                     lsn_text(pipeline.checkpoint.position)));
   metrics_.streaming = 1;
   const Follower::Outcome outcome = Follower(pipeline, writer, backfill, *stream, until_).run();
   metrics_.streaming = 0;

@@ -12,6 +12,7 @@ import pytest
 
 from support.command import command_line, finished_files, wal2json
 from support.database import Database, Slot
+from support.failover import fail_over
 from support.pipe import PERMANENT, TRANSIENT, TREE, Pipe
 from support.stream import flush_wal
 from support.wait import PATIENCE, wait_until
@@ -335,20 +336,10 @@ def test_it_follows_its_slot_to_a_promoted_standby(new_cluster, tmp_path):
     )
     twin = db.on(standby)
     both = f"host={standby.folder},{primary.folder} user=postgres dbname={db.name}"
-
-    def is_synchronized():
-        db.run("SELECT pg_log_standby_snapshot()")  # which lets the slot move up to its copy
-        twin.run("SELECT pg_sync_replication_slots()")
-        return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
-
     with pipe.start("--snapshot", "-d", both) as run:
         run.wait_until_streaming()
         db.run("INSERT INTO t VALUES (2)")
-        replayed = f"SELECT pg_last_wal_replay_lsn() >= '{flush_wal(db)}'"
-        wait_until("the standby to catch up", lambda: twin.value(replayed))
-        wait_until("the slot's copy", is_synchronized)
-        primary.stop()
-        twin.run("SELECT pg_promote()")
+        fail_over(db, twin)
         twin.run("INSERT INTO t VALUES (3)")
         Slot(twin, "s").wait_until(f"confirmed_flush_lsn >= '{flush_wal(twin)}'")
         assert run.stop() == 0

@@ -8,6 +8,7 @@ import pytest
 from support.cluster import server_major
 from support.command import wal2json
 from support.database import Database, Slot
+from support.failover import fail_over
 from support.libraries import library_file
 from support.managed import Managed
 from support.pipe import PERMANENT, USAGE
@@ -221,21 +222,11 @@ def test_a_failover_slot_is_followed(new_cluster, tmp_path, command):
         "primary_slot_name = standby", "hot_standby_feedback = on", standby_of=primary
     )
     twin = db.on(standby)
-
-    def is_synchronized():
-        db.run("SELECT pg_log_standby_snapshot()")
-        twin.run("SELECT pg_sync_replication_slots()")
-        return twin.run("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
-
     both = f"{managed.dsn} host={primary.folder},{standby.folder}"
     with managed.start("--snapshot", "-d", both) as run:
         run.wait_until_streaming()
         db.run("INSERT INTO t VALUES (2)")
-        replayed = f"SELECT pg_last_wal_replay_lsn() >= '{flush_wal(db)}'"
-        wait_until("the standby to catch up", lambda: twin.value(replayed))
-        wait_until("the slot's copy", is_synchronized)
-        primary.stop()
-        twin.run("SELECT pg_promote()")
+        fail_over(db, twin)
         twin.run("ALTER TABLE t ADD n int; INSERT INTO t VALUES (3)")
         Slot(twin, managed.name).wait_until(f"confirmed_flush_lsn >= '{flush_wal(twin)}'")
         assert run.stop() == 0

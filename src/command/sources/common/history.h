@@ -32,8 +32,8 @@ class XidWatch {
  public:
   XidWatch(Connection& sql, Checkpoint& checkpoint, bool is_checkpoint_kept);
 
-  // For a moment that the stream is to get to.
-  void expect(const Moment& moment) { expected_ = moment; }
+  // Gives the server's present position, which the stream is then to get to.
+  Lsn expect_now() { return expected_.emplace(flushed_moment(sql_)).position; }
 
   // Asks the server for such a moment, once a second at most. It never throws.
   void ask_if_due();

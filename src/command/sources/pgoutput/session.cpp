@@ -77,12 +77,7 @@ class PublishedSession final : public Session {
     return {.sends_schema_changes = context_->setup.traits.follows_schema, .watches_catalog = true};
   }
 
-  Lsn now() override {
-    const Moment now = flushed_moment(sql_);
-    xids_.expect(now);
-    return now.position;
-  }
-
+  Lsn now() override { return xids_.expect_now(); }
   Snapshot snapshot() override { return read_snapshot(sql_); }
   std::vector<SelectedTable> tables() override {
     context_->watch.look();
@@ -118,10 +113,7 @@ class PublishedSession final : public Session {
   }
 
   std::unique_ptr<ChangeStream> follow() override {
-    std::unique_ptr<ChangeStream> stream = follow_publications(*context_, xids_, memory_.patience);
-    inform(fmt::format("streaming slot {} from {}", in_quotes(settings_.slot),
-                       lsn_text(checkpoint_.position)));
-    return stream;
+    return follow_publications(*context_, xids_, memory_.patience);
   }
 
   Records& records() override { return *records_; }

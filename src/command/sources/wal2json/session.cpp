@@ -58,12 +58,7 @@ class PluginSession final : public Session {
     return {tells, tells ? options_.format_version < 3 : !options_.filters.publications};
   }
 
-  Lsn now() override {
-    const Moment now = flushed_moment(sql_);
-    xids_.expect(now);
-    return now.position;
-  }
-
+  Lsn now() override { return xids_.expect_now(); }
   Snapshot snapshot() override { return read_snapshot(sql_); }
 
   std::vector<SelectedTable> tables() override {
@@ -102,10 +97,7 @@ class PluginSession final : public Session {
   }
 
   std::unique_ptr<ChangeStream> follow() override {
-    std::unique_ptr<ChangeStream> stream = follow_slot(context_, xids_, memory_.patience);
-    inform(fmt::format("streaming slot {} from {}", in_quotes(settings_.slot),
-                       lsn_text(checkpoint_.position)));
-    return stream;
+    return follow_slot(context_, xids_, memory_.patience);
   }
 
   Records& records() override { return *records_; }
