@@ -182,7 +182,7 @@ void read_options(const Arguments& arguments, Settings& settings) {
     refuse(fmt::format("-o format-version={} contradicts --format {}", *version, format.name));
   }
   settings.format = &format;
-  if (settings.sends_truncates && format.is_verbatim) {
+  if (settings.sends_truncates && !format.name.starts_with("debezium")) {
     refuse("--truncates is for the formats debezium and debezium-plain");
   }
   settings.typed_options.pairs.emplace_back("format-version", fmt::to_string(format.version));

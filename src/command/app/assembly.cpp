@@ -22,7 +22,7 @@ std::unique_ptr<Destination> open_delta(const DeltaSettings& settings) {
   void* module = dlopen(path.c_str(), RTLD_NOW);
   if (module == nullptr) {
     throw Error(Error::kPermanent, fmt::format("could not load the format delta: {}", dlerror()),
-                "It takes a build with Apache Arrow: see docs/lake.md.");
+                "It takes a build with Apache Arrow: see docs/command/lake.md.");
   }
   const auto open =
       reinterpret_cast<decltype(&wal2json_open_delta)>(dlsym(module, "wal2json_open_delta"));

@@ -13,8 +13,15 @@ namespace wal2json::command {
 namespace {
 
 constexpr const char* kFooter =
-    "Exit status: 0 done or stopped, 1 an error that will last, 2 a wrong command line,\n"
-    "3 an error that may pass. See also: man wal2json";
+    "Exit status: 0 done or stopped, 1 an error that someone must mend, 2 a wrong command line,\n"
+    "3 a temporary error. See also: man wal2json";
+
+// The help's headings.
+constexpr const char* kSource = "The source";
+constexpr const char* kFiles = "For a directory, S3 or a lake";
+constexpr const char* kKafka = "For Kafka";
+constexpr const char* kCalls = "For a URL or a program";
+constexpr const char* kPostgres = "For a second database";
 
 // Takes a std::string or a std::optional of one.
 template <typename Text>
@@ -108,13 +115,40 @@ class CommandLine {
  private:
   const CLI::App& subcommand() const { return *program_.get_subcommands().front(); }
 
+  // The flags that are added from here on go under that heading.
+  static void start_group(CLI::App& command, const char* heading) {
+    command.option_defaults()->group(heading);
+  }
+
   // Each has the flags that name a pipeline. In PostgreSQL's programs -h is the host, and -? is
   // help.
   CLI::App& add_subcommand(const char* name, const char* help) {
     CLI::App& command = *program_.add_subcommand(name, help);
-    Address& address = arguments_.settings.address;
     command.set_help_flag("-?,--help", "Show this help");
     add_text(command, "-c,--config", "FILE", config_, "A TOML file whose keys are the long flags");
+    add_text(command, "--to", "DESTINATION", arguments_.to,
+             "- for standard output (default), a directory, s3://BUCKET/PREFIX, https://HOST/PATH, "
+             "kafka://BROKERS/PREFIX, or postgresql://HOST/DATABASE");
+    add_text(command, "--format", format_names().c_str(), arguments_.format,
+             fmt::format("The format (default: {})", formats().front().name));
+    add_source_flags(command);
+    start_group(command, kKafka);
+    add_list(command, "-X", arguments_.kafka_properties,
+             "A setting of librdkafka; may be repeated");
+    add_text(command, "--kafka-config", "FILE", arguments_.kafka_file,
+             "A file of such settings, one on each line");
+    start_group(command, kCalls);
+    add_text(command, "--exec", "COMMAND", arguments_.exec,
+             "In place of --to, run this for each batch, which is its standard input");
+    add_text(command, "--state", "DIR", arguments_.state,
+             "The folder for the state; standard output takes one too");
+    start_group(command, "Options");
+    return command;
+  }
+
+  void add_source_flags(CLI::App& command) {
+    Address& address = arguments_.settings.address;
+    start_group(command, kSource);
     add_text(command, "-d,--dbname", "CONNINFO", address.dbname,
              "A database's name, a connection string or a URI");
     add_text(command, "-h,--host", "HOST", address.host, "The server's host or socket directory");
@@ -123,31 +157,15 @@ class CommandLine {
     add_text(command, "-S,--slot", "NAME", arguments_.slot, "The replication slot");
     add_text(command, "--plugin", "wal2json|pgoutput", arguments_.plugin,
              "The plugin of a new slot (default: wal2json, if the server has it)");
-    add_text(command, "--hash-key-file", "FILE", arguments_.hash_key_file,
-             "With pgoutput, the key for -o hash-columns");
-    add_text(command, "--to", "DESTINATION", arguments_.to,
-             "- for standard output (default), a directory, s3://BUCKET/PREFIX, https://HOST/PATH, "
-             "kafka://BROKERS/PREFIX, or "
-             "postgresql://HOST/DATABASE");
-    add_text(command, "--exec", "COMMAND", arguments_.exec,
-             "Run this for each batch, which is its standard input");
-    add_text(command, "--state", "DIR", arguments_.state,
-             "Where a URL, --exec or standard output keeps its state");
-    add_text(command, "--format", format_names().c_str(), arguments_.format,
-             fmt::format("The format (default: {})", formats().front().name));
     add_list(command, "-o,--option", arguments_.options,
              "An option of the plugin; may be repeated");
-    add_list(command, "-X", arguments_.kafka_properties, "A setting of librdkafka; may be repeated")
-        ->group("Kafka");
-    add_text(command, "--kafka-config", "FILE", arguments_.kafka_file,
-             "A file of such settings, one on each line")
-        ->group("Kafka");
-    return command;
+    add_text(command, "--hash-key-file", "FILE", arguments_.hash_key_file,
+             "With pgoutput, the key for -o hash-columns");
   }
 
   void add_whole_schema(CLI::App& command, const char* help) {
     command.add_flag("--whole-schema", arguments_.settings.has_whole_schema, help)
-        ->group("PostgreSQL");
+        ->group(kPostgres);
   }
 
   void add_verify_flags(CLI::App& command) {
@@ -159,31 +177,30 @@ class CommandLine {
     add_whole_schema(command, "Compare indexes, views, functions and sequences too");
   }
 
-  void add_call_flags(CLI::App& command) {
-    const char* group = "A URL or a program";
-    add_text(command, "--batch-records", "N", arguments_.batch_records,
-             "At most so many records in a call (default: 10000)")
-        ->group(group);
-    add_text(command, "--batch-bytes", "SIZE", arguments_.batch_bytes,
-             "At most so many bytes in a call (default: 1000000)")
-        ->group(group);
-    add_list(command, "--header", arguments_.headers, "A header for each request; may be repeated")
-        ->type_name("'NAME: VALUE'")
-        ->group(group);
-    add_text(command, "--webhook-secret", "SECRET", arguments_.webhook_secret,
-             "Sign each request with this, as Standard Webhooks does")
-        ->group(group);
-  }
-
   void add_stream_flags(CLI::App& command) {
     Settings& settings = arguments_.settings;
     command.add_flag("--create", settings.creates_slot,
                      "Create the slot if it is missing and the destination is new");
-    command.add_flag("--snapshot", settings.engine.takes_snapshots,
-                     "Copy each selected table that the destination lacks");
+    add_text(command, "--until", "now|LSN", arguments_.until,
+             "Exit once all that was committed by then is stored");
+    command.add_flag("-n,--no-loop", is_no_loop_, "Exit at a temporary error");
+    add_text(command, "--metrics", "[HOST:]PORT", arguments_.metrics, "Serve Prometheus metrics");
+    add_copy_flags(command);
+    add_call_flags(command);
+    add_file_flags(command);
+    add_whole_schema(command, "Bring the rest of the schema with pg_dump and pg_restore");
     command
-        .add_option("-j,--jobs", settings.engine.copies.jobs,
-                    "Copy so many pieces at once (default: 1)")
+        .add_flag("--truncates", settings.sends_truncates,
+                  "Send Debezium's truncate events, in place of deletes")
+        ->group(kKafka);
+  }
+
+  void add_copy_flags(CLI::App& command) {
+    EngineSettings& engine = arguments_.settings.engine;
+    start_group(command, kSource);
+    command.add_flag("--snapshot", engine.takes_snapshots,
+                     "Copy each selected table that the destination lacks");
+    command.add_option("-j,--jobs", engine.copies.jobs, "Copy so many pieces at once (default: 1)")
         ->type_name("N")
         ->check(CLI::Range(1, 64).description(""))
         ->take_last();
@@ -191,25 +208,29 @@ class CommandLine {
              "Copy at most so many bytes a second");
     add_text(command, "--piece-size", "SIZE", arguments_.piece_size,
              "Copy tables in pieces of this size (default: 4MB)");
-    command.add_flag("--truncates", settings.sends_truncates,
-                     "Send Debezium's truncate events to Kafka, in place of deletes");
-    add_text(command, "--until", "now|LSN", arguments_.until,
-             "Exit once all that was committed by then is stored");
-    command.add_flag("-n,--no-loop", is_no_loop_, "Exit at an error that may pass");
-    add_text(command, "--metrics", "[HOST:]PORT", arguments_.metrics, "Serve Prometheus metrics");
+  }
 
-    add_call_flags(command);
-    add_whole_schema(command, "Bring the rest of the schema with pg_dump and pg_restore");
-    command.add_flag("--compress", arguments_.compress, "Write *.jsonl.zst")->group("Directory");
+  void add_call_flags(CLI::App& command) {
+    start_group(command, kCalls);
+    add_text(command, "--batch-records", "N", arguments_.batch_records,
+             "At most so many records in a call (default: 10000)");
+    add_text(command, "--batch-bytes", "SIZE", arguments_.batch_bytes,
+             "At most so many bytes in a call (default: 1000000)");
+    add_list(command, "--header", arguments_.headers, "A header for each request; may be repeated")
+        ->type_name("'NAME: VALUE'");
+    add_text(command, "--webhook-secret", "SECRET", arguments_.webhook_secret,
+             "Sign each request with this, as Standard Webhooks does");
+  }
+
+  void add_file_flags(CLI::App& command) {
+    start_group(command, kFiles);
     add_text(command, "--file-size", "SIZE", arguments_.file_size,
-             "Finish a file at this size (default: 128MB)")
-        ->group("Directory");
+             "Finish a file at this size (default: 128MB)");
     add_text(command, "--file-age", "TIME", arguments_.file_age,
-             "Finish a file at this age (default: 10s)")
-        ->group("Directory");
+             "Finish a file at this age (default: 10s)");
+    command.add_flag("--compress", arguments_.compress, "Write *.jsonl.zst; not for a lake");
     add_text(command, "--retain", "TIME", arguments_.retain,
-             "Keep a Delta table's earlier versions for this long (default: 7d)")
-        ->group("Directory");
+             "Keep a lake's earlier versions for this long (default: 7d)");
   }
 
   static FlagKind kind_of_flag(const CLI::Option& flag) {
