@@ -4,7 +4,7 @@
         for transaction in reassemble(records_of_one_run, prepared):
             apply(transaction)
 
-docs/transactions-in-progress.md gives the rules that this follows. Open transactions are held in
+docs/plugin/transactions-in-progress.md gives the rules that this follows. Open transactions are held in
 memory; a consumer of huge ones would keep a file for each.
 """
 

@@ -13,7 +13,7 @@ require_debezium() {
 # A broker, what makes its certificates, and the Python that has its client.
 require_kafka() {
   require_java
-  require_packages openssl
+  require_packages openssl kcat
   require_venv "$CLIENTS/python" "$ROOT/test/clients/requirements.txt"
   require_client kafka install_jars
 }

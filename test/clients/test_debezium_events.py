@@ -1,6 +1,6 @@
 """Real Debezium and the wal2json command read the same database, and their events are compared.
 
-Each allowance made here is in the table of differences in docs/debezium.md.
+Each allowance made here is in the table of differences in docs/command/kafka.md.
 """
 
 import collections
@@ -134,7 +134,7 @@ def payload(document):
 
 
 def comparable(event, is_theirs):
-    """Takes out what docs/debezium.md allows to differ."""
+    """Takes out what docs/command/kafka.md allows to differ."""
     event["headers"] = dict(sorted(event["headers"].items()))
     if is_theirs:  # the engine writes headers as it does values, but Kafka Connect writes them bare
         event["headers"] = {name: payload(value) for name, value in event["headers"].items()}

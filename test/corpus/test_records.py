@@ -58,7 +58,7 @@ def test_the_early_filter_changes_nothing(corpus, tables):
     assert count > LEAST_CHANGES / 10
 
 
-# The differences that docs/compatibility.md lists and the suite meets. Each function takes our
+# The differences that docs/plugin/migrating.md lists and the suite meets. Each function takes our
 # message and the original's, and gives them back with that one difference taken out.
 
 

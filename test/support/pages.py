@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from support.cluster import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 BLOCK = re.compile(
     r"(?:^<!-- (?P<comment>[^\n]*) -->\n+)?"

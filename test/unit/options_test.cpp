@@ -29,7 +29,7 @@ size_t split_size(const std::string& value) {
 
 // The formats that each row of the tables under "Reference" gives for its option.
 std::map<std::string, std::string> documented_formats() {
-  const std::string page = read_file(source_dir() / "docs/options.md");
+  const std::string page = read_file(source_dir() / "docs/plugin/options.md");
   const size_t start = page.find("## Reference");
   std::istringstream lines(page.substr(start, page.find("\n## ", start) - start));
   std::map<std::string, std::string> formats;

@@ -1,7 +1,7 @@
 #pragma once
 
 // A snapshot of only a piece of a table: the rows from some key on, in the key's order, until a
-// size or a time is reached. The options that ask for one are in docs/snapshots.md.
+// size or a time is reached. The options that ask for one are in docs/plugin/copying.md.
 
 #include "plugin/server/server.h"
 

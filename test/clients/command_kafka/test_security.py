@@ -1,4 +1,4 @@
-"""TLS, SASL and ACLs, with the settings and the rights that docs/kafka.md gives."""
+"""TLS, SASL and ACLs, with the settings and the rights that docs/command/kafka.md gives."""
 
 import ctypes
 import re
@@ -13,7 +13,7 @@ from security import PASSWORD, USER, grant
 from support.cluster import ROOT
 from support.pages import examples
 
-PAGE = ROOT / "docs/kafka.md"
+PAGE = ROOT / "docs/command/kafka.md"
 
 
 def error_in(messages):

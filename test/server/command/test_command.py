@@ -57,6 +57,11 @@ def ids(process):
         ("stream -S s --to kafka://me:secret@broker/p", "Credentials go in -X"),
         ("stream -S s --to kafka://broker/p --format 2", "cannot be written to Kafka"),
         ("stream -S s -X a=b", "for Kafka"),
+        ("stream -S s --to out --format delta --truncates", "is for the formats debezium"),
+        ("stream -S s --to postgresql:///db --truncates", "is for the formats debezium"),
+        ("stream -S s --to postgresql:///db --file-age 1s", "for a directory"),
+        ("stream -S s --to out --whole-schema", "is for PostgreSQL"),
+        ("stream -S s --to out --retain 1d", "is for --format delta"),
         ("stream -S s --metrics 99999", "could not read --metrics"),
         ("status -d host=a password=secret", "quotes around a value"),
         ("status -d password='secret", "could not read the connection string"),
@@ -74,9 +79,9 @@ def test_each_flag_is_in_the_manual_page_and_the_docs():
     helps = "".join(wal2json(name, "--help").stdout for name in SUBCOMMANDS)
     flags = set(re.findall(r"--[a-z-]+", helps))
     assert "--until" in flags
-    for page in "src/command/wal2json.1", "docs/command.md":
-        text = (ROOT / page).read_text().replace("\\-", "-")
-        assert flags - set(re.findall(r"--[a-z-]+", text)) == set(), page
+    for pages in "src/command/wal2json.1", "docs/command/*.md":
+        text = "".join(page.read_text() for page in ROOT.glob(pages)).replace("\\-", "-")
+        assert flags - set(re.findall(r"--[a-z-]+", text)) == set(), pages
 
 
 def test_the_exit_status_tells_whether_a_fault_will_pass(db, stream, tmp_path):

@@ -1,4 +1,4 @@
-"""A half-read slot goes from Debian's wal2json to ours and back, as docs/migrating.md says."""
+"""A half-read slot goes from Debian's wal2json to ours and back, as docs/plugin/migrating.md says."""
 
 import json
 
@@ -25,7 +25,7 @@ def loaded(session):
 
 
 def step_with(words):
-    (code,) = (e.code for e in examples(ROOT / "docs/migrating.md") if words in e.code)
+    (code,) = (e.code for e in examples(ROOT / "docs/plugin/migrating.md") if words in e.code)
     return code
 
 

@@ -73,7 +73,7 @@ def test_the_right_to_store_options_can_be_granted(owned):
 def test_the_last_resort_skips_one_transaction_under_any_setting(db, setting):
     (recipe,) = [
         each.code
-        for each in examples(ROOT / "docs/operations.md")
+        for each in examples(ROOT / "docs/plugin/operations.md")
         if "pg_replication_slot_advance" in each.code and "add-tables" in each.code
     ]
     db.run("CREATE TABLE t (id int)")

@@ -25,7 +25,7 @@ def format3_records(path):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "actions"), [("expected/*.out", "BCRIUDTM"), ("docs/formats.md", "RIUDT")]
+    ("pattern", "actions"), [("expected/*.out", "BCRIUDTM"), ("docs/plugin/formats.md", "RIUDT")]
 )
 def test_the_schema_allows_every_record(pattern, actions):
     records = [record for path in ROOT.glob(pattern) for record in format3_records(path)]

@@ -3,11 +3,13 @@
 import functools
 import os
 import re
+import socket
 import subprocess
 
 import pytest
 
 from support.cluster import ROOT, Cluster, pg_config, run, server_major, server_program
+from support.guides import follow_guide
 from support.pages import PAGES, commands, examples
 from support.wait import PATIENCE
 
@@ -89,3 +91,26 @@ def test_the_scripts_know_the_options_that_the_pages_give_them():
     for page, script, arguments in calls:
         known = re.findall(r"--[\w-]+", run(ROOT / script, "--help"))
         assert set(re.findall(r"(?<= )--[\w-]+", arguments)) <= set(known), (page, script)
+
+
+@pytest.mark.usefixtures("command")
+@pytest.mark.parametrize("name", ["reference.md", "postgres.md", "webhook.md"])
+def test_a_guide_to_the_command(name, new_cluster, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    follow_guide(name, new_cluster(), tmp_path, {"8080": str(port)})
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_each_link_leads_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_in(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []

@@ -1,6 +1,6 @@
 #pragma once
 
-// Debezium's change events, made from format 3. docs/debezium.md lists where they differ.
+// Debezium's change events, made from format 3. docs/command/kafka.md lists where they differ.
 
 #include "command/encodings/encoding.h"
 
