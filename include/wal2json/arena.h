@@ -52,6 +52,16 @@ class Arena {
     return {bytes, text.size()};
   }
 
+  // As copy(), but other arenas may be given the same copy.
+  virtual std::string_view share(std::string_view bytes) { return copy(bytes); }
+
+  template <typename T>
+  std::span<const T> share_array(std::span<T> items) {
+    static_assert(std::has_unique_object_representations_v<T>);
+    const auto bytes = share({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
+    return {reinterpret_cast<const T*>(bytes.data()), items.size()};
+  }
+
  protected:
   ~Arena() = default;
 };

@@ -7,7 +7,7 @@ from pathlib import Path
 from support.wait import wait_until
 
 # Past its hundredth child, a context has one line for the rest, at its own level.
-CONTEXT = re.compile(r"level: (\d+); (.*?):? (\d+) total in")
+CONTEXT = re.compile(r"level: (\d+); (.*?):? (\d+) total in.*?; (\d+) used")
 
 
 def process_status(pid, field):
@@ -25,11 +25,11 @@ def report(stream):
     return cluster.log(start)
 
 
-def plugin_memory(stream):
-    """The plugin's own contexts."""
+def plugin_memory(stream, in_use=False):
+    """The plugin's own contexts. With `in_use`, less the room that they keep for later."""
     contexts = [
-        (int(level) + ("more child contexts" in name), name, int(size))
-        for level, name, size in CONTEXT.findall(report(stream))
+        (int(level) + ("more child contexts" in name), name, int(used if in_use else size))
+        for level, name, size, used in CONTEXT.findall(report(stream))
     ]
     (root, _, own), *rest = itertools.dropwhile(lambda each: each[1] != "wal2json", contexts)
     return own + sum(each[2] for each in itertools.takewhile(lambda each: each[0] > root, rest))

@@ -33,7 +33,7 @@ class Sink {
 // The records of a format that describes each table apart from its rows.
 class RelationEmitter {
  public:
-  // What the record says besides the table's name. Two records mean the same if these are equal.
+  // What the record says besides the table's name and OID.
   virtual std::string_view description(const Layout& layout) const = 0;
   virtual void relation(const Transaction& transaction, const Layout& layout, Lsn lsn) = 0;
 

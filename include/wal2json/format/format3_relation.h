@@ -10,7 +10,7 @@ namespace wal2json {
 
 enum class MissingValues : bool { kLeftOut, kShown };
 
-// Writes the fields of an R record that follow the table's name, each with a comma before it.
+// Writes the fields of an R record that follow the table's OID, each with a comma before it.
 void put_relation_fields(Buffer& out, const Table& table, MissingValues missing_values);
 
 }  // namespace wal2json

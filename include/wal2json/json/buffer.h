@@ -19,7 +19,7 @@ namespace wal2json {
 class Fragment {
  public:
   Fragment() : text_(kNothing.data(), 0) {}
-  Fragment(std::string_view text, Arena& arena) : text_(arena.copy(text)) {}
+  Fragment(std::string_view text, Arena& arena) : text_(arena.share(text)) {}
 
   std::string_view text() const { return text_; }
 

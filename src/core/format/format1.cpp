@@ -37,8 +37,8 @@ enum ArrayIndex : uint8_t { kNames, kTypes, kTypeOids };
 // The text of all of a table's arrays is one fragment, since most rows have every column. For the
 // others, and for keys, each array knows where its items lie in that text.
 struct CompiledArray {
-  uint32_t start = 0;          // of its member name
-  std::span<uint32_t> bounds;  // of each item, and the end of the last; empty if it is off
+  uint32_t start = 0;                // of its member name
+  std::span<const uint32_t> bounds;  // of each item, and the end of the last; empty if it is off
 };
 
 struct Format1Table : Layout {
@@ -46,7 +46,7 @@ struct Format1Table : Layout {
   Fragment arrays_text;
   Fragment primary_key;
   std::array<CompiledArray, kArrays.size()> arrays;
-  std::span<const ValueWriter*> writers;
+  std::span<const ValueWriter* const> writers;
 };
 
 void put_kind(const Format1Printer& print, std::string_view kind) {
@@ -65,17 +65,17 @@ void put_name(const Format1Printer& print, const Options& options, const TableNa
 CompiledArray compile_array(const Format1Printer& print, const ArraySpec& spec, const Table& table,
                             Arena& arena) {
   Buffer& out = print.out();
-  const CompiledArray array{.start = out.offset(),
-                            .bounds = arena.make_array<uint32_t>(table.columns.size() + 1)};
+  const uint32_t start = out.offset();
+  std::array<uint32_t, kMaxColumns + 1> bounds;
   print.member(kInChange, spec.name).put('[');
-  array.bounds[0] = out.offset();
+  bounds[0] = out.offset();
   for (size_t index = 0; index < table.columns.size(); ++index) {
     spec.put_item(out, table.columns[index]);
     print.separate_items();
-    array.bounds[index + 1] = out.offset();
+    bounds[index + 1] = out.offset();
   }
   print.close_array();
-  return array;
+  return {start, arena.share_array(std::span(bounds).first(table.columns.size() + 1))};
 }
 
 void put_primary_key(const Format1Printer& print, const Options& options, const Table& table) {
@@ -176,9 +176,10 @@ const Layout& Format1::compile(const Table& table, Arena& arena) {
   if (options_.include_pk && !table.primary_key.empty()) put_primary_key(print, options_, table);
   compiled.primary_key = scratch_.take(arena);
 
-  compiled.writers = arena.make_array<const ValueWriter*>(table.columns.size());
-  std::ranges::transform(table.columns, compiled.writers.begin(),
+  std::array<const ValueWriter*, kMaxColumns> writers;
+  std::ranges::transform(table.columns, writers.begin(),
                          [](const Column& column) { return column.writer.plain; });
+  compiled.writers = arena.share_array(std::span(writers).first(table.columns.size()));
   return compiled;
 }
 

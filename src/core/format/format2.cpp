@@ -10,17 +10,17 @@ namespace {
 // {"name":"id","type":"integer","value":    ,"optional":false},
 // ^ start                                   ^ value             ^ end, and the next one's start
 struct Format2Column {
-  uint32_t start = 0;
-  uint32_t value = 0;
-  uint32_t end = 0;
-  const ValueWriter* writer = nullptr;
+  uint32_t start;
+  uint32_t value;
+  size_t end;  // so wide that there is no padding
+  const ValueWriter* writer;
 };
 
 struct Format2Table : Layout {
   Fragment name;
   Fragment end;  // the primary key, and the record's closing brace
   Fragment text;
-  std::span<Format2Column> columns;
+  std::span<const Format2Column> columns;
 };
 
 // What follows one value and what precedes the next are one copy.
@@ -76,7 +76,7 @@ const Layout& Format2::compile(const Table& table, Arena& arena) {
   put_name(scratch_, {table.schema, table.name});
   compiled.name = scratch_.take(arena);
 
-  compiled.columns = arena.make_array<Format2Column>(table.columns.size());
+  std::array<Format2Column, kMaxColumns> columns;
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const Column& column = table.columns[index];
     const uint32_t start = scratch_.offset();
@@ -84,9 +84,10 @@ const Layout& Format2::compile(const Table& table, Arena& arena) {
     scratch_.put(R"(,"value":)");
     const uint32_t value = scratch_.offset();
     put_column_tail(scratch_, column);
-    compiled.columns[index] = {start, value, scratch_.offset(), column.writer.plain};
+    columns[index] = {start, value, scratch_.offset(), column.writer.plain};
   }
   compiled.text = scratch_.take(arena);
+  compiled.columns = arena.share_array(std::span(columns).first(table.columns.size()));
 
   if (options_.include_pk) put_primary_key(scratch_, table);
   scratch_.put('}');

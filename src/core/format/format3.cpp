@@ -13,16 +13,18 @@ namespace {
 // ,"id":
 // ^ start, and the end of the one before
 struct Format3Column {
-  uint32_t start = 0;
-  uint32_t end = 0;
-  ColumnWriter writer;
+  uint32_t start;
+  uint32_t end;
+  const ValueWriter* plain;  // these two are as in ColumnWriter
+  const NestedWriter* nested;
 };
 
 struct Format3Table : Layout {
   Fragment name;
+  uint32_t oid = 0;
   Fragment relation_fields;
   Fragment labels;
-  std::span<Format3Column> columns;
+  std::span<const Format3Column> columns;
 
   Fragment label_of(const Format3Column& column) const {
     return labels.between(column.start, column.end);
@@ -53,7 +55,7 @@ void put_exact_texts(Buffer& out, const Change& change, std::string_view name,
   for (const Cell* cell : cells) {
     const Format3Column& column = table.columns[cell->column];
     out.put(table.label_of(column));
-    change.write(out, *cell, *column.writer.plain);
+    change.write(out, *cell, *column.plain);
   }
   close_members(out, start);
 }
@@ -67,11 +69,11 @@ void put_members(Buffer& out, const Change& change, std::string_view name, Row r
   for (const Cell& cell : row) {
     const Format3Column& column = table.columns[cell.column];
     out.put(table.label_of(column));
-    if (column.writer.nested == nullptr || cell.is_null) [[likely]] {
-      change.write(out, cell, *column.writer.plain);
+    if (column.nested == nullptr || cell.is_null) [[likely]] {
+      change.write(out, cell, *column.plain);
     } else {
       change.being_written = &cell;
-      if (!column.writer.nested->write(out, cell.value)) inexact[inexact_count++] = &cell;
+      if (!column.nested->write(out, cell.value)) inexact[inexact_count++] = &cell;
     }
   }
   close_members(out, start);
@@ -121,6 +123,11 @@ void put_truncated_table(Buffer& out, const TruncatedTable& table) {
   out.put('}');
 }
 
+void put_oid_field(Buffer& out, uint32_t oid) {
+  out.put(R"(,"oid":)");
+  put_integer(out, oid);
+}
+
 void put_gid(Buffer& out, std::string_view gid) {
   out.put(R"(,"gid":)");
   put_string(out, gid);
@@ -138,18 +145,21 @@ const Layout& Format3::compile(const Table& table, Arena& arena) {
   put_table_name(scratch_, {table.schema, table.name});
   compiled.name = scratch_.take(arena);
 
+  compiled.oid = table.oid;
   if (options_.include_relations) put_relation_fields(scratch_, table, MissingValues::kShown);
   compiled.relation_fields = scratch_.take(arena);
 
-  compiled.columns = arena.make_array<Format3Column>(table.columns.size());
+  std::array<Format3Column, kMaxColumns> columns;
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const uint32_t start = scratch_.offset();
     scratch_.put(',');
     put_string(scratch_, table.columns[index].name);
     scratch_.put(':');
-    compiled.columns[index] = {start, scratch_.offset(), table.columns[index].writer};
+    const auto [plain, nested] = table.columns[index].writer;
+    columns[index] = {start, scratch_.offset(), plain, nested};
   }
   compiled.labels = scratch_.take(arena);
+  compiled.columns = arena.share_array(std::span(columns).first(table.columns.size()));
   return compiled;
 }
 
@@ -162,6 +172,7 @@ void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn
   open_action(out, 'R');
   transaction_fields_.put(out, &transaction, lsn);
   out.put(compiled_table(layout).name);
+  put_oid_field(out, compiled_table(layout).oid);
   out.put(compiled_table(layout).relation_fields);
   out.put('}');
   sink_.close();
@@ -170,6 +181,7 @@ void Format3::relation(const Transaction& transaction, const Layout& layout, Lsn
 std::string_view Format3::definition(const Table& table) {
   scratch_.clear();
   put_table_name(scratch_, {table.schema, table.name});
+  put_oid_field(scratch_, table.oid);
   put_relation_fields(scratch_, table, MissingValues::kLeftOut);
   return scratch_.view();
 }

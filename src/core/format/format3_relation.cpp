@@ -98,8 +98,6 @@ void put_column(Buffer& out, const Column& column, MissingValues missing_values)
 }  // namespace
 
 void put_relation_fields(Buffer& out, const Table& table, MissingValues missing_values) {
-  out.put(R"(,"oid":)");
-  put_integer(out, table.oid);
   out.put(R"(,"identity":)");
   put_string(out, name_of(table.identity));
   out.put(R"(,"key":)");

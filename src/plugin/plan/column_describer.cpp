@@ -23,12 +23,16 @@ Generated generation_of(const FormData_pg_attribute* attribute) {
   return Generated::kNo;
 }
 
-Column outline_of(Relation relation, const FormData_pg_attribute* attribute, Oid type) {
+Column outline_of(Relation relation, const FormData_pg_attribute* attribute,
+                  const ColumnType& type) {
   return {.name = pstrdup(NameStr(attribute->attname)),
-          .type_oid = type,
+          .type_name = type.name,
+          .type_oid = type.oid,
+          .scale = type.scale,
           .position = attribute->attnum,
           .optional = !is_never_null(relation, attribute),
-          .generated = generation_of(attribute)};
+          .generated = generation_of(attribute),
+          .writer = type.writer};
 }
 
 // Only a name that is one quoted identifier loses its quotes.
@@ -76,43 +80,53 @@ bool can_hide_built_in_names() {
 }  // namespace
 
 ColumnDescriber::ColumnDescriber(const PlanTools& tools, ContextArena& arena,
-                                 Dependencies& dependencies)
-    : options_(tools.options),
+                                 Dependencies& dependencies, PrintedTexts* printed_texts)
+    : tools_(tools),
       traits_(tools.traits),
       arena_(arena),
       dependencies_(dependencies),
-      printed_texts_(tools.printed_texts),
-      hasher_(tools.hasher),
+      printed_texts_(printed_texts),
       forms_(tools.writers, arena, dependencies),
       format3_writers_(tools.options, forms_, arena, dependencies) {}
 
 Column ColumnDescriber::describe(Relation relation, const FormData_pg_attribute* attribute,
                                  const TypeInfo* type_info) {
-  Column column = outline_of(relation, attribute, attribute->atttypid);
+  Column column =
+      outline_of(relation, attribute, type_of(attribute->atttypid, attribute->atttypmod));
   column.type_info = type_info;
-  if (item_type(column.type_oid) == CASHOID) {
-    column.scale = forms_.environment().currency.unusual_scale();
-  }
-  name_type(column, attribute->atttypmod);
   if (traits_.shows_defaults) column.default_expression = default_expression(relation, attribute);
-  column.writer = traits_.nests_values
-                      ? format3_writers_.for_column(column.type_oid)
-                      : ColumnWriter{&classic_writer(column.type_oid, options_, forms_, arena_)};
   return column;
 }
 
 Column ColumnDescriber::describe_hashed(Relation relation, const FormData_pg_attribute* attribute) {
-  Column column = outline_of(relation, attribute, TEXTOID);
-  name_type(column, -1);
+  Column column = outline_of(relation, attribute, type_of(TEXTOID, -1));
   column.generated = Generated::kNo;
-  column.writer = {&hasher_->writer_for(attribute->atttypid, arena_, dependencies_)};
-  column.hashed = hasher_->fingerprint();
+  column.writer = {&tools_.hasher->writer_for(attribute->atttypid, arena_, dependencies_)};
+  column.hashed = tools_.hasher->fingerprint();
   return column;
 }
 
-void ColumnDescriber::name_type(Column& column, int32 modifier) {
+ColumnType ColumnDescriber::type_of(Oid type, int32 modifier) {
+  const ColumnType* shared = tools_.built_in_types->find_or_add(
+      type, modifier, [&](ContextArena& arena, Dependencies& dependencies) {
+        return ColumnDescriber(tools_, arena, dependencies, nullptr).describe_type(type, modifier);
+      });
+  return shared != nullptr ? *shared : describe_type(type, modifier);
+}
+
+ColumnType ColumnDescriber::describe_type(Oid oid, int32 modifier) {
+  ColumnType type{.oid = oid};
+  if (item_type(oid) == CASHOID) type.scale = forms_.environment().currency.unusual_scale();
+  name_type(type, modifier);
+  type.writer = traits_.nests_values
+                    ? format3_writers_.for_column(type.oid)
+                    : ColumnWriter{&classic_writer(type.oid, tools_.options, forms_, arena_)};
+  return type;
+}
+
+void ColumnDescriber::name_type(ColumnType& type, int32 modifier) {
   if (traits_.type_naming == TypeNaming::kNone) return;
-  Oid named = column.type_oid;
+  Oid named = type.oid;
   if (traits_.domain_unwrapping != DomainUnwrapping::kNone) {
     const FormData_pg_type declared = read_type(named);
     if (declared.typtype == TYPTYPE_DOMAIN) {
@@ -120,10 +134,11 @@ void ColumnDescriber::name_type(Column& column, int32 modifier) {
       modifier = declared.typtypmod;
     }
   }
-  if (traits_.domain_unwrapping == DomainUnwrapping::kNameAndValue) column.type_oid = named;
+  if (traits_.domain_unwrapping == DomainUnwrapping::kNameAndValue) type.oid = named;
+  const auto print = [&] { return type_name(named, modifier); };
   const std::array subject{named, static_cast<Oid>(modifier)};
-  column.type_name = printed_texts_.of({reinterpret_cast<const char*>(&subject), sizeof subject},
-                                       dependencies_, [&] { return type_name(named, modifier); });
+  const std::string_view bytes(reinterpret_cast<const char*>(&subject), sizeof subject);
+  type.name = printed_texts_ != nullptr ? printed_texts_->of(bytes, dependencies_, print) : print();
 }
 
 std::string_view ColumnDescriber::type_name(Oid type, int32 modifier) {
@@ -150,8 +165,8 @@ std::optional<std::string_view> ColumnDescriber::default_expression(
   const std::span defaults(constraints->defval, constraints->num_defval);
   const auto found = std::ranges::find(defaults, attribute->attnum, &AttrDefault::adnum);
   if (found == defaults.end()) return std::nullopt;
-  return printed_texts_.of(found->adbin, dependencies_,
-                           [&] { return print_default(attribute, found->adbin); });
+  return printed_texts_->of(found->adbin, dependencies_,
+                            [&] { return print_default(attribute, found->adbin); });
 }
 
 std::string_view ColumnDescriber::print_default(const FormData_pg_attribute* attribute,

@@ -15,7 +15,8 @@ namespace wal2json {
 
 class ColumnDescriber {
  public:
-  ColumnDescriber(const PlanTools& tools, ContextArena& arena, Dependencies& dependencies);
+  ColumnDescriber(const PlanTools& tools, ContextArena& arena, Dependencies& dependencies)
+      : ColumnDescriber(tools, arena, dependencies, &tools.printed_texts) {}
 
   Column describe(Relation relation, const FormData_pg_attribute* attribute,
                   const TypeInfo* type_info);
@@ -27,19 +28,25 @@ class ColumnDescriber {
   std::optional<Value> missing_value(Oid table, const FormData_pg_attribute* attribute);
 
  private:
-  void name_type(Column& column, int32 modifier);
+  // A printed text gives its dependencies only to the plan that is being built. So a describer that
+  // works for something else takes none.
+  ColumnDescriber(const PlanTools& tools, ContextArena& arena, Dependencies& dependencies,
+                  PrintedTexts* printed_texts);
+
+  ColumnType type_of(Oid type, int32 modifier);
+  ColumnType describe_type(Oid oid, int32 modifier);
+  void name_type(ColumnType& type, int32 modifier);
   std::string_view type_name(Oid type, int32 modifier);
   std::optional<std::string_view> default_expression(Relation relation,
                                                      const FormData_pg_attribute* attribute);
   std::string_view print_default(const FormData_pg_attribute* attribute, const char* tree);
   void depend_on_names_in_default(const FormData_pg_attribute* attribute);
 
-  const Options& options_;
+  const PlanTools& tools_;
   const FormatTraits& traits_;
   ContextArena& arena_;
   Dependencies& dependencies_;
-  PrintedTexts& printed_texts_;
-  Hasher* hasher_;
+  PrintedTexts* printed_texts_;
   TextForms forms_;
   Format3Writers format3_writers_;
 };

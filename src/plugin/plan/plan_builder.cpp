@@ -102,8 +102,10 @@ class PlanBuilder {
     error_context_stack = naming.previous;
     if (const RelationEmitter* relations = tools_.emitter.relations()) {
       plan_.name_digest = digest_as_read(plan_.sent_name);
+      // It is long, and this hash is several times faster than the server's.
+      const size_t hash = std::hash<std::string_view>()(relations->description(*plan_.layout));
       plan_.description_digest =
-          Digest(plan_.name_digest).add(relations->description(*plan_.layout)).value();
+          Digest(plan_.name_digest).add_bytes_of(plan_.sent_as).add_bytes_of(hash).value();
     }
   }
 

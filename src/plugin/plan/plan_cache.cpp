@@ -5,22 +5,35 @@
 #include "plugin/server/workarounds/abort_checks.h"
 
 namespace wal2json {
+namespace {
+
+// By default a context's blocks double, up to 8 MB.
+constexpr size_t kLargestBlock = size_t{128} << 10;
+
+}  // namespace
 
 PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
-    : context_(context), tools_(tools), watches_(context), plans_("wal2json plans", context) {}
+    : context_(AllocSetContextCreate(context, "wal2json plan memory", 0, 8192, kLargestBlock)),
+      tools_(tools),
+      watches_(context),
+      built_in_types_(context, watches_),
+      shared_("wal2json shared bytes", context),
+      plans_("wal2json plans", context) {
+  tools_.built_in_types = &built_in_types_;
+}
 
 const Plan& PlanCache::find_or_build(Oid table) {
   if (const Entry* entry = plans_.find(table)) return *entry->cached->plan;
 
-  ContextArena arena(AllocSetContextCreate(context_, "wal2json plan", ALLOCSET_SMALL_SIZES));
-  auto& cached = arena.make<CachedPlan>(CachedPlan{.table = table, .memory = arena.context()});
+  auto& cached = *new (MemoryContextAlloc(context_, sizeof(CachedPlan)))
+                     CachedPlan{.table = table, .arena = {context_, shared_}};
   unfinished_ = &cached;
   tools_.printed_texts.start_plan();
-  Dependencies dependencies(watches_, cached, arena);
+  Dependencies dependencies(watches_, cached, cached.arena);
   between_abort_checks([&] {
     // The caller may have it open already, but only opening it reloads an outdated relation.
     Relation relation = open_without_lock(table);
-    cached.plan = &build_plan(relation, tools_, arena, dependencies);
+    cached.plan = &build_plan(relation, tools_, cached.arena, dependencies);
     RelationClose(relation);
   });
   plans_.find_or_add(table).cached = &cached;
@@ -40,20 +53,22 @@ void PlanCache::drop_marked() {
     // Fingerprints are read under the settings that plans are built under.
     tools_.writers.settings.apply_to([this] {
       while (Dependent* outdated = watches_.next_outdated())
-        drop(static_cast<CachedPlan&>(*outdated));
+        outdated == &built_in_types_ ? drop_all() : drop(static_cast<CachedPlan&>(*outdated));
     });
   });
 }
 
 void PlanCache::drop_all() {
   plans_.for_each([this](const Entry& entry) { drop(*entry.cached); });
+  built_in_types_.forget();
 }
 
 void PlanCache::drop(CachedPlan& cached) {
   watches_.remove_all_of(cached);
   plans_.remove(cached.table);
   recent_slot(cached.table) = nullptr;
-  MemoryContextDelete(cached.memory);
+  cached.arena.release();
+  pfree(&cached);
 }
 
 }  // namespace wal2json

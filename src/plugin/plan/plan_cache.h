@@ -8,6 +8,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan.h"
+#include "plugin/plan/plan_arena.h"
 #include "plugin/plan/plan_tools.h"
 #include "plugin/server/dependencies.h"
 #include "plugin/server/memory.h"
@@ -41,10 +42,9 @@ class PlanCache {
   }
 
  private:
-  // It lies in `memory`, with its plan.
   struct CachedPlan : Dependent {
     Oid table;
-    MemoryContext memory;
+    PlanArena arena;
     const Plan* plan;
   };
 
@@ -62,6 +62,8 @@ class PlanCache {
   MemoryContext context_;
   PlanTools tools_;
   Watches watches_;
+  BuiltInTypes built_in_types_;
+  HashTable<SharedBytes> shared_;
   HashTable<Entry> plans_;
   std::array<const Plan*, 251> recent_{};  // a cache in front of the hash table
 

@@ -18,12 +18,13 @@ Oid output_without_catalog(Oid type) {
   return reads_catalog ? InvalidOid : row.typoutput;
 }
 
-const char* text_of_key_value(Datum value, bool is_varlena, FmgrInfo& output) {
+const char* text_of_key_value(Datum value, bool is_varlena, FmgrInfo output) {
   if (!OidIsValid(output.fn_oid) ||
       (is_varlena && (VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
                       toast_raw_datum_size(value) > kLongestKeyValue))) {
     return "...";
   }
+  output.fn_mcxt = CurrentMemoryContext;  // so the plan needs no context of its own
   const char* text = OutputFunctionCall(&output, value);
   return pnstrdup(text, valid_text_length(text));
 }
@@ -40,7 +41,7 @@ ShownKey::ShownKey(const Plan& plan, TupleDesc descriptor, ContextArena& arena) 
   for (size_t index = 0; index < key.size(); ++index) {
     Part& part = parts_[index] = {.place = plan.sources[key[index]], .output = {}};
     const Oid function = output_without_catalog(TupleDescAttr(descriptor, part.place)->atttypid);
-    if (OidIsValid(function)) fmgr_info_cxt(function, &part.output, arena.context());
+    if (OidIsValid(function)) fmgr_info_cxt(function, &part.output, CurrentMemoryContext);
   }
 }
 
@@ -56,7 +57,7 @@ const char* ShownKey::text_in(HeapTuple tuple, TupleDesc descriptor) const {
   const auto row = temporary_array<Datum>(static_cast<size_t>(descriptor->natts));
   const auto nulls = temporary_array<bool>(row.size());
   heap_deform_tuple(tuple, descriptor, row.data(), nulls.data());
-  for (Part& part : parts_) {
+  for (const Part& part : parts_) {
     if (nulls[part.place]) return nullptr;
     const Datum value = row[part.place];
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, part.place);

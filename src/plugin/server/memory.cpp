@@ -3,13 +3,13 @@
 namespace wal2json {
 
 void* ContextArena::allocate(size_t size) {
-  // Above what a small context rounds up to a power of two, and small beside a plan.
-  constexpr size_t kBlockSize = 1536;
+  // Most plans fit in one. A context rounds it up to a power of two.
+  constexpr size_t kBlockSize = 1024 - kOverrun - sizeof(void*);
 
   size = MAXALIGN(size);
-  if (size > kBlockSize / 3) return MemoryContextAllocHuge(context_, size + kOverrun);
   if (size > room_ || free_ == nullptr) {
-    free_ = static_cast<char*>(MemoryContextAlloc(context_, kBlockSize + kOverrun));
+    if (size > kBlockSize / 3) return allocate_block(size + kOverrun);
+    free_ = static_cast<char*>(allocate_block(kBlockSize + kOverrun));
     room_ = kBlockSize;
   }
   room_ -= size;

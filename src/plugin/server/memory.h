@@ -10,12 +10,17 @@
 namespace wal2json {
 
 // Packs small allocations into blocks of a memory context, with no header or rounding for each.
-class ContextArena final : public Arena {
+class ContextArena : public Arena {
  public:
   explicit ContextArena(MemoryContext context) : context_(context) {}
 
-  void* allocate(size_t size) override;
-  MemoryContext context() const { return context_; }
+  void* allocate(size_t size) final;
+
+  // For what the server allocates, and must last as long.
+  virtual MemoryContext context() { return context_; }
+
+ protected:
+  virtual void* allocate_block(size_t size) { return MemoryContextAllocHuge(context_, size); }
 
  private:
   MemoryContext context_;

@@ -1,5 +1,7 @@
 #include "plugin/server/tuple.h"
 
+#include "plugin/server/memory.h"
+
 namespace wal2json {
 namespace {
 
@@ -55,13 +57,13 @@ void take_values(HeapTupleHeader header, std::span<const Storage> storage, Cell*
 }  // namespace
 
 std::span<const Storage> storage_of(TupleDesc descriptor, Arena& arena) {
-  const auto storage = arena.make_array<Storage>(static_cast<size_t>(descriptor->natts));
+  const auto storage = temporary_array<Storage>(static_cast<size_t>(descriptor->natts));
   for (size_t index = 0; index < storage.size(); ++index) {
     const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, static_cast<int>(index));
     const auto alignment = att_align_nominal(1, attribute->attalign);
     storage[index] = {kind_of(attribute), static_cast<uint8_t>(alignment - 1), attribute->attlen};
   }
-  return storage;
+  return arena.share_array(storage);
 }
 
 Tuple::Tuple() {

@@ -28,22 +28,33 @@ Period period_at(pg_time_t second, const pg_tz* zone) {
 void LocalTimeWriter::put(Buffer& out, TimestampTz moment, const pg_tz* zone) {
   constexpr pg_time_t kUnixTimeAtZero =
       pg_time_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * SECS_PER_DAY;
-  if (!is_infinite(moment)) {
-    const pg_time_t second =
-        moment / kMicrosPerSecond - (moment % kMicrosPerSecond < 0 ? 1 : 0) + kUnixTimeAtZero;
-    if (zone_ != zone || second < from_ || second >= until_) look_up(second, zone);
-  }
-  put_timestamptz(out, moment, offset_, TimeStyle::kIso);
+  if (is_infinite(moment)) return put_timestamptz(out, moment, 0, TimeStyle::kIso);
+  const pg_time_t second =
+      moment / kMicrosPerSecond - (moment % kMicrosPerSecond < 0 ? 1 : 0) + kUnixTimeAtZero;
+  put_timestamptz(out, moment, offset_at(second, zone), TimeStyle::kIso);
 }
 
-void LocalTimeWriter::look_up(pg_time_t second, const pg_tz* zone) {
-  const Period period = period_at(second, zone);
+int32_t LocalTimeWriter::offset_at(pg_time_t second, const pg_tz* zone) {
+  if (zone_ != zone) [[unlikely]] {
+    zone_ = zone;
+    stretches_ = {};
+  }
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.has(second)) return stretch.offset;
+  }
+  return look_up(second).offset;
+}
+
+// The server tells only where a stretch ends. So one that is known already grows backward.
+const LocalTimeWriter::Stretch& LocalTimeWriter::look_up(pg_time_t second) {
+  const Period period = period_at(second, zone_);
   // At the very second of the last change that it has tabulated, the server reports no further one,
   // even in a zone whose rules go on.
-  until_ = period.end != PG_INT64_MAX ? period.end : period_at(second + 1, zone).end;
-  zone_ = zone;
-  from_ = second;
-  offset_ = static_cast<int32_t>(period.offset);
+  const pg_time_t until =
+      period.end != PG_INT64_MAX ? period.end : period_at(second + 1, zone_).end;
+  auto* place = std::ranges::find(stretches_, until, &Stretch::until);
+  if (place == stretches_.end()) place = &stretches_[oldest_++ % stretches_.size()];
+  return *place = {second, until, static_cast<int32_t>(period.offset)};
 }
 
 }  // namespace wal2json

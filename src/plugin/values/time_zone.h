@@ -1,7 +1,7 @@
 #pragma once
 
 // Writes moments as the server does under DateStyle ISO. It looks a zone's offset up only when a
-// moment falls outside the stretch of time that it looked up last.
+// moment falls outside the stretches of time that it looked up last.
 
 #include "plugin/server/server.h"
 
@@ -14,13 +14,22 @@ class LocalTimeWriter {
   void put(Buffer& out, TimestampTz moment, const pg_tz* zone);
 
  private:
-  void look_up(pg_time_t second, const pg_tz* zone);
+  // A stretch of time with one offset. A column's values that are written together tend to share
+  // it.
+  struct Stretch {
+    bool has(pg_time_t second) const { return second >= from && second < until; }
 
-  // A stretch of time with one offset. Rows that are written together tend to share it.
+    pg_time_t from = 0;
+    pg_time_t until = 0;
+    int32_t offset = 0;
+  };
+
+  int32_t offset_at(pg_time_t second, const pg_tz* zone);
+  const Stretch& look_up(pg_time_t second);
+
   const pg_tz* zone_ = nullptr;
-  pg_time_t from_ = 0;
-  pg_time_t until_ = 0;
-  int32_t offset_ = 0;
+  std::array<Stretch, 8> stretches_{};  // all columns share a writer
+  size_t oldest_ = 0;
 };
 
 }  // namespace wal2json

@@ -208,3 +208,19 @@ def test_an_older_table_that_joins_a_tree_gives_the_missing_values(db):
     insert = "INSERT INTO root VALUES (1, 1)"
     records = around(db, attach, insert, format_version=3, partition_root=True)
     assert field(records, "missing") == [None, 7]
+
+
+@pytest.mark.parametrize(
+    ("change", "after"),
+    [
+        ("ALTER TYPE pg_catalog.uuid RENAME TO guid", "guid"),
+        ("CREATE TYPE public.uuid AS ()", "pg_catalog.uuid"),
+    ],
+)
+def test_the_name_of_a_built_in_type_which_all_plans_share(db, change, after):
+    db.run(f"ALTER DATABASE {db.name} SET search_path = public, pg_catalog")
+    db.reconnect()
+    db.run("CREATE TABLE first (v uuid); CREATE TABLE second (v uuid)")
+    inserts = "INSERT INTO first VALUES (NULL); INSERT INTO second VALUES (NULL)"
+    records = around(db, change, inserts, format_version=2)
+    assert field(records, "type") == ["uuid", "uuid", after, after]

@@ -18,9 +18,10 @@ TYPES += ["jsonb", "text[]", "interval"]
 COLUMNS = ", ".join(f"a_column_{number} {kind}" for number, kind in enumerate((TYPES * 2)[1:]))
 
 
-def add_tables(db, numbers):
+def add_tables(db, numbers, are_alike):
     for number in numbers:
-        db.run(f"CREATE TABLE t{number} (id int PRIMARY KEY DEFAULT 1, {COLUMNS})")
+        columns = COLUMNS if are_alike else COLUMNS.replace("a_column", f"column_{number}")
+        db.run(f"CREATE TABLE t{number} (id int PRIMARY KEY DEFAULT 1, {columns})")
         db.run(f"INSERT INTO t{number} DEFAULT VALUES")
 
 
@@ -70,24 +71,25 @@ def test_memory_is_flat_in_rows(db, options):
 
 
 @each_format
-def test_a_table_of_20_columns_takes_under_10_kb_until_it_is_dropped(db, options):
+@pytest.mark.parametrize(("are_alike", "most"), [(True, 2000), (False, 8000)])
+def test_a_table_of_20_columns_takes_little_until_it_is_dropped(db, options, are_alike, most):
     tables = range(1, 151)
     with Stream(db.create_slot(), **options) as stream:
-        add_tables(db, [0])
+        add_tables(db, [0], are_alike)
         stream.messages()
-        with_one = plugin_memory(stream)
+        with_one = plugin_memory(stream, in_use=True)
 
-        add_tables(db, tables)
+        add_tables(db, tables, are_alike)
         stream.messages()
-        for_each = (plugin_memory(stream) - with_one) / len(tables)
+        for_each = (plugin_memory(stream, in_use=True) - with_one) / len(tables)
         print(f"{for_each:.0f} bytes for each table")
-        assert 1000 < for_each < 10_000
+        assert 500 < for_each < most
 
         drop_tables(db, tables)
         db.run("INSERT INTO t0 VALUES (2)")
         stream.messages()
         # Hash tables keep their room for the next tables.
-        assert (plugin_memory(stream) - with_one) / len(tables) < for_each / 5
+        assert (plugin_memory(stream, in_use=True) - with_one) / len(tables) < for_each / 5
 
 
 PINNING = [{"filter_columns": "*.*.id"}, {"filter_columns": "*.*.id", "withheld_names": ""}]

@@ -115,7 +115,7 @@ Plan::Plan(const Setup& setup, Emitter& emitter, Outline table_outline, Tuples t
   layout = &emitter.compile(table, arena_);
 
   if (const RelationEmitter* relations = emitter.relations())
-    description = digest(relations->description(*layout));
+    description = digest(relations->description(*layout)) ^ table.oid;
 }
 
 void Plan::choose_sources(Tuples tuples) {
