@@ -14,12 +14,13 @@ constexpr size_t kKeepaliveSize = 18;
 constexpr size_t kMessageOverhead = 128;
 constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
 
-// Waking this thread costs the server more than a short transaction does. So after a small read it
-// lets some more gather, unless the messages are so large that they would fill the socket
-// meanwhile.
-constexpr size_t kSmallRead = size_t{16} << 10;
-constexpr size_t kSmallMessage = 1024;
+// Waking this thread costs the server more than a message does. So once the socket is empty, it
+// lets some more gather, unless so much has come that the socket may fill meanwhile.
+constexpr size_t kPlenty = size_t{128} << 10;
 constexpr auto kTimeToGather = 200us;
+
+// libpq takes at least so much from the socket at a time, if it is there.
+constexpr size_t kFullRead = size_t{8} << 10;
 
 // How long a shutdown waits for a destination that makes no progress.
 constexpr Milliseconds kPatienceAtShutdown = 5s;
@@ -96,10 +97,8 @@ void Replication::serve(const std::stop_token& stop) {
         if (connection_.wait_for_input(step, alarm_.get())) last_heard_ = Clock::now();
         eventfd_t count = 0;
         eventfd_read(alarm_.get(), &count);
-      } else if (const size_t count = waiting_.size();
-                 channel_.put(waiting_, waiting_bytes_, step)) {
-        if (std::exchange(waiting_bytes_, 0) < std::min(kSmallRead, count * kSmallMessage))
-          std::this_thread::sleep_for(kTimeToGather);
+      } else if (channel_.put(waiting_, waiting_bytes_, step)) {
+        if (std::exchange(waiting_bytes_, 0) < kPlenty) std::this_thread::sleep_for(kTimeToGather);
       }
     }
     say_goodbye();
@@ -111,19 +110,24 @@ void Replication::serve(const std::stop_token& stop) {
 }
 
 void Replication::read_messages() {
-  for (const bool may_receive : {true, false}) {
-    CopyData data;
-    Connection::Copy state{};
-    while ((state = connection_.next_copy_data(data)) == Connection::Copy::kMessage) {
-      add_message(std::move(data));
-    }
-    if (state == Connection::Copy::kEnded) {
-      connection_.finish_copy();
-      throw Error(Error::kTransient, "the server has ended the stream");
-    }
-    if (may_receive) connection_.receive();
-  }
+  take_messages();
+  do {
+    connection_.receive();
+  } while (take_messages() >= kFullRead && waiting_bytes_ < kPlenty);
   if (std::ranges::any_of(waiting_, &Batch::has_changes)) last_progress_ = Clock::now();
+}
+
+// Those that libpq has whole. Gives their size.
+size_t Replication::take_messages() {
+  const size_t earlier = waiting_bytes_;
+  CopyData data;
+  Connection::Copy state{};
+  while ((state = connection_.next_copy_data(data)) == Connection::Copy::kMessage) {
+    add_message(std::move(data));
+  }
+  if (state != Connection::Copy::kEnded) return waiting_bytes_ - earlier;
+  connection_.finish_copy();
+  throw Error(Error::kTransient, "the server has ended the stream");
 }
 
 void Replication::add_message(CopyData data) {

@@ -52,6 +52,7 @@ class Replication {
  private:
   void serve(const std::stop_token& stop);
   void read_messages();
+  size_t take_messages();
   void add_message(CopyData data);
   void send_status_if_due();
   void send_status(bool wants_answer);
