@@ -61,7 +61,7 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
                                   bool is_start) try {
   // Another process may have taken over while this one was cut off.
   if (!is_start && destination_.abilities.fences_writers) source.check_slot_is_free();
-  const Entries stored = destination_.recover();
+  Entries stored = destination_.recover();
   has_checkpoint_ = !stored.empty();
   Checkpoint checkpoint = Checkpoint::read(stored);
   const std::unique_ptr<Session> session = source.connect(checkpoint, stored);
@@ -69,6 +69,7 @@ Follower::Outcome Engine::attempt(Source& source, const EngineSettings& settings
   const Pipeline pipeline{settings, checkpoint, *session, destination_, tracker, metrics_};
   Writer writer(pipeline);
   tracker.resume(session->resume([&] { destination_.show_presence(); }), is_start);
+  stored.clear();
   writer.commit();
   has_started_ = has_checkpoint_ = true;
   destination_.before_copies();

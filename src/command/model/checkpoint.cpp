@@ -298,7 +298,8 @@ void update_map(Map& stored, const Map& now, std::string_view prefix, Entries& c
   for (const auto& entry : now) {
     remove_until([&](const auto& key) { return key < entry.first; });
     if (old == stored.end() || *old != entry) {
-      changes[fmt::format("{}{}", prefix, entry.first)] = write(entry.second).dump();
+      (changes[fmt::format("{}{}", prefix, entry.first)] = write(entry.second).dump())
+          .shrink_to_fit();
       old = stored.insert_or_assign(old, entry.first, entry.second);
     }
     ++old;

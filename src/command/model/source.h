@@ -181,7 +181,8 @@ class Source {
   // Throws a transient error while another process uses the slot.
   virtual void check_slot_is_free() = 0;
 
-  // `checkpoint` has been read from `stored`. Both must outlive the session.
+  // `checkpoint` has been read from `stored`. Both must outlive the session, which may read
+  // `stored` only until it has resumed.
   virtual std::unique_ptr<Session> connect(Checkpoint& checkpoint, const Entries& stored) = 0;
 
   virtual std::unique_ptr<Observer> observe(const Checkpoint& checkpoint) = 0;

@@ -70,6 +70,7 @@ class Directory final : public Sink {
     restore_what_was_deleted();
     open_file_.reset();
     taken_requests_.clear();
+    state_.reset();  // so as not to hold two
     state_ = std::make_unique<StateFiles>(folders_->hidden, folders_->visible, read_state());
     number_ = 1;
     if (const auto entry = state_->entries().find(kFileEntry); entry != state_->entries().end()) {

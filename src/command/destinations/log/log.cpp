@@ -45,6 +45,7 @@ class Log final : public Destination {
   }
 
   void commit(const Entries& changes, bool is_last) override {
+    if (context_.changes.empty()) return sink_->commit(changes, is_last);
     Entries all = std::exchange(context_.changes, {});
     all.insert(changes.begin(), changes.end());
     sink_->commit(all, is_last);

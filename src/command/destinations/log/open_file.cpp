@@ -11,12 +11,6 @@ constexpr size_t kBlockSize = size_t{256} << 10;
 constexpr uint64_t kWriteBackStep = uint64_t{2} << 20;
 constexpr uint64_t kEarlySyncStep = uint64_t{8} << 20;
 
-Owned<XXH3_state_t, XXH3_freeState> new_checksum() {
-  Owned<XXH3_state_t, XXH3_freeState> checksum(XXH3_createState());
-  XXH3_64bits_reset(checksum.get());
-  return checksum;
-}
-
 // Hands over the file's first bytes in blocks, and gives how many there were.
 uint64_t read_blocks(const File& file, uint64_t length, auto take) {
   uint64_t done = 0;
@@ -38,18 +32,14 @@ File create_in(const File& folder, const std::string& path) {
 }  // namespace
 
 Extent read_extent(const File& file, uint64_t length) {
-  const auto checksum = new_checksum();
-  const uint64_t found = read_blocks(file, length, [&](std::string_view block) {
-    XXH3_64bits_update(checksum.get(), block.data(), block.size());
-  });
-  return {found, XXH3_64bits_digest(checksum.get())};
+  Checksum checksum;
+  const uint64_t found =
+      read_blocks(file, length, [&](std::string_view block) { checksum.add(block); });
+  return {found, checksum.value()};
 }
 
 OpenFile::OpenFile(const std::string& path, const File& folder, bool compress)
-    : folder_(folder),
-      file_(create_in(folder, path)),
-      checksum_(new_checksum()),
-      compressor_(compress) {}
+    : folder_(folder), file_(create_in(folder, path)), compressor_(compress) {}
 
 void OpenFile::add_line(std::string_view line) {
   text_size_ += line.size() + 1;
@@ -93,7 +83,7 @@ void OpenFile::drain(bool ends_frame) {
 // The disk is set to work early, so that a sync has little left to wait for.
 void OpenFile::put(std::string_view bytes) {
   file_.write(bytes);
-  XXH3_64bits_update(checksum_.get(), bytes.data(), bytes.size());
+  checksum_.add(bytes);
   length_ += bytes.size();
   if (length_ - written_back_ < kWriteBackStep) return;
   sync_file_range(file_.descriptor(), static_cast<off_t>(written_back_), 0, SYNC_FILE_RANGE_WRITE);

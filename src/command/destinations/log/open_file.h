@@ -3,12 +3,11 @@
 // The file that a directory's lines are being added to. The slot forgets changes long before the
 // file is finished, so it has the only copy of them, and is guarded by a checksum.
 
-#include <xxhash.h>
-
 #include <future>
 #include <string>
 #include <string_view>
 
+#include "command/base/checksum.h"
 #include "command/base/text.h"
 #include "command/destinations/log/log_file.h"
 #include "command/store/files.h"
@@ -53,11 +52,11 @@ class OpenFile {
   void wait_for_early_sync();
   void drain(bool ends_frame);
   void put(std::string_view bytes);
-  Extent extent() const { return {length_, XXH3_64bits_digest(checksum_.get())}; }
+  Extent extent() const { return {length_, checksum_.value()}; }
 
   const File& folder_;
   File file_;
-  Owned<XXH3_state_t, XXH3_freeState> checksum_;
+  Checksum checksum_;
   Compressor compressor_;
   std::string buffer_;
   Clock::time_point start_ = Clock::now();

@@ -1,9 +1,10 @@
 #include "command/destinations/log/state_files.h"
 
 #include <fcntl.h>
-#include <xxhash.h>
 
 #include <nlohmann/json.hpp>
+
+#include "command/base/checksum.h"
 
 namespace wal2json::command {
 namespace {
@@ -35,18 +36,68 @@ uint64_t add_checksum(Json& object) {
   return checksum;
 }
 
+Json to_json(const std::string& value) {
+  return value.empty() ? Json() : Json::parse(value);
+}
+
+std::string to_value(const Json& json) {
+  return json.is_null() ? "" : json.dump();
+}
+
 Json to_object(const Entries& entries) {
   Json object = Json::object();
-  for (const auto& [name, value] : entries)
-    object[name] = value.empty() ? Json() : Json::parse(value);
+  for (const auto& [name, value] : entries) object[name] = to_json(value);
   return object;
 }
 
 Entries to_entries(const Json& object) {
   Entries entries;
-  for (const auto& [name, value] : object.items())
-    entries[name] = value.is_null() ? "" : value.dump();
+  for (const auto& [name, value] : object.items()) entries[name] = to_value(value);
   return entries;
+}
+
+// A whole state takes several times its size as one Json. So the next three functions take it an
+// entry at a time. This one gives the checksum of to_object(entries).
+uint64_t checksum_of(const Entries& entries) {
+  Checksum checksum;
+  checksum.add("{");
+  for (std::string_view comma; const auto& [name, value] : entries) {
+    checksum.add(fmt::format("{}{}:{}", std::exchange(comma, ","), Json(name).dump(),
+                             to_json(value).dump()));
+  }
+  checksum.add("}");
+  return checksum.value();
+}
+
+// Gives none unless the text is an object.
+Entries read_entries(std::string_view text) {
+  using Event = Json::parse_event_t;
+  Entries entries;
+  std::string name;
+  const auto keeps = [&](int depth, Event event, const Json& parsed) {
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      name = parsed;
+    } else {
+      (entries[name] = to_value(parsed)).shrink_to_fit();
+    }
+    return event == Event::key;
+  };
+  if (!Json::parse(text, keeps, false).is_object()) entries.clear();
+  return entries;
+}
+
+void write_entries(const File& file, const Entries& entries, uint64_t checksum) {
+  constexpr size_t kBlockSize = size_t{64} << 10;
+  std::string block = "{";
+  for (const auto& [name, value] : entries) {
+    const std::string object = Json::object({{name, to_json(value)}}).dump(1);
+    block.append(object, 1, object.rfind('\n') - 1).push_back(',');
+    if (block.size() < kBlockSize) continue;
+    file.write(block);
+    block.clear();
+  }
+  file.write(fmt::format("{}\n \"{}\": {}\n}}\n", block, kChecksum, checksum));
 }
 
 // Each line names the checksum before it. So the lines of a journal that has been folded already do
@@ -78,15 +129,16 @@ std::optional<std::string> text_of(const std::string& path) {
 // A state of version 1 has no checksum, and no journal.
 std::optional<StoredState> parse_state(std::string_view state,
                                        std::optional<std::string_view> journal) {
-  Json object = Json::parse(state, nullptr, false);
-  if (!object.is_object() || object.empty()) return std::nullopt;
-  const bool is_version_1 = !object.contains(kChecksum) && journal.value_or("").empty();
-  if (is_version_1) return StoredState{to_entries(object)};
-  StoredState stored{.size = state.size(), .checksum = take_checksum(object)};
-  stored.entries = to_entries(object);
+  StoredState stored{read_entries(state)};
+  if (stored.entries.empty()) return std::nullopt;
+  const auto claimed = stored.entries.extract(kChecksum);
+  if (!claimed)
+    return journal.value_or("").empty() ? std::optional(std::move(stored)) : std::nullopt;
+  stored.size = state.size();
+  stored.checksum = checksum_of(stored.entries);
+  if (stored.checksum != parse_number(claimed.mapped())) return std::nullopt;
   const bool lacks_journal = !journal && stored.size > kSmallState;
-  if (!stored.checksum || lacks_journal || !apply_journal(journal.value_or(""), stored))
-    return std::nullopt;
+  if (lacks_journal || !apply_journal(journal.value_or(""), stored)) return std::nullopt;
   return stored;
 }
 
@@ -130,20 +182,18 @@ void StateFiles::append(const Entries& changes) {
 }
 
 void StateFiles::fold() {
-  Json object = to_object(state_.entries);
-  state_.checksum = add_checksum(object);
-  const std::string text = object.dump(1) + "\n";
+  state_.checksum = checksum_of(state_.entries);
   if (!journal_.is_in_place()) {
     journal_ = File(journal_.path(), O_WRONLY | O_CREAT | O_APPEND);
     journal_.share_like(model_);
   }
   const File file(folder_.path() + "state.json.new", O_WRONLY | O_CREAT | O_TRUNC);
   file.share_like(model_);
-  file.write(text);
+  write_entries(file, state_.entries, *state_.checksum);
   file.sync();
   move_file(file.path(), folder_.path() + "state.json");
   folder_.sync();
-  state_.size = text.size();
+  state_.size = file.size();
   if (std::exchange(state_.journal_size, 0) == 0) return;
   journal_.cut(0);
   journal_.sync();
