@@ -104,6 +104,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workload", choices=CASES, action="append", default=[])
     parser.add_argument("--plugin", action="append", default=[])
     parser.add_argument("--option", type=option, action="append", default=[])
+    parser.add_argument("--tcp", action="store_true")
     parser.add_argument("--print-needs", action="store_true")  # for scripts/bench itself
     arguments = parser.parse_intermixed_args()
     arguments.sections = arguments.sections or list(SECTIONS)[:-1]
@@ -163,7 +164,10 @@ def print_needs(arguments: argparse.Namespace) -> None:
 
 
 def run_sections(arguments: argparse.Namespace) -> None:
-    with Cluster(*SETTINGS, tcp="debezium" in " ".join(arguments.sections)) as cluster:
+    tcp = arguments.tcp or "debezium" in " ".join(arguments.sections)
+    with Cluster(*SETTINGS, tcp=tcp) as cluster:
+        if arguments.tcp:
+            cluster.host = "127.0.0.1"
         options = dict(arguments.option)
         bench = Bench(cluster, arguments.scale, arguments.repeats, options, arguments.plugin)
         with cluster.connect() as session:

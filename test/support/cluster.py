@@ -66,6 +66,7 @@ class Cluster:
         if tcp:
             settings = ("listen_addresses = '127.0.0.1'", f"port = {self.port}", *settings)
         self.folder = Path(run(SCRIPT, "create", *settings))
+        self.host = self.folder
         self._server = None
         try:
             if standby_of:
@@ -86,7 +87,7 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def dsn(self, database="postgres"):
-        return make_dsn(host=self.folder, port=self.port, user="postgres", dbname=database)
+        return make_dsn(host=self.host, port=self.port, user="postgres", dbname=database)
 
     def connect(self, database="postgres"):
         return Session(self.dsn(database))
