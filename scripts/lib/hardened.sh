@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/test does to its servers for --sanitize and --assertions. Each mode adds its name
+# What scripts/test does for --sanitize, --assertions and --threads. Each mode adds its name
 # to WAL2JSON_HARDENING, which the pytest mark not_under reads.
 
 # The server tests that --quick runs, as pytest's -k expressions. Between them they reach every
@@ -32,4 +32,20 @@ discard_caches_while_decoding() {
 discard_caches.per_run = $((100 * ${WAL2JSON_EFFORT:-1}))
 log_replication_commands = on"
   export WAL2JSON_HARDENING+=" assertions"
+}
+
+# Tests expect the command to be killed or to fail, so its findings go to files.
+sanitize_threads() {
+  build_command command-threads -DWAL2JSON_TESTS=OFF -DCMAKE_CXX_FLAGS=-fsanitize=thread
+  mkdir -p -m 777 "$TMPDIR/races"
+  export TSAN_OPTIONS="log_path=$TMPDIR/races/race exitcode=0"
+  export WAL2JSON_HARDENING+=" threads"
+}
+
+report_races() {
+  local reports=("$TMPDIR"/races/*)
+  [[ -e ${reports[0]} ]] || return 0
+  cat "${reports[@]}" >"$REPORTS/races.log"
+  grep '^SUMMARY' "$REPORTS/races.log" | sort | uniq -c
+  die "ThreadSanitizer has findings, which are in ${REPORTS#"$ROOT"/}/races.log"
 }
