@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 
-from soak import command, schema_changes, snapshots
+from soak import command, schema_changes, snapshots, steady
 from soak.soak import soak
 from support.cluster import server_major
 
@@ -38,14 +38,15 @@ parser.add_argument(
     ],
 )
 parser.add_argument("--plugin", choices=["wal2json", "pgoutput"], default="wal2json")
+parser.add_argument("--steady", action="store_true")
 options = vars(parser.parse_args())
 forms = ["schema_changes", "snapshots", "command"]
 forms.append("in_progress" if options["in_progress"] else "batch_size")
 if sum(bool(options[form]) for form in forms) > 1:
     parser.error("--schema-changes, --snapshots and --command each choose the consumers alone")
-plugin = options.pop("plugin")
-if plugin == "pgoutput" and not options["command"]:
-    parser.error("--plugin needs --command")
+plugin, is_steady = options.pop("plugin"), options.pop("steady")
+if (plugin == "pgoutput" or is_steady) and not options["command"]:
+    parser.error("--plugin and --steady need --command")
 if options["in_progress"] and server_major() < 14:
     parser.error("--in-progress needs PostgreSQL 14 or later")
 
@@ -54,7 +55,9 @@ report = functools.partial(print, flush=True)
 report(f"Seed {options['seed']}, PostgreSQL {server_major()}")
 start = time.monotonic()
 seconds = options.pop("minutes") * 60
-if destination := options.pop("command"):
+if is_steady:
+    counts = steady.soak(options["command"], plugin=plugin, seed=options["seed"], seconds=seconds)
+elif destination := options.pop("command"):
     counts = command.soak(
         destination, plugin=plugin, seed=options["seed"], seconds=seconds, report=report
     )
