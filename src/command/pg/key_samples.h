@@ -10,7 +10,8 @@ namespace wal2json::command {
 Key key_in_array(std::string_view array, const KeyColumns& columns);
 
 // The keys that part the task's range into so many ways, or fewer. There are none if the role may
-// read the table only through an ancestor.
+// read the table only through an ancestor. They are stored with the destination, and may be any
+// row's, so a table with a row filter must not be split.
 std::vector<Key> find_split_keys(CopyJobs::Job& job, const CopyTask& task);
 
 }  // namespace wal2json::command

@@ -119,11 +119,7 @@ PieceKey* PieceKey::find(Relation table, const Plan& plan, const Options& option
   bool fits = key.index_->rd_rel->relam == BTREE_AM_OID && key.index_->rd_index->indimmediate;
   for (int place = 0; fits && place < key.width(); ++place) {
     const auto treatment = plan.treatments[static_cast<size_t>(key.column_at(place) - 1)];
-    // The key that a piece ends at may be that of a row which the filter keeps out.
-    const bool may_tell_too_much =
-        plan.row_filter != nullptr && OidIsValid(key.index_->rd_indcollation[place]);
-    fits = treatment == Treatment::kSend && !may_tell_too_much &&
-           key.is_ordered_plainly(place, options);
+    fits = treatment == Treatment::kSend && key.is_ordered_plainly(place, options);
   }
   if (fits) return &key;
   key.close();

@@ -109,21 +109,24 @@ class SnapshotScan {
     if (plan.sent_as != plan.relation && print_condition(plan, pipeline_.writers())) {
       out.put(R"(,"has_fixed_range":true)");
     }
+    if (plan.row_filter != nullptr) out.put(R"(,"has_row_filter":true)");
     if (key_ != nullptr && piece_->columns == NIL) key_->put_description(out);
     out.put('}');
     results_.close_and_flush();
   }
 
-  // A piece that cannot be cut may send nothing for long, as under a row filter. A notice is not
-  // buffered, so it shows its reader that the server is alive.
-  void follow_piece() {
-    if (key_ == nullptr) {
-      if (!is_time_up()) return;
-      ereport(INFO, errcode(sqlstate_of(kStillReadingSqlstate)), errmsg("still reading the table"));
-      start_time_ = GetCurrentTimestamp();
-    } else if (results_.total_size() >= size_before_rows_ + piece_->size || is_time_up()) {
+  // A piece ends only at a row that it has sent, since the key of any other must not be told. So it
+  // may send nothing for long. A notice is not buffered, and shows that the server is alive.
+  void follow_piece(bool has_sent_row) {
+    const bool is_late = is_time_up();
+    is_overdue_ |= is_late;
+    if (key_ != nullptr && has_sent_row &&
+        (is_overdue_ || results_.total_size() >= size_before_rows_ + piece_->size)) {
       pipeline_.step([this] { cut_piece(); });
       end_part();
+    } else if (is_late) {
+      ereport(INFO, errcode(sqlstate_of(kStillReadingSqlstate)), errmsg("still reading the table"));
+      start_time_ = GetCurrentTimestamp();
     }
   }
 
@@ -163,8 +166,9 @@ class SnapshotScan {
       } else if (!read_row()) {
         end_part();
       } else {
+        const auto rows_before = rows_;
         pipeline_.step([this] { send_row(); });
-        if (piece_ != nullptr) follow_piece();
+        if (piece_ != nullptr) follow_piece(rows_ != rows_before);
       }
     }
     stopped_ = parts_left_.empty();
@@ -246,6 +250,7 @@ class SnapshotScan {
   TimestampTz start_time_ = GetCurrentTimestamp();
   size_t size_before_rows_ = 0;
   uint64_t rows_read_ = 0;
+  bool is_overdue_ = false;
 };
 
 // For a caller that stops early, as under LIMIT. After an error the server cleans up by itself.

@@ -307,3 +307,19 @@ def test_a_copy_is_exact_under_random_writes_and_kills(db, pipe, chance, format)
             pipe.run(*flags, "--piece-size=9000")
         pipe.run(*flags)
         table.read_directory(pipe.path).assert_equal(db)
+
+
+@pytest.mark.since(15)
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_the_state_has_no_key_of_a_row_that_is_filtered_out(db, pipe, plugin):
+    db.run("""CREATE TABLE big (id text COLLATE "C" PRIMARY KEY);
+        INSERT INTO big SELECT n || CASE WHEN n % 20 = 0 THEN 'shown' ELSE 'secret' END
+        FROM generate_series(1, 100000) n;
+        CREATE PUBLICATION few FOR TABLE big WHERE (id LIKE '%shown')""")
+    flags = "--snapshot", "-opublication-names=few", f"--plugin={plugin}", "--file-age=50ms", "-j3"
+    with pipe.start(*flags, *SLOWLY) as run:
+        run.wait_for_message("streaming slot")
+        run.wait_until("a stored range", lambda: re.search(r"\dshown", pipe.state.read_text()))
+        assert "secret" not in pipe.state.read_text()
+    pipe.run(*flags)
+    assert sorted(pipe.ids()) == sorted(db.column("SELECT id FROM big WHERE id LIKE '%shown'"))

@@ -54,3 +54,12 @@ def test_a_table_is_not_cut_by_a_column_that_is_withheld(db, table):
     heading, *records = piece(db, "piece-size", "1", "filter-columns", "public.t.b")
     assert "key" not in heading
     assert records[-1]["rows"] == db.value("SELECT count(*) FROM t")
+
+
+@pytest.mark.since(15)
+def test_a_piece_ends_only_at_a_row_that_passes_the_filter(db, table):
+    db.run("CREATE PUBLICATION few FOR TABLE t WHERE (a = 5)")
+    heading, *records = piece(db, "piece-size", "1", "publication-names", "few")
+    first = db.value("SELECT min(b) FROM t WHERE a = 5")
+    assert heading["has_row_filter"]
+    assert [each["after"] for each in records if "after" in each] == [["5", first]]

@@ -107,6 +107,7 @@ class PieceTask {
 
   void choose_key() {
     key_ = cut_key_of(reader_.outline(), setup_.traits);
+    if (!table().published.filters.empty()) task_.ways = 1;
     if (!task_.columns.empty()) {
       if (task_.columns.name == key_.columns.name) return;
       throw KeyHasChanged(Error::kTable, "the table no longer has the key that it was cut by");

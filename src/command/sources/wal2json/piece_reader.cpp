@@ -88,6 +88,7 @@ void PieceReader::take_message(std::string_view message, CopyJobs::Job& job) {
 
 void PieceReader::take_heading(std::string_view heading) {
   task_.columns = columns_in(heading);
+  if (!json::find(heading, "has_row_filter").empty()) task_.ways = 1;
   chunk_.start = PieceStart{
       .until = json::to_lsn(json::find(heading, "until")),
       .sent_as = static_cast<Oid>(json::to_number(json::find(heading, "oid"))),
