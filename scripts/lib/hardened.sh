@@ -44,7 +44,7 @@ sanitize_threads() {
 
 report_races() {
   local reports=("$TMPDIR"/races/*)
-  [[ -e ${reports[0]} ]] || return 0
+  ((${#reports[@]})) || return 0
   cat "${reports[@]}" >"$REPORTS/races.log"
   grep '^SUMMARY' "$REPORTS/races.log" | sort | uniq -c
   die "ThreadSanitizer has findings, which are in ${REPORTS#"$ROOT"/}/races.log"

@@ -150,6 +150,7 @@ def test_a_file_that_could_not_be_published_is_still_missed(db, pipe):
     assert "changes were lost" in pipe.run(status=PERMANENT)
 
 
+@pytest.mark.not_under("threads", "the sanitizer writes a file before main()")
 @pytest.mark.parametrize("room", [0, 4000])
 def test_a_job_does_not_wait_for_a_disk_that_is_full_from_its_start(db, pipe, room):
     pipe.run()
