@@ -51,10 +51,10 @@ struct ShortEntry {
   bool is_of_column;
 };
 
-// The defaults here are those of format 1. docs/plugin/options.md says what each one means.
 // Of the logical messages that the option mark-rows adds.
 inline constexpr std::string_view kMarkPrefix = "wal2json.mark";
 
+// The defaults here are those of format 1. docs/plugin/options.md says what each one means.
 struct Options {
   int format_version = 1;
 

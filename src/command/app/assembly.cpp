@@ -21,8 +21,9 @@ std::unique_ptr<Destination> open_delta(const DeltaSettings& settings) {
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/wal2json/delta.so";
   void* module = dlopen(path.c_str(), RTLD_NOW);
   if (module == nullptr) {
-    throw Error(Error::kPermanent, fmt::format("could not load the format delta: {}", dlerror()),
-                "It takes a build with Apache Arrow: see docs/command/lake.md.");
+    throw Error(
+        Error::kPermanent, fmt::format("could not load the format delta: {}", dlerror()),
+        "It takes a build with Apache Arrow: see \"Building\" in docs/command/reference.md.");
   }
   const auto open =
       reinterpret_cast<decltype(&wal2json_open_delta)>(dlsym(module, "wal2json_open_delta"));

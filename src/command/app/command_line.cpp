@@ -60,7 +60,7 @@ class CommandLine {
     program_.set_version_flag("-V,--version", "wal2json " WAL2JSON_VERSION, "Show the version");
     program_.footer(kFooter)->allow_extras()->require_subcommand(0, 1);
     add_stream_flags(add_subcommand(
-        "stream", "Write rows and changes to standard output, files, a lake, Kafka or PostgreSQL"));
+        "stream", "Write rows and changes to a pipe, files, a lake, Kafka, a URL or PostgreSQL"));
     add_whole_schema(add_subcommand("check", "Find mistakes in the options and the server's setup"),
                      "Check what that flag of stream needs");
     add_verify_flags(

@@ -6,6 +6,15 @@
 #include "command/sources/pgoutput/source.h"
 
 namespace wal2json::command {
+namespace {
+
+// Gives whether there were any.
+bool remove_leftovers(Connection& sql, const Inspection& inspection) {
+  const bool had_state = inspection.destination && inspection.destination->retire();
+  return drop_publications_of(sql, inspection.slot) || had_state;
+}
+
+}  // namespace
 
 // The slot goes first, since it cannot be read without its publications. Those can outlast it.
 int run_drop(const Settings& settings) {
@@ -16,9 +25,9 @@ int run_drop(const Settings& settings) {
     throw Error(Error::kUsage, "--slot is required", "Try \"wal2json drop --help\".");
   Connection sql = connect_to_slot(settings.address, name);
   check_same_server(sql, inspection.checkpoint);
-  if (!find_slot(sql, name) && drop_publications_of(sql, name)) {
-    inform(fmt::format("dropped the publications of slot {}, which no longer exists",
-                       in_quotes(name)));
+  if (!find_slot(sql, name) && remove_leftovers(sql, inspection)) {
+    inform(
+        fmt::format("removed what was left of slot {}, which no longer exists", in_quotes(name)));
     return 0;
   }
   const Slot slot = our_slot(sql, name);

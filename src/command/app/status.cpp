@@ -23,7 +23,9 @@ struct Verdict {
 };
 
 Verdict judge(const Slot& slot) {
-  const std::string drop = fmt::format("SELECT pg_drop_replication_slot('{}');", slot.name);
+  const std::string drop = slot.plugin == "pgoutput"  // its publications must go too
+                               ? fmt::format("wal2json drop --slot {}", slot.name)
+                               : fmt::format("SELECT pg_drop_replication_slot('{}');", slot.name);
   if (!slot.why_lost.empty()) {
     return {"lost", "It cannot be read again: " + slot.why_lost + ".",
             "Start over with --create --snapshot and an empty destination, after: " + drop};

@@ -68,7 +68,7 @@ class Sink {
   virtual void check_for_other_writer() {}
   virtual void show_presence() {}
   virtual std::string failure() { return ""; }
-  virtual void retire() {}
+  virtual bool retire() { return false; }
   virtual void note_begin(const Change&) {}
   virtual void flush() {}
   virtual bool wants_commit() const { return false; }

@@ -144,8 +144,8 @@ class Destination {
   // For `status`: why the latest attempt to hand changes on has failed, if it has.
   virtual std::string failure() { return ""; }
 
-  // For `drop`: removes a state that is kept apart from the data.
-  virtual void retire() {}
+  // For `drop`: removes a state that is kept apart from the data. Gives whether there was one.
+  virtual bool retire() { return false; }
 
   // After each recovery.
   virtual void note_start(const Start&) {}

@@ -2,8 +2,8 @@
 
 // All that is decided once for a table, so that a row needs no catalog look-up.
 //
-// Only build_plan() writes a plan; everyone else is given it as const. All that it points to lasts as
-// long as it does, and its names end in a NUL.
+// Only build_plan() writes a plan; everyone else is given it as const. All that it points to lasts
+// as long as it does, and its names end in a NUL.
 
 #include "plugin/server/server.h"
 

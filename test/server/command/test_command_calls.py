@@ -288,6 +288,9 @@ def test_the_state_is_in_the_usual_folders_and_goes_with_the_slot(db, stream, re
     assert "copied t" in wal2json(*flags).stderr
     wal2json("drop", *stream[1:])
     assert "copied t" in wal2json(*flags).stderr
+    wal2json("drop", "-d", db.dsn, "-S", db.name)
+    assert "what was left" in wal2json("drop", *stream[1:]).stderr
+    assert "copied t" in wal2json(*flags).stderr
     wal2json(*flags, STATE_DIRECTORY=f"{tmp_path}/unit:/other")
     assert (tmp_path / "unit" / state.name).exists()
 

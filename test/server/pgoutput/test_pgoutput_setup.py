@@ -75,6 +75,7 @@ def test_a_server_with_the_plugin_gets_that(pipe):
 def test_drop_leaves_nothing(db, managed):
     managed.run("--snapshot")
     assert managed.name in wal2json("status", "-d", managed.dsn).stdout
+    assert "wal2json drop --slot" in wal2json("status", *managed.flags()).stdout
     assert "and its publications" in wal2json("drop", *managed.flags()).stderr
     assert db.run(LEFT_BEHIND) == []
 

@@ -74,7 +74,7 @@ class Log final : public Destination {
   std::set<Oid> take_requests() override { return sink_->take_requests(); }
   void check_for_other_writer() override { sink_->check_for_other_writer(); }
   std::string failure() override { return sink_->failure(); }
-  void retire() override { sink_->retire(); }
+  bool retire() override { return sink_->retire(); }
   void show_presence() override { sink_->show_presence(); }
   std::optional<Error> refusal_of_copy(const Table& table) override {
     return encoding_->refusal_of_copy(table);

@@ -39,10 +39,10 @@ std::set<Oid> StateFolder::take_requests() {
   return store_->top.empty() ? std::set<Oid>() : journal_.take_requests();
 }
 
-void StateFolder::retire() {
-  for (const StoredObject& object : store_->list(Journal::kFolder)) {
-    store_->remove(Journal::kFolder + object.name);
-  }
+bool StateFolder::retire() {
+  const std::vector<StoredObject> objects = store_->list(Journal::kFolder);
+  for (const StoredObject& object : objects) store_->remove(Journal::kFolder + object.name);
+  return !objects.empty();
 }
 
 }  // namespace wal2json::command

@@ -19,7 +19,7 @@ class StateFolder : public Sink {
   std::string how_to_empty() const override;
   void request_copies(const std::set<Oid>& tables) override;
   std::set<Oid> take_requests() override;
-  void retire() override;
+  bool retire() override;
 
  protected:
   void store(Entries changes, bool ends_requests = true);  // as Journal::commit
