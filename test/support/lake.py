@@ -97,10 +97,11 @@ def source_tables(database, **options):
     ):
         columns = database.run(f"{SAME_TEXT}; {COLUMNS}", *name, sent)
         row = ", ".join(identifier(column) for column, _ in columns)
-        rows = database.column(
-            f"{SAME_TEXT}; SELECT ROW({row})::text FROM ONLY {leaf} WHERE {condition}"
-        )
-        tables.setdefault(tuple(name), (columns, []))[1].extend(rows)
+        _, rows = tables.setdefault(tuple(name), (columns, []))
+        if database.value("SELECT relispopulated FROM pg_class WHERE oid = %s::regclass", leaf):
+            rows += database.column(
+                f"{SAME_TEXT}; SELECT ROW({row})::text FROM ONLY {leaf} WHERE {condition}"
+            )
     return tables
 
 
