@@ -217,3 +217,18 @@ def test_a_new_hashing_key_has_the_table_copied(managed, tmp_path):
         assert managed.copies(*flags) == copied
         assert hashed("secret 1", key.strip()) in managed.text()
     assert "secret" not in everything_in(managed.path)
+
+
+@pytest.mark.since(15)
+def test_a_published_schema_lifts_a_row_filter(db, managed):
+    managed.app("CREATE SCHEMA whole; CREATE PUBLICATION even FOR TABLE t WHERE (id % 2 = 0)")
+    for change in (
+        "INSERT INTO t VALUES (2)",
+        "ALTER PUBLICATION even ADD TABLES IN SCHEMA public",
+        "ALTER PUBLICATION even SET TABLE t WHERE (id % 2 = 0), TABLES IN SCHEMA whole",
+        """ALTER TABLE t SET SCHEMA whole; INSERT INTO whole.t VALUES (3);
+           ALTER TABLE whole.t SET SCHEMA public""",
+    ):
+        db.run(change)
+        managed.run("--snapshot", "-opublication-names=even")
+        managed.assert_equal(publication_names="even")

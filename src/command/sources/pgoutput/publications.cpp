@@ -20,11 +20,16 @@ bool has_in_bulk(const Publication& publication, const Facts& table) {
   return publication.has_all_tables || publication.schemas.contains(table.schema_oid);
 }
 
-// It changes whenever the table leaves the publication, however soon it returns.
+// It changes whenever the table leaves the publication, however soon it returns. A published schema
+// lifts a row filter, so a table that has one depends on its schema too.
 std::string stamp_of_cover(const Publication& publication, const Facts& covered) {
   if (publication.has_all_tables) return "all";
-  if (const Membership* row = membership_in(publication, covered)) return fmt::to_string(row->oid);
-  return fmt::format("{} {}", publication.schemas.at(covered.schema_oid), covered.schema_stamp);
+  const Membership* row = membership_in(publication, covered);
+  if (row != nullptr && !row->has_filter) return fmt::to_string(row->oid);
+  const auto schema = publication.schemas.find(covered.schema_oid);
+  return fmt::format("{}{} {}", row != nullptr ? fmt::format("{} ", row->oid) : "",
+                     schema != publication.schemas.end() ? schema->second : 0,
+                     covered.schema_stamp);
 }
 
 std::optional<Cover> cover_by(const Publication& publication,
