@@ -80,6 +80,18 @@ def test_old_files_and_logs_go_after_the_retention(lake, chance):
     lake.follow("DELETE FROM t WHERE id < 100")
 
 
+def test_a_name_can_be_used_again_after_a_kill_in_the_removal_of_its_folder(lake):
+    lake.follow("CREATE TABLE reused (id int); INSERT INTO reused VALUES (1)")
+    lake.follow("DROP TABLE reused")
+    DeltaTable(lake.address("reused")).create_checkpoint()
+    for file in lake.path("reused").glob("**/*.*"):
+        if ".checkpoint." not in file.name:
+            file.unlink()
+    assert by_deltalake(lake.address("reused")) == []
+    lake.follow("CREATE TABLE reused (id int); INSERT INTO reused VALUES (2)")
+    assert by_deltalake(lake.address("reused")) == [{"id": 2}]
+
+
 @pytest.mark.parametrize("is_running", [False, True])
 def test_it_carries_on_after_another_engine_has_compacted(lake, is_running):
     lake.follow(ROWS.format(2001, 2010))

@@ -172,7 +172,7 @@ void Folders::vacuum(const std::string& name) {
     if (folder.table != 0 || folder.emptied_at >= before)
       return log.vacuum(before, FolderRecord::parse(stored->second).version);
     const TableVersion& latest = look(name);
-    if (latest.is_ours() && latest.files.empty()) log.remove_all();
+    if (latest.is_ours() && latest.files.empty()) log.remove_all(latest.number);
     changed_.insert(name);
     folders_.erase(folders_.find(name));
   });

@@ -22,6 +22,10 @@ std::string version_name(int64_t version, std::string_view ending = ".json") {
   return fmt::format("{:0{}}{}", version, kDigitsOfVersion, ending);
 }
 
+std::string checkpoint_name(int64_t version) {
+  return version_name(version, ".checkpoint.parquet");
+}
+
 // -1 for an object that is of no version.
 int64_t version_of(const StoredObject& object) {
   return static_cast<int64_t>(parse_number(object.name.substr(0, kDigitsOfVersion)).value_or(-1));
@@ -38,7 +42,7 @@ std::vector<StoredObject> latest_checkpoint(const std::vector<StoredObject>& obj
   for (const StoredObject& object : std::views::reverse(objects)) {
     const int64_t version = version_of(object);
     if (version > most || !object.name.starts_with(version_name(version, ".checkpoint."))) continue;
-    if (object.name == version_name(version, ".checkpoint.parquet")) return {object};
+    if (object.name == checkpoint_name(version)) return {object};
     if (!parts.empty() && version_of(parts.front()) != version) parts.clear();
     parts.push_back(object);
     if (object.name.ends_with(fmt::format(".{:010}.{:010}.parquet", 1, parts.size()))) return parts;
@@ -145,6 +149,10 @@ bool TableLog::has(int64_t version) const {
   return store_.exists(log_folder() + version_name(version));
 }
 
+bool TableLog::has_checkpoint(int64_t version) const {
+  return store_.exists(log_folder() + checkpoint_name(version));
+}
+
 bool TableLog::catch_up(TableVersion& table) const try {
   bool is_same = true;
   while (const std::optional<Actions> actions = actions_of(table.number + 1)) {
@@ -166,7 +174,8 @@ bool TableLog::append(int64_t version, const Actions& actions) const {
 }
 
 std::optional<int64_t> TableLog::publish(int64_t version, const Actions& actions) const {
-  if (version > 0 && !has(version - 1)) return has(version) ? std::optional(version) : std::nullopt;
+  if (version > 0 && !has(version - 1) && !has_checkpoint(version - 1))
+    return has(version) ? std::optional(version) : std::nullopt;
   const auto with_actions = [&](TableVersion table) {
     for (const Json& action : actions) table.apply(action);
     return table;
@@ -205,8 +214,8 @@ void TableLog::write_checkpoint(int64_t version) const {
     actions.push_back({{"txn", position}});
   for (const auto& [path, file] : table.files) actions.push_back(file->as_add(false));
   std::ranges::move(tombstones(std::move(removals), table.files), std::back_inserter(actions));
-  const bool is_new = store_.create(log_folder() + version_name(version, ".checkpoint.parquet"),
-                                    checkpoint_bytes(actions));
+  const bool is_new =
+      store_.create(log_folder() + checkpoint_name(version), checkpoint_bytes(actions));
   const std::string hint = store_.get(log_folder() + kLastCheckpoint).value_or("");
   if (!is_new || parse_number(json::find(hint, "version")) > static_cast<uint64_t>(version)) return;
   store_.replace(log_folder() + kLastCheckpoint,
@@ -233,8 +242,7 @@ void TableLog::vacuum(WallTime before, int64_t kept) const {
       store_.remove(folder_ + object.name);
   }
   if (first == 0) return;
-  if (!store_.exists(log_folder() + version_name(first, ".checkpoint.parquet")))
-    write_checkpoint(first);
+  if (!has_checkpoint(first)) write_checkpoint(first);
   for (const StoredObject& object : objects) {
     const bool is_draft = object.name.ends_with(".tmp") && object.modified < before;
     const bool is_replaced = version_of(object) >= 0 && version_of(object) < first;
@@ -242,12 +250,17 @@ void TableLog::vacuum(WallTime before, int64_t kept) const {
   }
 }
 
-void TableLog::remove_all() const {
+// Whatever a kill leaves is still an empty table, since a checkpoint of that goes last.
+void TableLog::remove_all(int64_t latest) const {
   for (const StoredObject& object : store_.list(folder_)) {
     if (is_data_or_vector(object)) store_.remove(folder_ + object.name);
   }
-  for (const StoredObject& object : store_.list(log_folder()))
-    store_.remove(log_folder() + object.name);
+  if (latest >= 0 && !has_checkpoint(latest)) write_checkpoint(latest);
+  store_.remove(log_folder() + kLastCheckpoint);
+  for (const StoredObject& object : store_.list(log_folder())) {
+    if (object.name != checkpoint_name(latest)) store_.remove(log_folder() + object.name);
+  }
+  if (latest >= 0) store_.remove(log_folder() + checkpoint_name(latest));
 }
 
 bool has_files(Store& store, const std::string& folder, const Files& files) {

@@ -39,10 +39,11 @@ class TableLog {
   // that must stay.
   void vacuum(WallTime before, int64_t kept) const;
 
-  // The table is gone after it.
-  void remove_all() const;
+  // The table is gone after it. Its latest version must be empty.
+  void remove_all(int64_t latest) const;
 
  private:
+  bool has_checkpoint(int64_t version) const;
   std::string log_folder() const { return folder_ + "_delta_log/"; }
   std::vector<StoredObject> recent_objects(int64_t most) const;
   Error damage() const;
