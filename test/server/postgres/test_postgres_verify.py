@@ -135,11 +135,14 @@ def test_a_wider_type_in_the_target_hides_no_difference(move, change):
     assert not move.verify(status=1)["equal"]
 
 
-def test_a_partition_that_is_detached_in_the_target_is_not_equal(move):
+@pytest.mark.parametrize("in_source_too", [False, True])
+def test_a_partition_that_is_detached_in_the_target_is_not_equal(move, in_source_too):
     move.source.run(TREE)
     move.run()
     move.target.run("ALTER TABLE tree DETACH PARTITION tree_1")
     assert "detached" in move.verify("tree_1", status=1)["tables"][0]["cause"]
+    if in_source_too:
+        move.source.run("ALTER TABLE tree DETACH PARTITION tree_1")
     move.recopy("tree_1")
     move.run()
     move.assert_equal()

@@ -343,8 +343,10 @@ void TableWriter::start_copy(const Table& table) {
       refuse_triggers(context_.target, real);
       refuse_foreign_rows(context_, oid, relation);
       drop_unvalidated_checks(context_, relation);
-      if (known.is_partition && !relation.is_partition)
-        known.attachment = {};  // so it is attached again
+      if (known.is_partition && !relation.is_partition) {
+        known.attachment = {};  // so it is attached again, if it still is in the source
+        known.is_partition = false;
+      }
       if (known.rows == kFirstCopy) empty_tables(context_.target, {real.alone});
       if (known.rows == kWhole || has_rows(context_.target, real.alone))
         return create_staging(context_, real);
