@@ -5,7 +5,7 @@ import pytest
 from support.cluster import server_major
 from support.command import wal2json
 from support.hash_key import KEY, hashed
-from support.pipe import PERMANENT
+from support.pipe import PERMANENT, TREE
 
 USERS = """CREATE TABLE users (id int PRIMARY KEY, note text, ssn text DEFAULT 'secret 0');
     INSERT INTO users VALUES (1, 'a', 'secret 1')"""
@@ -232,3 +232,10 @@ def test_a_published_schema_lifts_a_row_filter(db, managed):
         db.run(change)
         managed.run("--snapshot", "-opublication-names=even")
         managed.assert_equal(publication_names="even")
+
+
+def test_a_root_is_copied_without_its_unlogged_partitions(db, managed):
+    managed.app(f"{TREE}; ALTER TABLE tree_2 SET UNLOGGED")
+    managed.app("CREATE PUBLICATION root FOR TABLE tree WITH (publish_via_partition_root)")
+    managed.run("--snapshot", "-opublication-names=root")
+    assert managed.ids() == [1]

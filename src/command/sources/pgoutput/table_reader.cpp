@@ -29,6 +29,17 @@ std::set<std::string> writers_of(const std::set<Oid>& tables, const Ask& ask) {
   return writers;
 }
 
+// The stream has no changes of one that is unlogged or foreign, so a copy must not have its rows.
+std::set<Oid> undecoded_partitions(Oid root, const Ask& ask) {
+  const Result found = ask(fmt::format(
+      "SELECT oid FROM pg_catalog.pg_partition_tree({}) JOIN pg_catalog.pg_class ON oid = relid"
+      " WHERE relkind = 'f' OR relkind = 'r' AND relpersistence <> 'p'",
+      root));
+  std::set<Oid> partitions;
+  for (int row = 0; row < found.rows(); ++row) partitions.insert(found.number(row, "oid"));
+  return partitions;
+}
+
 }  // namespace
 
 TableReader::TableReader(const Setup& setup, Outline outline)
@@ -48,6 +59,11 @@ std::string TableReader::command(const Ask& ask, std::string conditions,
         " FROM pg_catalog.pg_publication_rel WHERE oid = ANY ({})",
         oid_array(filters)));
     add_item(conditions, fmt::format("({})", found.bytes(0, "filter")), " AND ");
+  }
+  if (table.is_partitioned && table.holds_rows()) {
+    const std::set<Oid> unsent = undecoded_partitions(table.oid, ask);
+    if (!unsent.empty())
+      add_item(conditions, fmt::format("tableoid <> ALL ({})", oid_array(unsent)), " AND ");
   }
   std::string columns;
   for (const ColumnFacts& column : outline().columns) add_item(columns, in_quotes(column.name));
