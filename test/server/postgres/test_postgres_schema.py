@@ -291,3 +291,18 @@ def test_a_relative_that_has_left_keeps_its_values_and_holds_no_other_up(
     assert move.target.run(f"SELECT * FROM ONLY {leaver}") == [(2, "two")]
     move.run()
     move.assert_equal()
+
+
+def test_a_parent_that_is_not_published_catches_up_for_a_new_partition(move):
+    move.source.run("""CREATE TABLE tree (id int PRIMARY KEY, v int) PARTITION BY LIST (id);
+        CREATE TABLE first PARTITION OF tree FOR VALUES IN (1); CREATE PUBLICATION p FOR TABLE first""")
+    for change in (
+        "INSERT INTO tree VALUES (1, 1)",
+        "DROP TABLE first",
+        """ALTER TABLE tree DROP v, ADD w text; ALTER TABLE tree RENAME TO oak;
+           CREATE TABLE second PARTITION OF oak FOR VALUES IN (2);
+           ALTER PUBLICATION p ADD TABLE second; INSERT INTO oak VALUES (2, 'two')""",
+    ):
+        move.source.run(change)
+        move.run("-opublication-names=p")
+    assert move.target.run("SELECT * FROM oak") == [(2, "two")]

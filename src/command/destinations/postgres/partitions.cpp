@@ -45,24 +45,55 @@ void attach(Context& context, const TableName& name, const Attachment& attachmen
   }
 }
 
-// Those that the options do not select stay out of the target.
-void follow_parents(Context& context, const std::map<Oid, Attachment>& today) {
+// Makes or alters a parent to match one of its partitions. Those that the options do not select
+// stay out of the target.
+void follow_parent(Context& context, Oid oid, const TableSchema& partition) {
+  const std::optional<Table> parent = context.source.parent_like(oid, partition);
+  if (!parent || !context.options.filters.selects_table(parent->name.schema, parent->name.table))
+    return;
+  // The catalog may be ahead of the stream, where another table still has that name.
+  const Oid other = context.tables.named(parent->name);
+  if (other != 0 && other != oid && context.tables.at(other).left_at == 0) return;
+  context.attempt([&] { follow_table(context, *parent, false); });
+}
+
+void follow_new_parents(Context& context, const std::map<Oid, Attachment>& today) {
   std::set<Oid> tried;
   for (const auto& [oid, attachment] : today) {
     const TargetTable* child = context.tables.find(oid);
     const TargetTable* known = context.tables.find(attachment.parent);
     if (child == nullptr || child->left_at != 0 || attachment.bound.empty()) continue;
-    if ((known != nullptr && known->left_at == 0) || !tried.insert(attachment.parent).second)
-      continue;
-    const std::optional<Table> parent =
-        context.source.parent_like(attachment.parent, child->schema);
-    if (!parent || !context.options.filters.selects_table(parent->name.schema, parent->name.table))
-      continue;
-    // The catalog may be ahead of the stream, where another table still has that name.
-    if (const Oid other = context.tables.named(parent->name);
-        other != 0 && other != attachment.parent && context.tables.at(other).left_at == 0)
-      continue;
-    context.attempt([&] { follow_table(context, *parent, false); });
+    if ((known == nullptr || known->left_at != 0) && tried.insert(attachment.parent).second)
+      follow_parent(context, attachment.parent, child->schema);
+  }
+}
+
+// Whether it is a parent that the command has made, in a tree with no table that holds rows.
+bool is_bare_parent(Context& context, Oid oid) {
+  const TargetTable* table = context.tables.find(oid);
+  if (table == nullptr || !table->is_created || !context.is_parent(*table)) return false;
+  const std::optional<Relation> relation = Relation::find(context.target, table->name);
+  constexpr std::string_view kLeaves =
+      "SELECT FROM pg_partition_tree(pg_partition_root({})) WHERE isleaf LIMIT 1";
+  return relation && context.target.read(fmt::format(kLeaves, relation->oid)).rows() == 0;
+}
+
+// A parent that is not in the stream is altered only along with its partitions, so it falls behind
+// while it has none.
+void renew_bare_parents(Context& context, const std::map<Oid, Attachment>& today,
+                        const std::map<Oid, std::string>& failures) {
+  std::set<Oid> tried;
+  for (const auto& entry : today) {
+    const TargetTable* leaf = context.tables.find(entry.first);
+    if (leaf == nullptr || leaf->left_at != 0 || leaf->is_stale || leaf->is_partitioned) continue;
+    for (auto link = today.find(entry.first); link != today.end();
+         link = today.find(link->second.parent)) {
+      const Oid parent = link->second.parent;
+      if (failures.contains(link->first) && tried.insert(parent).second &&
+          is_bare_parent(context, parent)) {
+        follow_parent(context, parent, leaf->schema);
+      }
+    }
   }
 }
 
@@ -78,21 +109,8 @@ void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& t
   }
 }
 
-}  // namespace
-
-std::map<Oid, Attachment> read_attachments(Context& context) {
-  const auto oids = std::views::keys(context.tables.all());
-  std::map<Oid, Attachment> today = context.source.attachments({oids.begin(), oids.end()});
-  for (const auto& [oid, table] : context.tables.all()) {
-    if (table.left_at != 0) today.try_emplace(oid);
-  }
-  return today;
-}
-
-std::map<Oid, std::string> follow_attachments(Context& context,
-                                              const std::map<Oid, Attachment>& today) {
-  detach_all_that_differ(context, today);
-  follow_parents(context, today);
+// Gives the cause for each that could not be attached.
+std::map<Oid, std::string> attach_all(Context& context, const std::map<Oid, Attachment>& today) {
   std::map<Oid, std::string> failures;
   for (const auto& entry : today) {
     const Attachment& attachment = entry.second;
@@ -112,6 +130,27 @@ std::map<Oid, std::string> follow_attachments(Context& context,
     }
   }
   return failures;
+}
+
+}  // namespace
+
+std::map<Oid, Attachment> read_attachments(Context& context) {
+  const auto oids = std::views::keys(context.tables.all());
+  std::map<Oid, Attachment> today = context.source.attachments({oids.begin(), oids.end()});
+  for (const auto& [oid, table] : context.tables.all()) {
+    if (table.left_at != 0) today.try_emplace(oid);
+  }
+  return today;
+}
+
+std::map<Oid, std::string> follow_attachments(Context& context,
+                                              const std::map<Oid, Attachment>& today) {
+  detach_all_that_differ(context, today);
+  follow_new_parents(context, today);
+  const std::map<Oid, std::string> failures = attach_all(context, today);
+  if (failures.empty()) return {};
+  renew_bare_parents(context, today, failures);
+  return attach_all(context, today);
 }
 
 void detach_departed(Context& context) {
