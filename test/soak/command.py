@@ -64,6 +64,7 @@ class Destination:
     """It has flags, faults of its own, a state, and a way to rebuild the tables."""
 
     commits_in_parts = False
+    first_flags = ()
     keeps_messages = True
     news_comes_late = False
 
@@ -82,6 +83,7 @@ class Destination:
 
 
 class CurrentRows(Destination):
+    first_flags = ("--snapshot",)  # or a table that is stale at once is an error
     keeps_messages = False
 
     def before_check(self, database, options):
@@ -165,7 +167,8 @@ class Story(History):
             self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
         self.audited = self.database.create_slot()
         if self.plugin == "pgoutput" or self.chance.one_in(2):
-            wal2json(*self.arguments(), "--create", f"--plugin={self.plugin}", "--until=now")
+            first = "--create", f"--plugin={self.plugin}", "--until=now"
+            wal2json(*self.arguments(), *first, *self.destination.first_flags)
         else:
             create = "SELECT pg_create_logical_replication_slot(%s, 'wal2json')"
             self.database.run(create, self.slot.name)
@@ -259,6 +262,12 @@ class Story(History):
         time.sleep(self.chance.random() / 10)
         self.reader_killed()
 
+    def reader_far_behind(self):
+        """It then finds the catalog many migrations ahead of the stream."""
+        self.reader_killed()
+        for _ in range(self.chance.randint(100, 400)):
+            self.step(self.chance.choice(self.writers))
+
     def commit_all(self):
         for writer in self.writers:
             self.end(writer, "COMMIT")
@@ -330,7 +339,7 @@ def soak(kind, *, plugin, seed, seconds, report=print):
             report(f"Story {number}: {name}")
             database, chance = Database(cluster), Chance(number, seed)
             destination = make_destination(database.name, chance)
-            slow_faults = [Story.reader_killed_in_a_copy]
+            slow_faults = [Story.reader_killed_in_a_copy, Story.reader_far_behind]
             story = Story(database, chance, setting, destination, slow_faults, plugin)
             counts += story.run(rounds=3)
             database.drop()

@@ -174,7 +174,7 @@ class Lake:
                     map(blurred, found), map(blurred, rows), f"{table} by the second reader"
                 )
         wanted = {folder_of(*name) for name in tables}
-        for log in Path(self.place).glob("*/*/_delta_log"):
+        for log in {file.parent for file in Path(self.place).glob("*/*/_delta_log/[0-9]*")}:
             folder = os.path.relpath(log.parent, self.place)
             assert folder in wanted or not self.readers[0](
                 str(log.parent)
