@@ -239,3 +239,12 @@ def test_a_root_is_copied_without_its_unlogged_partitions(db, managed):
     managed.app("CREATE PUBLICATION root FOR TABLE tree WITH (publish_via_partition_root)")
     managed.run("--snapshot", "-opublication-names=root")
     assert managed.ids() == [1]
+
+
+@pytest.mark.since(15)
+def test_a_partition_gets_a_row_filter_beside_its_published_root(db, managed):
+    managed.app(f"{TREE}; CREATE PUBLICATION p FOR TABLE tree")
+    managed.run("--snapshot", "-opublication-names=p")
+    managed.app("ALTER PUBLICATION p ADD TABLE tree_1 WHERE (id > 1)")
+    managed.run("--snapshot", "-opublication-names=p")
+    managed.assert_equal(publication_names="p")

@@ -93,8 +93,10 @@ void resolve_publications(const std::vector<Publication>& publications, const Ca
   std::erase_if(covers, [&](const Cover& cover) { return cover.level < top; });
   const Facts& holder = *ancestry[top];
   published.as = holder.oid;
-  published.stamp = digest(stamp);
   published.filters = filters_for_copy(covers, holder, published.actions.contains(Action::kInsert));
+  // A partition's own filter counts even where it is published by way of an ancestor.
+  for (const Oid filter : published.filters) stamp += fmt::format(" {}", filter);
+  published.stamp = digest(stamp);
   table.published = std::move(published);
 
   // A table that is in none has the columns that it will have once it joins.
