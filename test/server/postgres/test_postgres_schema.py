@@ -306,3 +306,18 @@ def test_a_parent_that_is_not_published_catches_up_for_a_new_partition(move):
         move.source.run(change)
         move.run("-opublication-names=p")
     assert move.target.run("SELECT * FROM oak") == [(2, "two")]
+
+
+@pytest.mark.parametrize("in_target", ["SELECT", "ALTER TABLE tree ADD mine int DEFAULT 1"])
+def test_a_dropped_table_that_stays_in_the_target_gives_up_its_range(move, in_target):
+    move.source.run("""CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE TABLE branch PARTITION OF tree FOR VALUES IN (1) PARTITION BY LIST (id);
+        CREATE TABLE first PARTITION OF branch DEFAULT; INSERT INTO tree VALUES (1);
+        CREATE PUBLICATION p FOR TABLE first""")
+    move.run("-opublication-names=p")
+    move.target.run(in_target)
+    move.source.run("""DROP TABLE branch; CREATE TABLE second PARTITION OF tree FOR VALUES IN (1);
+        ALTER PUBLICATION p ADD TABLE second; INSERT INTO tree VALUES (1)""")
+    move.run("-opublication-names=p")
+    assert move.target.column("SELECT tableoid::regclass::text FROM tree") == ["second"]
+    assert move.verify()["equal"]

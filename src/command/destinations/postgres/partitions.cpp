@@ -7,6 +7,33 @@
 namespace wal2json::command::postgres {
 namespace {
 
+// Whether the source's rows fill that column anywhere in the parent's tree.
+bool is_from_source(Context& context, const Relation& parent, const std::string& column) {
+  const Relation owner = owner_of_column(context.target, parent, column);
+  return std::ranges::any_of(family_of(context.target, owner), [&](const TableName& name) {
+    const TargetTable* member = context.tables.find(context.tables.named(name));
+    return member != nullptr && std::ranges::count(std::views::values(member->columns), column) > 0;
+  });
+}
+
+// Those that the user has added to the parent.
+void add_extra_columns(Context& context, const Relation& child, const Relation& parent) {
+  const Result found = context.target.read(fmt::format(
+      R"(SELECT attname, concat(format_type(atttypid, atttypmod),
+           ' COLLATE ' || nullif(attcollation, 0)::regcollation, CASE WHEN attnotnull THEN ' NOT NULL' END,
+           CASE WHEN attgenerated = '' THEN ' DEFAULT ' || pg_get_expr(adbin, adrelid)
+             ELSE ' GENERATED ALWAYS AS (' || pg_get_expr(adbin, adrelid) || ') STORED' END) AS definition
+         FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+         WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
+      parent.oid));
+  for (int row = 0; row < found.rows(); ++row) {
+    const std::string column = found.text(row, "attname");
+    if (child.column(column) != nullptr || is_from_source(context, parent, column)) continue;
+    context.target.write(fmt::format("ALTER TABLE {} ADD {} {}", child.name.label(),
+                                     in_quotes(column), found.text(row, "definition")));
+  }
+}
+
 // The server lets only a table with its parent's checks be attached, and from 17 none with an
 // identity of its own.
 void make_fit(Target& target, const Relation& child, const Relation& parent) {
@@ -39,6 +66,7 @@ void attach(Context& context, const TableName& name, const Attachment& attachmen
                      parent.name.label(), name.label()),
          "To have them in the parent, add -o partition-root.");
   } else if (!child.is_partition) {
+    add_extra_columns(context, child, parent);
     make_fit(target, child, parent);
     target.write(fmt::format("ALTER TABLE {} ATTACH PARTITION {} {}", parent.name.label(),
                              name.label(), attachment.bound));
@@ -97,7 +125,7 @@ void renew_bare_parents(Context& context, const std::map<Oid, Attachment>& today
   }
 }
 
-// A table that has left the stream and was then dropped must give up its range too.
+// A table that was dropped while it was not in the stream must give up its range too.
 void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& today) {
   for (const auto& [oid, attachment] : today) {
     const TargetTable* table = context.tables.find(oid);
@@ -138,7 +166,7 @@ std::map<Oid, Attachment> read_attachments(Context& context) {
   const auto oids = std::views::keys(context.tables.all());
   std::map<Oid, Attachment> today = context.source.attachments({oids.begin(), oids.end()});
   for (const auto& [oid, table] : context.tables.all()) {
-    if (table.left_at != 0) today.try_emplace(oid);
+    if (table.left_at != 0 || context.is_parent(table)) today.try_emplace(oid);
   }
   return today;
 }

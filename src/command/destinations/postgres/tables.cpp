@@ -198,6 +198,7 @@ void drop_table(Context& context, Oid oid) {
           : table.has_foreign_rows ||
                 has_rows(target, rows, is_unwritten ? "true" : has_extra_value(table, *relation));
   if (is_users) {
+    if (table.is_partition) target.attempt([&] { detach(target, table.name); });
     return warn(
         fmt::format("{} has been dropped in the source, and stays in the target, where it "
                     "has data that the command did not write",
