@@ -165,6 +165,7 @@ class Story(History):
         self.end(self.writers[0], "COMMIT")
         for slot in self.slot, self.audited:
             self.database.run("SELECT pg_drop_replication_slot(%s)", slot.name)
+        self.destination.before_check(self.database, self.options)
         self.audited = self.database.create_slot()
         if self.plugin == "pgoutput" or self.chance.one_in(2):
             first = "--create", f"--plugin={self.plugin}", "--until=now"

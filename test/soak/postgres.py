@@ -6,7 +6,7 @@ import json
 from soak.command import CurrentRows
 from support.command import wal2json
 from support.database import option_pairs
-from support.move import SAME_TEXT, uri_of
+from support.move import IS_POPULATED, SAME_TEXT, uri_of
 
 SELECTED = """SELECT DISTINCT format('%%I.%%I', schema, name) FROM wal2json_tables(VARIADIC %s)"""
 
@@ -49,7 +49,8 @@ class SecondDatabase(CurrentRows):
                 leaf_name = database.value(
                     "SELECT (pg_identify_object(1259, %s::regclass, 0)).identity", leaf
                 )
-                expected += database.column(f"{row} ONLY {leaf_name} WHERE {condition}")
+                if database.value(IS_POPULATED, leaf_name):
+                    expected += database.column(f"{row} ONLY {leaf_name} WHERE {condition}")
             is_parent = self.target.value(
                 "SELECT relkind = 'p' FROM pg_class WHERE oid = %s::regclass", table
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.command import Running, wal2json
 from support.database import option_pairs
-from support.move import SAME_TEXT
+from support.move import IS_POPULATED, SAME_TEXT
 from support.quoting import identifier
 
 LEAVES = """SELECT schema, name, (pg_identify_object(1259, relation, 0)).identity, columns,
@@ -98,7 +98,7 @@ def source_tables(database, **options):
         columns = database.run(f"{SAME_TEXT}; {COLUMNS}", *name, sent)
         row = ", ".join(identifier(column) for column, _ in columns)
         _, rows = tables.setdefault(tuple(name), (columns, []))
-        if database.value("SELECT relispopulated FROM pg_class WHERE oid = %s::regclass", leaf):
+        if database.value(IS_POPULATED, leaf):
             rows += database.column(
                 f"{SAME_TEXT}; SELECT ROW({row})::text FROM ONLY {leaf} WHERE {condition}"
             )

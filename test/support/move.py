@@ -10,6 +10,9 @@ SAME_TEXT = """SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 1;
     SET LOCAL TimeZone = UTC; SET LOCAL lc_monetary = 'C'; SET LOCAL search_path = '';
     SET LOCAL IntervalStyle = postgres"""
 
+# A materialized view that is not cannot be read.
+IS_POPULATED = "SELECT relispopulated FROM pg_class WHERE oid = %s::regclass"
+
 # Columns are in the order of their names, as the target's may be in any.
 TABLES = """
     SELECT oid::regclass::text, relkind, pg_get_partkeydef(oid), pg_get_expr(relpartbound, oid),
