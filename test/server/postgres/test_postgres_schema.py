@@ -321,3 +321,35 @@ def test_a_dropped_table_that_stays_in_the_target_gives_up_its_range(move, in_ta
     move.run("-opublication-names=p")
     assert move.target.column("SELECT tableoid::regclass::text FROM tree") == ["second"]
     assert move.verify()["equal"]
+
+
+TWO_LEAVES = """CREATE TYPE mood AS ENUM ('good');
+    CREATE TABLE tree (id int PRIMARY KEY, v int, m mood) PARTITION BY LIST (id);
+    CREATE TABLE first PARTITION OF tree FOR VALUES IN (1);
+    CREATE TABLE second PARTITION OF tree FOR VALUES IN (2);
+    INSERT INTO tree VALUES (1, 11), (2, 22); CREATE PUBLICATION p FOR TABLE tree"""
+
+
+@pytest.mark.since(15)
+def test_a_column_list_of_one_partition_costs_the_others_no_values(move):
+    move.source.run(TWO_LEAVES)
+    move.run("-opublication-names=p")
+    move.source.run("ALTER TYPE mood RENAME TO temper; ALTER PUBLICATION p ADD TABLE first (id, m)")
+    move.run("-opublication-names=p")
+    assert move.target.run("SELECT id, v FROM second") == [(2, 22)]
+
+
+def test_withholding_a_column_of_one_partition_costs_the_others_no_values(move):
+    move.source.run(TWO_LEAVES)
+    move.run()
+    move.run("-ofilter-columns=public.first.v")
+    assert move.target.run("SELECT id, v FROM tree ORDER BY id") == [(1, None), (2, 22)]
+
+
+def test_a_column_that_is_dropped_from_a_parent_goes_from_its_heir(move):
+    move.source.run("CREATE TABLE parent (id int PRIMARY KEY, v int NOT NULL)")
+    move.source.run("CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (parent)")
+    move.run()
+    move.source.run("ALTER TABLE parent DROP v; INSERT INTO heir VALUES (1)")
+    move.run()
+    assert move.target.run("SELECT * FROM heir") == [(1,)]

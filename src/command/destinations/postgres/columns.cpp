@@ -153,12 +153,20 @@ class ColumnFollower {
     }
   }
 
-  // An empty new name forgets the column.
   void rename_in_records(const std::string& from, const std::string& to) {
     for (const Oid member : members_) {
-      std::map<uint64_t, std::string>& columns = context_.tables.edit(member).columns;
-      for (auto& [position, name] : columns) name = name == from ? to : name;
-      std::erase_if(columns, [](const auto& column) { return column.second.empty(); });
+      for (auto& [position, name] : context_.tables.edit(member).columns)
+        name = name == from ? to : name;
+    }
+  }
+
+  // A child by inheritance that has the column in its own right keeps it.
+  void forget_in_records(const std::string& name) {
+    for (const Oid member : members_) {
+      TargetTable& record = context_.tables.edit(member);
+      const bool may_keep_it = member != schema_.oid && !record.is_partition;
+      if (may_keep_it && Relation::get(target_, record.name).column(name) != nullptr) continue;
+      std::erase_if(record.columns, [&](const auto& column) { return column.second == name; });
     }
   }
 
@@ -196,7 +204,7 @@ class ColumnFollower {
       drop_with_dependents(context_, altering(owner, drop));
       if (owner.oid != relation_.oid && !relation_.is_partition)
         drop_with_dependents(context_, altering(relation_, drop));
-      rename_in_records(name, "");
+      forget_in_records(name);
       table_.loose_columns.erase(position);
       reload();
     }

@@ -36,6 +36,15 @@ Error with_remedy(const Error& error) {
                                   "cause in the target."};
 }
 
+// A column that is dropped from one partition goes from all, even if it is only no longer sent.
+bool has_lost_values(const TargetTable& table, const TableSchema& wanted) {
+  return !table.is_stale && table.rows != TargetTable::Rows::kNone &&
+         std::ranges::any_of(wanted.columns, [&](const Column& column) {
+           return table.schema.at_position(column.position) != nullptr &&
+                  !table.columns.contains(column.position);
+         });
+}
+
 }  // namespace
 
 void TableWriter::write(const Change& change) {
@@ -198,7 +207,7 @@ void TableWriter::follow(const Table& table, From from) {
   const bool outgrows_staging =
       known != nullptr && known->is_staged &&
       (!known->schema.has_same_values_as(table.schema) || known->schema.key != table.schema.key);
-  if (outgrows_staging) {
+  if (outgrows_staging || (known != nullptr && has_lost_values(*known, table.schema))) {
     settle();
     findings_.push_back({table.json_name, std::nullopt, oid});
     make_stale(oid);
@@ -212,14 +221,18 @@ void TableWriter::follow(const Table& table, From from) {
   }
 }
 
+void TableWriter::ask_for_copy(Oid table) {
+  findings_.push_back({context_.tables.at(table).name.json(), std::nullopt, table});
+  make_stale(table);
+}
+
 void TableWriter::end_transaction() {
   if (parents_.empty() && altered_.empty() && rewritten_.empty()) return;
   while (!parents_.empty()) follow_if_put_off(parents_.begin()->first);
   settle();
   for (const Oid table : std::exchange(context_.awaited, {})) {
-    if (!takes_rows(table) || context_.tables.at(table).rows == TargetTable::Rows::kNone) continue;
-    findings_.push_back({context_.tables.at(table).name.json(), std::nullopt, table});
-    make_stale(table);
+    if (takes_rows(table) && context_.tables.at(table).rows != TargetTable::Rows::kNone)
+      ask_for_copy(table);
   }
   for (const Oid table : std::exchange(rewritten_, {})) {
     attempt_for(table, [&] {
@@ -331,7 +344,10 @@ void TableWriter::start_copy(const Table& table) {
   if (earlier != nullptr && earlier->is_stale) attempt([&] { drop_retired_objects(context_); });
   make_stale(oid);
   Rejection rejection = attempt([&] { follow_table(context_, table, true); });
-  context_.awaited.clear();
+  for (const Oid relative : std::exchange(context_.awaited, {})) {
+    const TargetTable* known = context_.tables.find(relative);
+    if (known != nullptr && has_lost_values(*known, known->schema)) ask_for_copy(relative);
+  }
   if (!rejection)
     rejection = attempt([&] {
       TargetTable& known = context_.tables.edit(oid);

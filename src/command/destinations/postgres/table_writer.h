@@ -24,6 +24,7 @@ class TableWriter {
 
   // Also for what a source has told between two of its transactions.
   void end_transaction();
+  void ask_for_copy(Oid table);
 
   // The tables that the open transaction has locked, more or less.
   size_t tables_in_use() const { return in_use_.size(); }
