@@ -31,8 +31,13 @@ class SecondDatabase(CurrentRows):
         self.target.reconnect()
 
     def run_to_end(self, arguments):
+        """A table that has just been copied waits for the next start if it is set aside."""
         self.where = arguments[1:7]
-        return super().run_to_end(arguments)
+        first = wal2json(*arguments, status=None)
+        if first.returncode == 0:
+            return first.stderr
+        assert "A new copy is tried by itself" in first.stderr, first.stderr
+        return first.stderr + super().run_to_end(arguments)
 
     def state(self):
         return dict(self.target.run("SELECT name, value FROM wal2json.state"))
