@@ -4,8 +4,8 @@
         for transaction in reassemble(records_of_one_run, prepared):
             apply(transaction)
 
-docs/plugin/transactions-in-progress.md gives the rules that this follows. Open transactions are held in
-memory; a consumer of huge ones would keep a file for each.
+docs/plugin/transactions-in-progress.md gives the rules that this follows. Open transactions are
+held in memory; a consumer of huge ones would keep a file for each.
 """
 
 from collections.abc import Iterable, Iterator, MutableMapping

@@ -37,15 +37,15 @@ log_replication_commands = on"
 # Tests expect the command to be killed or to fail, so its findings go to files.
 sanitize_threads() {
   build_command command-threads -DWAL2JSON_TESTS=OFF -DCMAKE_CXX_FLAGS=-fsanitize=thread
-  mkdir -p -m 777 "$TMPDIR/races"
+  install -d -m 777 "$TMPDIR/races"
   export TSAN_OPTIONS="log_path=$TMPDIR/races/race exitcode=0"
   export WAL2JSON_HARDENING+=" threads"
 }
 
 report_races() {
-  local reports=("$TMPDIR"/races/*)
-  ((${#reports[@]})) || return 0
-  cat "${reports[@]}" >"$REPORTS/races.log"
+  local races=("$TMPDIR"/races/*)
+  ((${#races[@]})) || return 0
+  cat "${races[@]}" >"$REPORTS/races.log"
   grep '^SUMMARY' "$REPORTS/races.log" | sort | uniq -c
   die "ThreadSanitizer has findings, which are in ${REPORTS#"$ROOT"/}/races.log"
 }

@@ -1,4 +1,4 @@
-"""The recipes of docs/command/webhook.md against real servers, and Standard Webhooks' own library."""
+"""The webhook guide's recipes against real servers, and Standard Webhooks' own library."""
 
 import contextlib
 import json

@@ -1,5 +1,7 @@
 #pragma once
 
+// XXH3 of bytes that come in parts.
+
 #include <xxhash.h>
 
 #include <string_view>
@@ -8,7 +10,6 @@
 
 namespace wal2json::command {
 
-// XXH3 of bytes that come in parts.
 class Checksum {
  public:
   Checksum() { XXH3_64bits_reset(state_.get()); }

@@ -1,4 +1,4 @@
-"""A half-read slot goes from Debian's wal2json to ours and back, as docs/plugin/migrating.md says."""
+"""A half-read slot goes from Debian's wal2json to ours and back, as the manual says."""
 
 import json
 

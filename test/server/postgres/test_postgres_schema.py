@@ -295,7 +295,8 @@ def test_a_relative_that_has_left_keeps_its_values_and_holds_no_other_up(
 
 def test_a_parent_that_is_not_published_catches_up_for_a_new_partition(move):
     move.source.run("""CREATE TABLE tree (id int PRIMARY KEY, v int) PARTITION BY LIST (id);
-        CREATE TABLE first PARTITION OF tree FOR VALUES IN (1); CREATE PUBLICATION p FOR TABLE first""")
+        CREATE TABLE first PARTITION OF tree FOR VALUES IN (1);
+        CREATE PUBLICATION p FOR TABLE first""")
     for change in (
         "INSERT INTO tree VALUES (1, 1)",
         "DROP TABLE first",

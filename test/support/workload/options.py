@@ -62,7 +62,7 @@ def reader_settings(chance):
 
 
 def original_request(chance, vocabulary):
-    """Options that wal2json 2.5 knows, less the uses that docs/plugin/migrating.md calls different."""
+    """Options that wal2json 2.5 knows, less the uses that the manual calls different."""
     version = chance.randint(1, 2)
     switches = some_switches(chance, ORIGINAL_SWITCHES)
     if version == 2:  # wal2json ignores it there
