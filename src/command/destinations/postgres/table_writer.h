@@ -24,7 +24,6 @@ class TableWriter {
 
   // Also for what a source has told between two of its transactions.
   void end_transaction();
-  void ask_for_copy(Oid table);
 
   // The tables that the open transaction has locked, more or less.
   size_t tables_in_use() const { return in_use_.size(); }
@@ -37,6 +36,7 @@ class TableWriter {
   void take_rejections();
   void reject(Oid table, const ServerError& error);
   void make_stale(Oid table);
+  void ask_for_copy(Oid table);
 
   void take_row(const Change& row);
   std::shared_ptr<const Mapping> map_table(Oid table);
