@@ -42,6 +42,11 @@ class Channel {
     return std::exchange(items_, {});
   }
 
+  bool is_empty() {
+    const std::lock_guard lock(mutex_);
+    return items_.empty();
+  }
+
   // Has the current or the next take() return at once.
   void wake() {
     const std::lock_guard lock(mutex_);

@@ -329,10 +329,9 @@ void Connection::finish_copy(const Watch& watch) {
   results(watch);
 }
 
-bool Connection::wait_for_input(Milliseconds timeout, int other) const {
-  std::array requests{pollfd{PQsocket(get()), POLLIN, 0}, pollfd{other, POLLIN, 0}};
-  poll(requests.data(), requests.size(), static_cast<int>(timeout.count()));
-  return requests[0].revents != 0;
+bool Connection::wait_for_input(Milliseconds timeout) const {
+  pollfd request{PQsocket(get()), POLLIN, 0};
+  return poll(&request, 1, static_cast<int>(timeout.count())) > 0;
 }
 
 void Connection::fail() const {

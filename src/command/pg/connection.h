@@ -177,9 +177,8 @@ class Connection {
   // Throws if the COPY has ended with an error.
   void finish_copy(const Watch& watch = {});
 
-  // Returns when the socket or the descriptor `other` can be read, or after the timeout. Gives
-  // whether the socket can.
-  bool wait_for_input(Milliseconds timeout, int other = -1) const;
+  // Whether the socket can be read before the timeout.
+  bool wait_for_input(Milliseconds timeout) const;
 
  private:
   Connection(const Keywords& keywords, bool expand_dbname, bool keeps_stored_values);

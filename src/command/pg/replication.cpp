@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <array>
 #include <cstring>
 
 namespace wal2json::command {
@@ -14,10 +15,13 @@ constexpr size_t kKeepaliveSize = 18;
 constexpr size_t kMessageOverhead = 128;
 constexpr std::chrono::sys_days kServerEpoch = std::chrono::year(2000) / 1 / 1;
 
-// Waking this thread costs the server more than a message does. So once the socket is empty, it
+// Waking a reader costs the server more than a message does. So once the socket is empty, it
 // lets some more gather, unless so much has come that the socket may fill meanwhile.
 constexpr size_t kPlenty = size_t{128} << 10;
 constexpr auto kTimeToGather = 200us;
+
+// The thread leaves the socket to a receiver that has read it within this time.
+constexpr Milliseconds kTimeToReturn = 1ms;
 
 // libpq takes at least so much from the socket at a time, if it is there.
 constexpr size_t kFullRead = size_t{8} << 10;
@@ -85,28 +89,78 @@ void Replication::wake() const {
   eventfd_write(alarm_.get(), 1);
 }
 
+std::vector<Batch> Replication::receive(Milliseconds timeout) {
+  std::vector<Batch> batches;
+  if (is_flowing_) batches = read_for_receiver(timeout > 0ms);
+  if (batches.empty()) batches = channel_.take(timeout);
+  is_flowing_ = !batches.empty();
+  return batches;
+}
+
+// A receiver that keeps up is faster alone, and the thread would take a core from a server that is
+// on the same machine. Gives nothing where the thread must take over.
+std::vector<Batch> Replication::read_for_receiver(bool may_wait) {
+  if (!channel_.is_empty()) return {};
+  if (may_wait) std::this_thread::sleep_until(gathered_at_);
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || failure_ || !channel_.is_empty()) return {};
+  try {
+    read_messages();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  const Clock::time_point now = Clock::now();
+  gathered_at_ = std::exchange(waiting_bytes_, 0) < kPlenty ? now + kTimeToGather : now;
+  if (!waiting_.empty() && !failure_) {
+    last_heard_ = now;
+    left_to_receiver_until_ = now + kTimeToReturn;
+  } else if (std::exchange(left_to_receiver_until_, {}) > now || failure_) {
+    wake();
+  }
+  return std::exchange(waiting_, {});
+}
+
 void Replication::serve(const std::stop_token& stop) {
   const Milliseconds step = std::min(status_interval_, kTick);
+  std::unique_lock lock(mutex_);
   try {
     while (!stop.stop_requested()) {
+      if (failure_) std::rethrow_exception(failure_);
       send_status_if_due();
+      if (Clock::now() < left_to_receiver_until_) {
+        wait(lock, kTimeToReturn, false);
+        continue;
+      }
       if (waiting_.empty()) read_messages();
       check_for_silence();
       check_for_shutdown();
       if (waiting_.empty()) {
-        if (connection_.wait_for_input(step, alarm_.get())) last_heard_ = Clock::now();
-        eventfd_t count = 0;
-        eventfd_read(alarm_.get(), &count);
+        wait(lock, step, true);
       } else if (channel_.put(waiting_, waiting_bytes_, step)) {
-        if (std::exchange(waiting_bytes_, 0) < kPlenty) std::this_thread::sleep_for(kTimeToGather);
+        if (std::exchange(waiting_bytes_, 0) < kPlenty) wait(lock, kTimeToGather, false);
       }
     }
-    say_goodbye();
+    if (!failure_) say_goodbye();
   } catch (...) {
     connection_.close();
-    waiting_.push_back({.kind = Batch::Kind::kFailure, .failure = std::current_exception()});
+    failure_ = std::current_exception();
+    waiting_.push_back({.kind = Batch::Kind::kFailure, .failure = failure_});
     while (!stop.stop_requested() && !channel_.put(waiting_, 0, step)) continue;
   }
+}
+
+// The alarm ends it too. The receiver may use the connection meanwhile.
+void Replication::wait(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds longest,
+                       bool ends_at_input) {
+  std::array requests{pollfd{alarm_.get(), POLLIN, 0},
+                      pollfd{ends_at_input ? connection_.socket() : -1, POLLIN, 0}};
+  const timespec timeout{longest / 1s, (longest % 1s).count()};
+  lock.unlock();
+  ppoll(requests.data(), requests.size(), &timeout, nullptr);
+  eventfd_t count = 0;
+  if (requests[0].revents != 0) eventfd_read(alarm_.get(), &count);
+  lock.lock();
+  if (requests[1].revents != 0) last_heard_ = Clock::now();
 }
 
 void Replication::read_messages() {

@@ -3,9 +3,11 @@
 // A slot being read. A thread of its own holds the connection, so the server gets its answers
 // however long the destination takes, and it never hears of a position but through acknowledge().
 // The thread gives the connection up if the server falls silent, or waits for it to shut down.
+// In a backlog, a receiver that has nothing to do reads the connection itself.
 
 #include <atomic>
 #include <exception>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -44,13 +46,16 @@ class Replication {
   Replication& operator=(const Replication&) = delete;
 
   // It does not look into the plugin's bytes, so it calls all batches with changes unfinished.
-  std::vector<Batch> receive(Milliseconds timeout) { return channel_.take(timeout); }
+  std::vector<Batch> receive(Milliseconds timeout);
   void wake_receiver() { channel_.wake(); }
   void acknowledge(Lsn position);
   bool has_timed_out() const { return has_timed_out_; }
 
  private:
+  std::vector<Batch> read_for_receiver(bool may_wait);
   void serve(const std::stop_token& stop);
+  void wait(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds longest,
+            bool ends_at_input);
   void read_messages();
   size_t take_messages();
   void add_message(CopyData data);
@@ -69,7 +74,14 @@ class Replication {
   std::atomic<Lsn> acknowledged_ = 0;
   std::atomic<bool> has_timed_out_ = false;
 
-  // Only the thread uses these.
+  // Only the receiver uses these.
+  bool is_flowing_ = false;
+  Clock::time_point gathered_at_;
+
+  // It guards the connection, and all that follows.
+  std::mutex mutex_;
+  Clock::time_point left_to_receiver_until_;
+  std::exception_ptr failure_;
   Milliseconds status_interval_{};
   Clock::time_point last_status_ = Clock::now();
   Milliseconds longest_silence_{};

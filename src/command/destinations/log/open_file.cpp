@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kBlockSize = size_t{256} << 10;
 constexpr uint64_t kWriteBackStep = uint64_t{2} << 20;
-constexpr uint64_t kEarlySyncStep = uint64_t{8} << 20;
+constexpr uint64_t kEarlySyncStep = uint64_t{4} << 20;
 
 // Hands over the file's first bytes in blocks, and gives how many there were.
 uint64_t read_blocks(const File& file, uint64_t length, auto take) {
