@@ -79,6 +79,7 @@ class ColumnFollower {
       : context_(context), target_(context.target), schema_(schema) {}
 
   void run() {
+    const std::set<uint64_t> placed = place_columns();
     follow_keys();
     drop_columns();
     rename_columns();
@@ -88,6 +89,9 @@ class ColumnFollower {
           table_.columns.contains(column.position) && relation_.column(column.name) != nullptr;
       if (is_there && old != nullptr) {
         alter_column(*old, column);
+      } else if (placed.contains(column.position) && relation_.column(column.name) != nullptr) {
+        alter_column(as_in_target(column), column);
+        finish_new_column(column);
       } else if (relation_.column(column.name) != nullptr) {
         adopt_column(column, old == nullptr);
       } else {
@@ -170,6 +174,38 @@ class ColumnFollower {
     }
   }
 
+  // A parent that is not in the stream must still know which of its columns are the source's.
+  void note_in_parents(const std::string& name) {
+    for (const Oid member : members_) {
+      if (member == schema_.oid || !context_.is_parent(context_.tables.at(member))) continue;
+      std::map<uint64_t, std::string>& columns = context_.tables.edit(member).columns;
+      uint64_t position = TargetTable::kUnplaced;
+      while (columns.contains(position)) ++position;
+      columns[position] = name;
+    }
+  }
+
+  // Gives the positions of those that note_in_parents() has left. The rest are gone in the source.
+  std::set<uint64_t> place_columns() {
+    std::set<uint64_t> placed;
+    std::erase_if(table_.columns, [&](const auto& known) {
+      if (known.first < TargetTable::kUnplaced) return false;
+      const auto column = std::ranges::find(schema_.columns, known.second, &Column::name);
+      return column != schema_.columns.end() && !table_.columns.contains(column->position) &&
+             placed.insert(column->position).second;
+    });
+    return placed;
+  }
+
+  // Its type is left unknown, so that it is compared with the target's.
+  Column as_in_target(Column column) const {
+    const Relation::Column& present = *relation_.column(column.name);
+    column.type.oid = 0;
+    column.is_optional = !present.is_required;
+    if (present.is_computed) column.generated = Generated::kStored;
+    return column;
+  }
+
   void follow_keys() {
     if (positions_at(old_, old_.key) != positions_at(schema_, schema_.key))
       drop_index_on_key(context_, schema_.oid);
@@ -192,6 +228,7 @@ class ColumnFollower {
     const std::map<uint64_t, std::string> columns = table_.columns;
     for (const auto& [position, name] : std::views::reverse(columns)) {
       if (schema_.at_position(position) != nullptr) continue;
+      if (position >= TargetTable::kUnplaced && has_rows(target_, table_.name.label())) continue;
       const Relation owner = owner_without_leavers(name);
       const std::string drop = "DROP COLUMN IF EXISTS " + in_quotes(name);
       if (has_others_rows_ && members_.size() > 1) {
@@ -259,6 +296,7 @@ class ColumnFollower {
                             add(without_domains(column.type), fill)});
     }
     reload();
+    note_in_parents(column.name);
     finish_new_column(column);
   }
 

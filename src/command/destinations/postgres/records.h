@@ -20,6 +20,10 @@ struct Attachment {
 struct TargetTable {
   enum class Rows : uint8_t { kNone, kFirstCopy, kWhole };
 
+  // From here on, `columns` has those that a parent got by way of a partition, at unknown
+  // positions.
+  static constexpr uint64_t kUnplaced = 10'000;
+
   static constexpr std::string_view kEntry = "target table ";
   static TargetTable parse(std::string_view text);
   std::string json() const;
