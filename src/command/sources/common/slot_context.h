@@ -26,6 +26,7 @@ struct SourceSettings {
 struct Connections {
   Connection sql;
   std::optional<Connection> replication;
+  std::optional<Connection> catalog;  // a second one for SQL, whose caches are warm
 };
 
 struct SlotContext {

@@ -49,9 +49,9 @@ void SlotSource::stop_unless_restarted(const std::optional<PluginOptions>& earli
 }
 
 bool SlotSource::check_slot(const Checkpoint& checkpoint) {
-  auto& [sql, replication] = spare();
-  return check_takeover(settings_, sql, replication.emplace(connect_for_replication(sql)),
-                        checkpoint);
+  Connection& sql = spare().sql;
+  Connection& replication = spare().replication.emplace(connect_for_replication(sql));
+  return check_takeover(settings_, sql, replication, checkpoint);
 }
 
 PluginOptions with_server_defaults(const PluginOptions& options, Connection& sql) {

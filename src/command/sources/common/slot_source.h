@@ -28,6 +28,7 @@ class SlotSource : public Source {
   // Those for the next session.
   Connections& spare();
   Connections take_spare();
+  void leave_spare(Connections connections) { spare_ = std::move(connections); }
 
   // Throws unless the destination was filled with these very options.
   static void stop_unless_restarted(const std::optional<PluginOptions>& earlier,

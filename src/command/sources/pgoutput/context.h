@@ -8,11 +8,13 @@
 namespace wal2json::command::pgoutput {
 
 struct Context {
-  explicit Context(SlotContext& slot)
+  // `catalog` is a connection for the watch, if there is one to spare.
+  explicit Context(SlotContext& slot, std::optional<Connection> catalog = std::nullopt)
       : slot(slot),
         setup(slot.settings, slot.sql),
         policy(setup.options, slot.checkpoint.pins, setup.hasher.fingerprint()),
-        watch(setup, policy, slot.sql),
+        watch(setup, policy,
+              catalog ? std::move(*catalog) : slot.sql.another(Connection::Mode::kSql)),
         known(setup, policy, slot.checkpoint) {}
 
   // The tables that hold rows, as the latest look has them.

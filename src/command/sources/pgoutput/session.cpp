@@ -31,7 +31,7 @@ class PublishedSession final : public Session {
         xids_(sql_, checkpoint, settings.is_checkpoint_kept) {
     if (!settings.is_checkpoint_kept)
       state_on_server_.emplace(sql_, settings.slot).read(checkpoint);
-    context_.emplace(slot_);
+    context_.emplace(slot_, std::move(connections.catalog));
   }
 
   // If this fails, the next run only tells some news again.

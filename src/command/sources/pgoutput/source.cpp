@@ -51,7 +51,7 @@ class PublishedSource final : public SlotSource {
     Checkpoint checkpoint{.pins = stored.pins};
     SlotContext slot{.settings = settings(),
                      .checkpoint = checkpoint,
-                     .sql = connect_for_sql(),
+                     .sql = take_spare().sql,
                      .parser = Parser(3, false)};
     if (!settings().is_checkpoint_kept) StateOnServer(slot.sql, settings().slot).read(checkpoint);
     Context context(slot);
@@ -61,7 +61,9 @@ class PublishedSource final : public SlotSource {
     int errors = check_list_entries(context, tell);
     errors += check_setup(context, tell);
     if (copies_must_work) errors += report_unreadable(find_unreadable(context), tell);
-    return {errors, context.selected_tables().size()};
+    const Examination examination{errors, context.selected_tables().size()};
+    leave_spare({.sql = std::move(slot.sql), .catalog = std::move(context.watch.sql())});
+    return examination;
   }
 };
 

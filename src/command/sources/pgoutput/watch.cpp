@@ -22,8 +22,8 @@ constexpr Milliseconds kLongestWaitForCommit = 1s;
 
 // A commit of ours must not wait for a synchronous standby, which may be this very program. Nothing
 // is made of one before the stream has passed it, and so before it is on disk.
-CatalogWatch::CatalogWatch(const Setup& setup, Policy& policy, const Connection& model)
-    : setup_(setup), sql_(model.another(Connection::Mode::kSql)), reader_(setup, policy, sql_) {
+CatalogWatch::CatalogWatch(const Setup& setup, Policy& policy, Connection sql)
+    : setup_(setup), sql_(std::move(sql)), reader_(setup, policy, sql_) {
   sql_.query(setup.session_settings() + "; SET synchronous_commit = off");
   sql_.limit_waits(60s);
 }

@@ -17,8 +17,7 @@ class CatalogWatch {
     Lsn position = 0;
   };
 
-  // It connects to the same server as `model`.
-  CatalogWatch(const Setup& setup, Policy& policy, const Connection& model);
+  CatalogWatch(const Setup& setup, Policy& policy, Connection sql);
 
   Connection& sql() { return sql_; }
   CatalogReader& reader() { return reader_; }
