@@ -234,6 +234,43 @@ def test_a_published_schema_lifts_a_row_filter(db, managed):
         managed.assert_equal(publication_names="even")
 
 
+LIFTS = {
+    "even": "ALTER PUBLICATION even {} TABLES IN SCHEMA public",
+    "even,other": "ALTER PUBLICATION other {} TABLE t",
+}
+
+
+@pytest.mark.since(15)
+@pytest.mark.parametrize("is_running", [False, True], ids=["stopped", "running"])
+@pytest.mark.parametrize("names", LIFTS)
+def test_a_row_filter_is_lifted_and_put_back(db, managed, names, is_running):
+    managed.app("CREATE PUBLICATION even FOR TABLE t WHERE (id % 2 = 0); CREATE PUBLICATION other")
+    flags = "--snapshot", f"-opublication-names={names}"
+    managed.run(*flags)
+
+    def lift():
+        add, drop = map(LIFTS[names].format, ("ADD", "DROP"))
+        db.run(f"{add}; INSERT INTO t VALUES (2), (3); {drop}; SELECT pg_stat_force_next_flush()")
+
+    if is_running:
+        with managed.start(*flags) as run:
+            run.wait_for_message("streaming slot")
+            lift()
+            run.wait_for_message("copied t:")
+    else:
+        lift()
+        managed.run(*flags)
+    managed.assert_equal(publication_names=names)
+
+
+@pytest.mark.since(15)
+def test_a_row_filter_that_nothing_could_have_lifted_costs_no_copy(managed):
+    managed.app("CREATE PUBLICATION even FOR TABLE t WHERE (id % 2 = 0)")
+    assert managed.copies("-opublication-names=even") == ["t"]
+    managed.app("INSERT INTO t VALUES (2), (3)")
+    assert managed.copies("-opublication-names=even") == []
+
+
 def test_a_root_is_copied_without_its_unlogged_partitions(db, managed):
     managed.app(f"{TREE}; ALTER TABLE tree_2 SET UNLOGGED")
     managed.app("CREATE PUBLICATION root FOR TABLE tree WITH (publish_via_partition_root)")

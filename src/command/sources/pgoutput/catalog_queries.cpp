@@ -119,13 +119,17 @@ FROM pg_type t, LATERAL (SELECT CASE WHEN typtype = 'b' AND typoutput = 'array_o
 WHERE t.oid = ANY ({}) AND kind NOT IN ('b', 'p'))";
 
 // A reset or a crash empties the counters. Where there are none, any transaction is a suspect.
-constexpr std::string_view kChanges = R"(
-SELECT oid, CASE WHEN current_setting('track_counts')::bool AND NOT pg_is_in_recovery() THEN
-    concat_ws(' ', pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid), resets)
-  ELSE txid_current_snapshot()::text END AS changes
-FROM unnest({}) oid, (SELECT concat_ws(' ', extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
-  extract(epoch FROM pg_stat_get_db_stat_reset_time(oid)))
-  FROM pg_database WHERE datname = current_database()) d(resets))";
+constexpr std::string_view kCounted = R"(
+CASE WHEN current_setting('track_counts')::bool AND NOT pg_is_in_recovery() THEN
+    concat_ws(' ', {}, extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()), (
+      SELECT extract(epoch FROM pg_stat_get_db_stat_reset_time(d.oid))
+      FROM pg_database d WHERE datname = current_database()))
+  ELSE txid_current_snapshot()::text END)";
+
+// A row of such a catalog that has come and gone leaves only a page and a count behind.
+constexpr std::string_view kLifts = R"(
+SELECT CASE WHEN sum(pg_relation_size(oid) + pg_stat_get_tuples_deleted(oid)) > 0 THEN {} END AS lifts
+FROM unnest('{{{}}}'::regclass[]) oid)";
 
 std::string type_of_column(const FormatTraits& traits) {
   const auto unwrapped = [](const char* of_domain, const char* own, bool is_wanted) {
@@ -184,7 +188,17 @@ std::string CatalogQueries::types(const std::set<Oid>& types) {
 }
 
 std::string CatalogQueries::changes(const std::set<Oid>& tables) {
-  return fmt::format(kChanges, oid_array(tables));
+  return fmt::format(
+      "SELECT oid, {} AS changes FROM unnest({}) oid",
+      fmt::format(kCounted, "pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)"),
+      oid_array(tables));
+}
+
+// A filter is lifted while its publication has the table's schema, or another one has the table.
+std::string CatalogQueries::lifts(bool has_several_publications) {
+  return fmt::format(kLifts, fmt::format(kCounted, "sum(pg_stat_get_tuples_deleted(oid))"),
+                     has_several_publications ? "pg_publication_namespace, pg_publication_rel"
+                                              : "pg_publication_namespace");
 }
 
 }  // namespace wal2json::command::pgoutput

@@ -36,6 +36,9 @@ class CatalogQueries {
   // Each table's `oid` and its Facts::changes.
   static std::string changes(const std::set<Oid>& tables);
 
+  // The `lifts` of all tables that have a row filter.
+  static std::string lifts(bool has_several_publications);
+
  private:
   std::string names_;
   std::string schemas_;

@@ -129,6 +129,7 @@ class ReadingPass {
     }
     if (has_changed_) judge_roots();
     count_changes();
+    count_lifts();
     for (const auto& [oid, table] : fresh_) policy_.remember(*table);
     return has_changed_ ? std::optional(std::move(catalog_)) : std::nullopt;
   }
@@ -251,6 +252,16 @@ class ReadingPass {
       const Facts& table = *catalog_.find(found.number(row, "oid"));
       const std::string changes = found.text(row, "changes");
       if (table.changes != changes) renew(table).changes = changes;
+    }
+  }
+
+  void count_lifts() {
+    std::optional<std::string> lifts;
+    for (const auto& [oid, table] : catalog_.tables()) {
+      if (table->sent_as == 0 || table->published.filters.empty()) continue;
+      if (!lifts)
+        lifts = sql_.query(CatalogQueries::lifts(setup_.publications.size() > 1)).text(0, "lifts");
+      if (table->lifts != *lifts) renew(*table).lifts = *lifts;
     }
   }
 

@@ -36,6 +36,7 @@ class SetupCheck {
              "Give it the same list of columns in each.");
       }
       check_identity(*table);
+      check_row_filter(*table);
       check_columns(*table);
     }
     check_materialized_views();
@@ -160,6 +161,15 @@ class SetupCheck {
               "Send or hash each column of its key. Under partition-root, give the root a primary "
               "key.");
     }
+  }
+
+  void check_row_filter(const Facts& table) {
+    if (table.lifts.empty() || table.is_partitioned) return;
+    caution(
+        table.label(),
+        "its row filter could be lifted and put back unseen, so it goes stale when the server's "
+        "statistics show that something has left a publication",
+        "That takes a second publication in publication-names, or a published schema.");
   }
 
   void check_columns(const Facts& table) {

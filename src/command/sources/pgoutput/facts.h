@@ -178,6 +178,7 @@ struct Facts {
     detail_fields(visit);
     visit("published", published);
     visit("changes", changes);
+    visit("lifts", lifts);
     visit("sent_as", sent_as);
     visit("has_unsure_range", has_unsure_range);
   }
@@ -251,6 +252,9 @@ struct Facts {
 
   // For a table whose updates and deletes cannot be published: text that changes with those.
   std::string changes;
+
+  // For one whose row filter could be lifted and put back with no trace in the catalog: likewise.
+  std::string lifts;
 
   Oid sent_as = 0;                // 0 unless the options select it
   bool has_unsure_range = false;  // rows outside its bound may have been sent as the root's

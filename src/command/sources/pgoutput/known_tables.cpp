@@ -119,7 +119,8 @@ KnownTables::Difference KnownTables::difference_from(const Catalog& look,
   }
   for (const auto& [oid, seen] : look.tables()) {
     const Facts* known = catalog_.find(oid);
-    if (known == seen.get() && (!doubts || seen->changes.empty())) continue;
+    if (known == seen.get() && (!doubts || (seen->changes.empty() && seen->lifts.empty())))
+      continue;
     Facts table = *seen;
     policy_.judge(look, table);
     if (known != nullptr) compare_counters(*known, table, doubts.has_value(), difference);
@@ -132,8 +133,11 @@ KnownTables::Difference KnownTables::difference_from(const Catalog& look,
 // the copy. Once a run has doubted the counters, it leaves them to the next run.
 void KnownTables::compare_counters(const Facts& known, Facts& seen, bool doubts,
                                    Difference& difference) const {
-  if (known.changes.empty() || seen.changes.empty() || (known.changes == seen.changes && !doubts))
-    return;
+  const bool may_have_changed =
+      !known.changes.empty() && !seen.changes.empty() && (known.changes != seen.changes || doubts);
+  const bool may_have_been_lifted = known.sent_as != 0 && !known.published.filters.empty() &&
+                                    (known.lifts != seen.lifts || (doubts && !seen.lifts.empty()));
+  if (!may_have_changed && !may_have_been_lifted) return;
   const auto tracked = checkpoint_.tables.find(known.sent_as);
   const bool has_state = setup_.takes_snapshots && tracked != checkpoint_.tables.end();
   const TableState state = has_state ? tracked->second.state : TableState{.phase = Phase::kLive};
@@ -141,6 +145,7 @@ void KnownTables::compare_counters(const Facts& known, Facts& seen, bool doubts,
       state.phase == Phase::kCopying || state.progress.scope != CopyProgress::Scope::kNone;
   if (!doubts && (has_doubted_ || is_under_way)) {
     seen.changes = known.changes;
+    seen.lifts = known.lifts;
     difference.is_whole &= has_doubted_;
   } else if (state.phase == Phase::kLive || is_under_way) {
     difference.doubtful.insert(seen.oid);

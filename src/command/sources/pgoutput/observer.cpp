@@ -65,7 +65,8 @@ class PublishedObserver final : public Observer {
     const auto entry = stored.catalog.find(table);
     if (today == nullptr || entry == stored.catalog.end()) return true;
     const Facts known = Facts::parse(entry->second);
-    return known.stamp != today->stamp || known.changes != today->changes;
+    return known.stamp != today->stamp || known.changes != today->changes ||
+           known.lifts != today->lifts;
   }
 
   ChangeStream& changes() override { return *stream_; }
