@@ -257,6 +257,7 @@ def test_a_row_filter_is_lifted_and_put_back(db, managed, names, is_running):
             run.wait_for_message("streaming slot")
             lift()
             run.wait_for_message("copied t:")
+            run.stop()
     else:
         lift()
         managed.run(*flags)

@@ -260,6 +260,16 @@ def test_pieces_resume_and_share_a_table(managed):
     managed.assert_equal()
 
 
+def test_a_type_that_came_and_went_sets_no_table_aside(managed, new_db):
+    target = new_db()
+    flags = "--snapshot", "--to", uri_of(target)
+    managed.run(*flags)
+    managed.app("CREATE TYPE brief AS ENUM ('a'); ALTER TABLE t ADD v brief; UPDATE t SET v = 'a'")
+    managed.app("DROP TYPE brief CASCADE; INSERT INTO t VALUES (2)")
+    assert "set aside" not in managed.run(*flags)
+    assert sorted(target.run("TABLE t")) == sorted(managed.db.run("TABLE t"))
+
+
 def test_a_second_database_is_migrated_and_verified(managed, new_db):
     target = new_db()
     managed.app(f"{TABLES}; {TREE}; CREATE TABLE log AS SELECT 1 AS id")

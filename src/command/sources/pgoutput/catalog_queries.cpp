@@ -1,6 +1,7 @@
 #include "command/sources/pgoutput/catalog_queries.h"
 
 #include "command/pg/catalog.h"
+#include "command/sources/pgoutput/type_oids.h"
 
 namespace wal2json::command::pgoutput {
 namespace {
@@ -178,9 +179,9 @@ std::string CatalogQueries::details(const std::set<Oid>& tables) const {
 
 std::string CatalogQueries::column(Oid type, int32_t modifier) const {
   return fmt::format(
-      "SELECT json_build_object({}) AS facts FROM (VALUES ({}::oid, {})) a(atttypid, atttypmod)"
-      " LEFT JOIN pg_type t ON t.oid = atttypid",
-      type_of_column_, type, modifier);
+      "SELECT json_build_object({}) AS facts FROM (VALUES ({}::oid, {}), ({}, -1))"
+      " a(atttypid, atttypmod) JOIN pg_type t ON t.oid = atttypid ORDER BY atttypid = {} DESC",
+      type_of_column_, type, modifier, oids::kText, type);
 }
 
 std::string CatalogQueries::types(const std::set<Oid>& types) {

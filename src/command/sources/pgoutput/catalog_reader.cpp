@@ -303,7 +303,11 @@ ColumnFacts CatalogReader::column_of_type(Oid type, int32_t modifier,
   TypeReader reader(sql_);
   reader.read({type});
   add_types(types, reader.closure_of({type}));
-  return parse_column(sql_.query(setup_.queries.column(type, modifier)).bytes(0, "facts"));
+  ColumnFacts column =
+      parse_column(sql_.query(setup_.queries.column(type, modifier)).bytes(0, "facts"));
+  column.type = type;
+  column.modifier = modifier;
+  return column;
 }
 
 std::set<Oid> CatalogReader::altered_within_slot() {

@@ -22,7 +22,8 @@ class CatalogReader {
 
   Reading read();
 
-  // A column of that type. `types` gets what the type is made of.
+  // A column of that type, which is shown as text if it has been dropped. `types` gets what the
+  // type is made of.
   ColumnFacts column_of_type(Oid type, int32_t modifier, std::vector<TypeFacts>& types);
 
   // The tables that have been altered since the oldest transaction that the slot may still send.
