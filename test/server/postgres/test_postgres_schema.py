@@ -312,21 +312,28 @@ def test_a_parent_that_is_not_published_catches_up_for_a_new_partition(move):
 @pytest.mark.parametrize(
     "change", ["ALTER late TYPE text", "ALTER late DROP NOT NULL", "RENAME late TO later", "DROP late"]
 )
-def test_it_catches_up_with_a_column_that_it_got_by_way_of_a_partition(move, change):
+@pytest.mark.parametrize("leaving", ["DROP TABLE first", "ALTER PUBLICATION p DROP TABLE first"])
+def test_it_catches_up_with_a_column_that_it_got_by_way_of_a_partition(move, leaving, change):
     move.source.run("""CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY LIST (id);
         CREATE TABLE first PARTITION OF tree FOR VALUES IN (1);
         CREATE PUBLICATION p FOR TABLE first""")
     for step in (
         "INSERT INTO tree VALUES (1)",
         "ALTER TABLE tree ADD late int NOT NULL DEFAULT 7",
-        "DROP TABLE first",
+        leaving,
         f"""ALTER TABLE tree {change}; CREATE TABLE second PARTITION OF tree FOR VALUES IN (2);
             ALTER PUBLICATION p ADD TABLE second; INSERT INTO tree VALUES (2)""",
     ):
         move.source.run(step)
         move.run("-opublication-names=p")
-    rows = "SELECT to_jsonb(tree) FROM tree"
+    rows = "SELECT to_jsonb(tree) FROM tree WHERE id = 2"
     assert move.target.run(rows) == move.source.run(rows)
+    if "PUBLICATION" in leaving:
+        assert move.target.run("TABLE first") == [(1, 7)]
+        move.source.run("ALTER PUBLICATION p ADD TABLE first")
+        move.run("-opublication-names=p")
+        rows = "SELECT to_jsonb(tree) FROM tree ORDER BY id"
+        assert move.target.run(rows) == move.source.run(rows)
 
 
 @pytest.mark.parametrize("in_target", ["SELECT", "ALTER TABLE tree ADD mine int DEFAULT 1"])

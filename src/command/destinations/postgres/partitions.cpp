@@ -96,19 +96,35 @@ void follow_new_parents(Context& context, const std::map<Oid, Attachment>& today
   }
 }
 
-// Whether it is a parent that the command has made, in a tree with no table that holds rows.
-bool is_bare_parent(Context& context, Oid oid) {
-  const TargetTable* table = context.tables.find(oid);
-  if (table == nullptr || !table->is_created || !context.is_parent(*table)) return false;
+// The tables that hold rows in a parent's whole tree. Nothing unless the command has made that
+// parent, and they have all left the stream.
+std::optional<std::vector<Oid>> leavers_around(Context& context, Oid parent) {
+  const TargetTable* table = context.tables.find(parent);
+  if (table == nullptr || !table->is_created || !context.is_parent(*table)) return std::nullopt;
   const std::optional<Relation> relation = Relation::find(context.target, table->name);
-  constexpr std::string_view kLeaves =
-      "SELECT FROM pg_partition_tree(pg_partition_root({})) WHERE isleaf LIMIT 1";
-  return relation && context.target.read(fmt::format(kLeaves, relation->oid)).rows() == 0;
+  if (!relation) return std::nullopt;
+  const Result found = context.target.read(fmt::format(
+      "SELECT nspname, relname FROM pg_partition_tree(pg_partition_root({})) JOIN pg_class c"
+      " ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace WHERE isleaf",
+      relation->oid));
+  std::vector<Oid> leavers;
+  for (int row = 0; row < found.rows(); ++row) {
+    const Oid leaf = context.tables.named({found.text(row, "nspname"), found.text(row, "relname")});
+    if (leaf == 0 || context.tables.at(leaf).left_at == 0) return std::nullopt;
+    leavers.push_back(leaf);
+  }
+  return leavers;
+}
+
+void part_from_parent(Context& context, Oid oid) {
+  if (context.target.attempt([&] { detach(context.target, context.tables.at(oid).name); })) return;
+  context.tables.edit(oid).attachment = {};
+  context.tables.edit(oid).is_partition = false;
 }
 
 // A parent that is not in the stream is altered only along with its partitions, so it falls behind
-// while it has none.
-void renew_bare_parents(Context& context, const std::map<Oid, Attachment>& today,
+// while none of those is. They keep the columns that they have.
+void renew_idle_parents(Context& context, const std::map<Oid, Attachment>& today,
                         const std::map<Oid, std::string>& failures) {
   std::set<Oid> tried;
   for (const auto& entry : today) {
@@ -117,10 +133,11 @@ void renew_bare_parents(Context& context, const std::map<Oid, Attachment>& today
     for (auto link = today.find(entry.first); link != today.end();
          link = today.find(link->second.parent)) {
       const Oid parent = link->second.parent;
-      if (failures.contains(link->first) && tried.insert(parent).second &&
-          is_bare_parent(context, parent)) {
-        follow_parent(context, parent, leaf->schema);
-      }
+      if (!failures.contains(link->first) || !tried.insert(parent).second) continue;
+      const std::optional<std::vector<Oid>> leavers = leavers_around(context, parent);
+      if (!leavers) continue;
+      for (const Oid leaver : *leavers) part_from_parent(context, leaver);
+      follow_parent(context, parent, leaf->schema);
     }
   }
 }
@@ -129,11 +146,8 @@ void renew_bare_parents(Context& context, const std::map<Oid, Attachment>& today
 void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& today) {
   for (const auto& [oid, attachment] : today) {
     const TargetTable* table = context.tables.find(oid);
-    if (table == nullptr || table->attachment.parent == 0 || table->attachment == attachment)
-      continue;
-    if (context.target.attempt([&] { detach(context.target, table->name); })) continue;
-    context.tables.edit(oid).attachment = {};
-    context.tables.edit(oid).is_partition = false;
+    if (table != nullptr && table->attachment.parent != 0 && table->attachment != attachment)
+      part_from_parent(context, oid);
   }
 }
 
@@ -177,7 +191,7 @@ std::map<Oid, std::string> follow_attachments(Context& context,
   follow_new_parents(context, today);
   const std::map<Oid, std::string> failures = attach_all(context, today);
   if (failures.empty()) return {};
-  renew_bare_parents(context, today, failures);
+  renew_idle_parents(context, today, failures);
   return attach_all(context, today);
 }
 
