@@ -60,7 +60,7 @@ class SecondDatabase(CurrentRows):
                 "SELECT relkind = 'p' FROM pg_class WHERE oid = %s::regclass", table
             )
             found = self.target.column(f"{row} {'' if is_parent else 'ONLY'} {table}")
-            assert sorted(found) == sorted(expected), table
+            assert sorted(found) == sorted(expected), f"{table}: {set(found) ^ set(expected)}"
             counts["rows"] += len(found)
         verdict = wal2json("verify", *self.where, "--json", status=None)
         assert verdict.returncode == 0, verdict.stdout + verdict.stderr

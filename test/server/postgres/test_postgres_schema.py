@@ -336,6 +336,60 @@ def test_it_catches_up_with_a_column_that_it_got_by_way_of_a_partition(move, lea
         assert move.target.run(rows) == move.source.run(rows)
 
 
+SIBLINGS = """CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE first PARTITION OF tree FOR VALUES IN (1);
+    CREATE TABLE second PARTITION OF tree FOR VALUES IN (2); INSERT INTO tree VALUES (1), (2)"""
+
+
+@pytest.mark.parametrize("null", ["NULL", "NOT NULL"])
+@pytest.mark.parametrize("rewritten", ["first", "second"])
+def test_older_rows_get_a_new_default_although_a_sibling_has_forgotten_it(move, rewritten, null):
+    move.source.run(SIBLINGS)
+    move.run()
+    move.source.run(f"""ALTER TABLE tree ADD v int {null} DEFAULT 7;
+        CLUSTER {rewritten} USING {rewritten}_pkey""")
+    move.run()
+    move.assert_equal()
+
+
+@pytest.mark.parametrize("value", ["NULL", "5"])
+def test_the_source_adds_a_column_that_the_targets_parent_has(move, value):
+    move.source.run(SIBLINGS)
+    move.run()
+    move.target.run(f"ALTER TABLE tree ADD v int; UPDATE second SET v = {value}")
+    move.source.run("ALTER TABLE tree ADD v int DEFAULT 7")
+    move.run()
+    assert move.target.column("SELECT v FROM tree") == [7, 7]
+    if value != "NULL":
+        assert move.target.column("SELECT v_old_1 FROM second") == [5]
+
+
+def test_a_partition_that_is_published_as_a_root_gets_no_parent(move):
+    move.source.run(
+        f"{SIBLINGS}; CREATE PUBLICATION p FOR TABLE first WITH (publish_via_partition_root)"
+    )
+    assert "warning" not in move.run("-opublication-names=p")
+    assert move.target.run("SELECT id, to_regclass('tree') FROM first") == [(1, None)]
+
+
+def test_a_parent_with_no_published_partition_waits_to_be_attached(move):
+    move.source.run("""CREATE TABLE branch (id int PRIMARY KEY, v int) PARTITION BY LIST (id);
+        CREATE TABLE leaf PARTITION OF branch FOR VALUES IN (1);
+        CREATE TABLE tree (id int PRIMARY KEY, w int) PARTITION BY RANGE (id);
+        CREATE TABLE rest PARTITION OF tree FOR VALUES FROM (10) TO (20);
+        CREATE PUBLICATION p FOR TABLE branch, tree""")
+    for step in (
+        "INSERT INTO branch VALUES (1, 1); INSERT INTO tree VALUES (10, 10)",
+        "DROP TABLE leaf",
+        """ALTER TABLE branch RENAME v TO w;
+           ALTER TABLE tree ATTACH PARTITION branch FOR VALUES FROM (0) TO (10)""",
+        "CREATE TABLE leaf PARTITION OF branch FOR VALUES IN (2); INSERT INTO tree VALUES (2, 2)",
+    ):
+        move.source.run(step)
+        move.run("-opublication-names=p")
+    assert move.target.run("SELECT id, w FROM tree ORDER BY id") == [(2, 2), (10, 10)]
+
+
 @pytest.mark.parametrize("in_target", ["SELECT", "ALTER TABLE tree ADD mine int DEFAULT 1"])
 def test_a_dropped_table_that_stays_in_the_target_gives_up_its_range(move, in_target):
     move.source.run("""CREATE TABLE tree (id int PRIMARY KEY) PARTITION BY LIST (id);

@@ -305,30 +305,43 @@ class ColumnFollower {
   void adopt_column(const Column& column, bool is_new) {
     if (!is_new) return;
     const Relation::Column present = *relation_.column(column.name);
-    if (present.is_inherited || present.is_computed || context_.is_parent(table_))
-      return finish_new_column(column);
+    if (present.is_computed || context_.is_parent(table_)) return finish_new_column(column);
+    const bool is_relatives =
+        present.is_inherited && is_from_source(context_, relation_, column.name);
+    if (is_relatives && !lacks_missing_value(column)) return finish_new_column(column);
+    const Relation owner = owner_of_column(target_, relation_, column.name);
+    const std::string rows =
+        present.is_inherited && !is_relatives ? owner.name.label() : relation_.alone();
     const std::string name = in_quotes(column.name);
     const std::string value = missing_value_of(column);
     const std::string differs =
         fmt::format("{}::text IS DISTINCT FROM CAST({} AS {})::text", name, value, present.type);
-    if (has_rows(target_, relation_.alone(),
-                 fmt::format("num_nonnulls({}) > 0 AND {}", name, differs))) {
-      make_way(column.name);
+    if (!is_relatives &&
+        has_rows(target_, rows, fmt::format("num_nonnulls({}) > 0 AND {}", name, differs))) {
+      make_way(owner, column.name);
       return add_column(column);
     }
-    target_.write(
-        fmt::format("UPDATE {} SET {} = {} WHERE {}", relation_.alone(), name, value, differs));
+    target_.write(fmt::format("UPDATE {} SET {} = {} WHERE {}", rows, name, value, differs));
     finish_new_column(column);
   }
 
-  void make_way(const std::string& column) {
+  // The relative that brought the column had none to give, if it was rewritten in the source.
+  bool lacks_missing_value(const Column& column) {
+    constexpr std::string_view kIsFilled =
+        "SELECT FROM pg_attribute WHERE attrelid = {} AND attname = {} AND atthasmissing";
+    return column.has_missing_value &&
+           target_.read(fmt::format(kIsFilled, relation_.oid, target_.literal(column.name)))
+                   .rows() == 0;
+  }
+
+  void make_way(const Relation& owner, const std::string& column) {
     std::string spare;
     for (int number = 1; spare.empty() || relation_.column(spare) != nullptr; ++number)
       spare = fmt::format("{}_old_{}", column.size() < kLongestStem ? column : "column", number);
     target_.write(
-        altering(relation_, fmt::format("RENAME {} TO {}", in_quotes(column), in_quotes(spare))));
+        altering(owner, fmt::format("RENAME {} TO {}", in_quotes(column), in_quotes(spare))));
     warn(fmt::format("the source has given {} a column {}, so the target's own is now {}",
-                     table_.name.label(), in_quotes(column), in_quotes(spare)));
+                     owner.name.label(), in_quotes(column), in_quotes(spare)));
     reload();
   }
 

@@ -7,15 +7,6 @@
 namespace wal2json::command::postgres {
 namespace {
 
-// Whether the source's rows fill that column anywhere in the parent's tree.
-bool is_from_source(Context& context, const Relation& parent, const std::string& column) {
-  const Relation owner = owner_of_column(context.target, parent, column);
-  return std::ranges::any_of(family_of(context.target, owner), [&](const TableName& name) {
-    const TargetTable* member = context.tables.find(context.tables.named(name));
-    return member != nullptr && std::ranges::count(std::views::values(member->columns), column) > 0;
-  });
-}
-
 // Those that the user has added to the parent.
 void add_extra_columns(Context& context, const Relation& child, const Relation& parent) {
   const Result found = context.target.read(fmt::format(
@@ -85,7 +76,9 @@ void follow_parent(Context& context, Oid oid, const TableSchema& partition) {
   context.attempt([&] { follow_table(context, *parent, false); });
 }
 
+// Where trees are sent under their roots' names, the target has no partitions.
 void follow_new_parents(Context& context, const std::map<Oid, Attachment>& today) {
+  if (context.is_by_root) return;
   std::set<Oid> tried;
   for (const auto& [oid, attachment] : today) {
     const TargetTable* child = context.tables.find(oid);
@@ -142,6 +135,11 @@ void renew_idle_parents(Context& context, const std::map<Oid, Attachment>& today
   }
 }
 
+// Such a parent has no rows to miss, and is renewed when it gets a partition.
+bool can_wait(Context& context, Oid table) {
+  return leavers_around(context, table).has_value();
+}
+
 // A table that was dropped while it was not in the stream must give up its range too.
 void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& today) {
   for (const auto& [oid, attachment] : today) {
@@ -176,6 +174,14 @@ std::map<Oid, std::string> attach_all(Context& context, const std::map<Oid, Atta
 
 }  // namespace
 
+bool is_from_source(Context& context, const Relation& table, const std::string& column) {
+  const Relation owner = owner_of_column(context.target, table, column);
+  return std::ranges::any_of(family_of(context.target, owner), [&](const TableName& name) {
+    const TargetTable* member = context.tables.find(context.tables.named(name));
+    return member != nullptr && std::ranges::count(std::views::values(member->columns), column) > 0;
+  });
+}
+
 std::map<Oid, Attachment> read_attachments(Context& context) {
   const auto oids = std::views::keys(context.tables.all());
   std::map<Oid, Attachment> today = context.source.attachments({oids.begin(), oids.end()});
@@ -189,10 +195,12 @@ std::map<Oid, std::string> follow_attachments(Context& context,
                                               const std::map<Oid, Attachment>& today) {
   detach_all_that_differ(context, today);
   follow_new_parents(context, today);
-  const std::map<Oid, std::string> failures = attach_all(context, today);
+  std::map<Oid, std::string> failures = attach_all(context, today);
   if (failures.empty()) return {};
   renew_idle_parents(context, today, failures);
-  return attach_all(context, today);
+  failures = attach_all(context, today);
+  std::erase_if(failures, [&](const auto& entry) { return can_wait(context, entry.first); });
+  return failures;
 }
 
 void detach_departed(Context& context) {

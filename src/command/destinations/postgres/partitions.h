@@ -18,4 +18,7 @@ std::map<Oid, std::string> follow_attachments(Context& context,
 // For a moment at which a table must not be taken for a part of what it has left.
 void detach_departed(Context& context);
 
+// Whether the source's rows fill that column anywhere in the table's family.
+bool is_from_source(Context& context, const Relation& table, const std::string& column);
+
 }  // namespace wal2json::command::postgres

@@ -388,9 +388,25 @@ void TableWriter::finish_copy(Oid table) {
     known.rows = TargetTable::Rows::kWhole;
     known.has_foreign_rows = false;
   });
-  if (!rejection) return void(context_.notes.replaceable.erase(table));
-  make_stale(table);
-  throw with_remedy(*rejection);
+  if (rejection) {
+    make_stale(table);
+    throw with_remedy(*rejection);
+  }
+  context_.notes.replaceable.erase(table);
+  tighten_ancestors(table);
+}
+
+// This partition's earlier rows may have been all that kept them loose.
+void TableWriter::tighten_ancestors(Oid table) {
+  std::set<Oid> seen;
+  for (const TargetTable* known = context_.tables.find(table);
+       known != nullptr && known->is_partition && seen.insert(known->attachment.parent).second;) {
+    const Oid parent = known->attachment.parent;
+    known = context_.tables.find(parent);
+    if (known == nullptr || known->left_at != 0) return;
+    if (!known->loose_columns.empty() || known->lacks_key)
+      attempt([&] { tighten(context_, parent); });
+  }
 }
 
 }  // namespace wal2json::command::postgres

@@ -54,6 +54,7 @@ class TableWriter {
   void take_marker(const Change& marker);
   void start_copy(const Table& table);
   void finish_copy(Oid table);
+  void tighten_ancestors(Oid table);
 
   Context& context_;
   const std::function<bool(Oid)> awaits_copy_;
