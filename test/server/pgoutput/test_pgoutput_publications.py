@@ -264,6 +264,28 @@ def test_a_row_filter_is_lifted_and_put_back(db, managed, names, is_running):
     managed.assert_equal(publication_names=names)
 
 
+ATTACH = "ALTER TABLE root ATTACH PARTITION t DEFAULT"
+EVEN_ROOT = "ALTER PUBLICATION p ADD TABLE root WHERE (id % 2 = 0)"
+
+
+@pytest.mark.since(15)
+@pytest.mark.parametrize(
+    ("before", "do", "undo"),
+    [
+        (EVEN_ROOT, ATTACH, "ALTER TABLE root DETACH PARTITION t"),
+        (ATTACH, EVEN_ROOT, "ALTER PUBLICATION p DROP TABLE root"),
+    ],
+    ids=["attached", "published"],
+)
+def test_the_row_filter_of_a_root_applies_for_a_while(managed, before, do, undo):
+    managed.app(f"""CREATE TABLE root (LIKE t INCLUDING ALL) PARTITION BY RANGE (id);
+        CREATE PUBLICATION p FOR TABLE t WITH (publish_via_partition_root); {before}""")
+    managed.run("--snapshot", "-opublication-names=p")
+    managed.app(f"{do}; INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 1; {undo}")
+    managed.run("--snapshot", "-opublication-names=p")
+    managed.assert_equal(publication_names="p")
+
+
 @pytest.mark.since(15)
 def test_a_row_filter_that_nothing_could_have_lifted_costs_no_copy(managed):
     managed.app("CREATE PUBLICATION even FOR TABLE t WHERE (id % 2 = 0)")

@@ -195,11 +195,10 @@ std::string CatalogQueries::changes(const std::set<Oid>& tables) {
       oid_array(tables));
 }
 
-// A filter is lifted while its publication has the table's schema, or another one has the table.
-std::string CatalogQueries::lifts(bool has_several_publications) {
-  return fmt::format(kLifts, fmt::format(kCounted, "sum(pg_stat_get_tuples_deleted(oid))"),
-                     has_several_publications ? "pg_publication_namespace, pg_publication_rel"
-                                              : "pg_publication_namespace");
+std::string CatalogQueries::lifts(bool counts_tables) {
+  return fmt::format(
+      kLifts, fmt::format(kCounted, "sum(pg_stat_get_tuples_deleted(oid))"),
+      counts_tables ? "pg_publication_namespace, pg_publication_rel" : "pg_publication_namespace");
 }
 
 }  // namespace wal2json::command::pgoutput

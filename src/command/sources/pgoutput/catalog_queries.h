@@ -36,8 +36,8 @@ class CatalogQueries {
   // Each table's `oid` and its Facts::changes.
   static std::string changes(const std::set<Oid>& tables);
 
-  // The `lifts` of all tables that have a row filter.
-  static std::string lifts(bool has_several_publications);
+  // The `lifts` of the tables that yield to schemas, or also to tables.
+  static std::string lifts(bool counts_tables);
 
  private:
   std::string names_;

@@ -256,12 +256,16 @@ class ReadingPass {
   }
 
   void count_lifts() {
-    std::optional<std::string> lifts;
+    using Yields = Published::Yields;
+    std::map<Yields, std::string> lifts;
     for (const auto& [oid, table] : catalog_.tables()) {
-      if (table->sent_as == 0 || table->published.filters.empty()) continue;
-      if (!lifts)
-        lifts = sql_.query(CatalogQueries::lifts(setup_.publications.size() > 1)).text(0, "lifts");
-      if (table->lifts != *lifts) renew(*table).lifts = *lifts;
+      const Yields yields = table->published.yields;
+      if (table->sent_as == 0 || yields == Yields::kToNothing) continue;
+      if (!lifts.contains(yields)) {
+        const std::string query = CatalogQueries::lifts(yields == Yields::kToSchemasAndTables);
+        lifts[yields] = sql_.query(query).text(0, "lifts");
+      }
+      if (table->lifts != lifts[yields]) renew(*table).lifts = lifts[yields];
     }
   }
 

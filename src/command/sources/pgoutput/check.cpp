@@ -164,12 +164,11 @@ class SetupCheck {
   }
 
   void check_row_filter(const Facts& table) {
-    if (table.lifts.empty() || table.is_partitioned) return;
-    caution(
-        table.label(),
-        "its row filter could be lifted and put back unseen, so it goes stale when the server's "
-        "statistics show that something has left a publication",
-        "That takes a second publication in publication-names, or a published schema.");
+    if (table.lifts.empty()) return;
+    caution(table.label(),
+            "another row filter could apply to it for a while unseen, so it goes stale when the "
+            "server's statistics show that something has left a publication",
+            "See \"Publications\" in docs/command/managed.md.");
   }
 
   void check_columns(const Facts& table) {

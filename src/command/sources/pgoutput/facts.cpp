@@ -42,6 +42,8 @@ void read_json(std::string_view text, T& value) {
   } else if constexpr (std::same_as<T, Treatment>) {
     value = static_cast<Treatment>(std::ranges::find(kTreatmentNames, json::to_string(text)) -
                                    kTreatmentNames.begin());
+  } else if constexpr (std::is_enum_v<T>) {
+    value = static_cast<T>(json::to_number(text));
   } else if constexpr (std::same_as<T, ActionSet>) {
     for (const Action action : kEveryAction) {
       if (text.find(letter_of(action)) != std::string_view::npos) value.add(action);
@@ -74,6 +76,8 @@ std::string as_json(const T& value) {
     return value ? json::quote(*value) : "null";
   } else if constexpr (std::same_as<T, Treatment>) {
     return json::quote(kTreatmentNames.at(static_cast<size_t>(value)));
+  } else if constexpr (std::is_enum_v<T>) {
+    return fmt::to_string(static_cast<int>(value));
   } else if constexpr (std::same_as<T, ActionSet>) {
     for (const Action action : kEveryAction) {
       if (value.contains(action)) text += letter_of(action);

@@ -141,12 +141,16 @@ struct Membership {
 
 // What pgoutput sends of a table, under all the publications together.
 struct Published {
+  // What could give it another row filter for a while, and leave no trace in the catalog.
+  enum class Yields : uint8_t { kToNothing, kToSchemas, kToSchemasAndTables };
+
   void fields(auto& visit) {
     visit("as", as);
     visit("actions", actions);
     visit("stamp", stamp);
     visit("is_listed", is_listed);
     visit("filters", filters);
+    visit("yields", yields);
   }
   bool operator==(const Published&) const = default;
 
@@ -155,6 +159,7 @@ struct Published {
   uint64_t stamp = 0;
   bool is_listed = false;  // by its own name, so that it cannot be made unlogged
   bool lists_disagree = false;
+  Yields yields = Yields::kToNothing;
   std::vector<Oid> filters;  // the memberships whose row filters a copy obeys; any may let a row in
 };
 
@@ -253,7 +258,7 @@ struct Facts {
   // For a table whose updates and deletes cannot be published: text that changes with those.
   std::string changes;
 
-  // For one whose row filter could be lifted and put back with no trace in the catalog: likewise.
+  // For one that yields: text that changes when any of those leaves a publication.
   std::string lifts;
 
   Oid sent_as = 0;                // 0 unless the options select it

@@ -135,7 +135,8 @@ void KnownTables::compare_counters(const Facts& known, Facts& seen, bool doubts,
                                    Difference& difference) const {
   const bool may_have_changed =
       !known.changes.empty() && !seen.changes.empty() && (known.changes != seen.changes || doubts);
-  const bool may_have_been_lifted = known.sent_as != 0 && !known.published.filters.empty() &&
+  const bool may_have_been_lifted = known.sent_as != 0 &&
+                                    known.published.yields != Published::Yields::kToNothing &&
                                     (known.lifts != seen.lifts || (doubts && !seen.lifts.empty()));
   if (!may_have_changed && !may_have_been_lifted) return;
   const auto tracked = checkpoint_.tables.find(known.sent_as);

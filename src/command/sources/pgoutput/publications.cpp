@@ -71,6 +71,21 @@ std::vector<Oid> filters_for_copy(const std::vector<Cover>& covers, const Facts&
   return filters;
 }
 
+// A filter is lifted while its publication has the table's schema, or another one has the table.
+// By way of the root, the filter is that of the highest ancestor that is published.
+Published::Yields yields_of(const Published& published, size_t publications, bool is_below_root) {
+  using enum Published::Yields;
+  if (is_below_root) return kToSchemasAndTables;
+  if (published.filters.empty()) return kToNothing;
+  return publications > 1 ? kToSchemasAndTables : kToSchemas;
+}
+
+// Attaching or detaching a table changes all of its columns' stamps, and little else does.
+uint32_t stamp_of_freedom(const Facts& root) {
+  const auto oldest = std::ranges::min_element(root.columns, {}, &ColumnFacts::stamp);
+  return oldest != root.columns.end() ? oldest->stamp : 0;
+}
+
 }  // namespace
 
 // Every publication adds its actions, but only those at the highest level have a further say.
@@ -96,6 +111,11 @@ void resolve_publications(const std::vector<Publication>& publications, const Ca
   published.filters = filters_for_copy(covers, holder, published.actions.contains(Action::kInsert));
   // A partition's own filter counts even where it is published by way of an ancestor.
   for (const Oid filter : published.filters) stamp += fmt::format(" {}", filter);
+  const bool is_via_root =
+      !covers.empty() && std::ranges::any_of(publications, &Publication::is_via_root);
+  if (is_via_root) stamp += fmt::format(" {}", stamp_of_freedom(*ancestry.back()));
+  published.yields =
+      yields_of(published, publications.size(), is_via_root && &holder != ancestry.back());
   published.stamp = digest(stamp);
   table.published = std::move(published);
 
