@@ -33,6 +33,7 @@ struct Filters {
   PatternSet tables_with_added_columns;       // the first two names of each of those entries
   PatternSet tables_with_concealed_columns;   // likewise, of filtered and hashed ones, less *.*
   std::optional<std::vector<GivenPin>> pins;  // set, even if empty, for a consumer that keeps them
+  bool guards_filtered_tables = false;
   std::optional<std::vector<std::string>> publications;
   StringSet added_prefixes;  // empty selects all
   StringSet filtered_prefixes;

@@ -13,6 +13,10 @@ void flag(Options& options, const Argument& argument, const ServerSyntax& syntax
   options.*kField = parse_boolean(argument, syntax);
 }
 
+void table_guard(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  options.filters.guards_filtered_tables = parse_boolean(argument, syntax);
+}
+
 template <size_t Options::*kField>
 void size(Options& options, const Argument& argument, const ServerSyntax&) {
   options.*kField = parse_size(argument);
@@ -173,6 +177,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"add-columns", added_columns, kAllFormats},
     {"hash-columns", concealed_columns<&Filters::hashed_columns>, kAllFormats},
     {"withheld-names", pins, kAllFormats},
+    {"guard-filtered-tables", table_guard, kAllFormats},
     {"publication-names", publications, kAllFormats},
     {"add-msg-prefixes", prefixes<&Filters::added_prefixes>, kAllFormats},
     {"filter-msg-prefixes", prefixes<&Filters::filtered_prefixes>, kAllFormats},

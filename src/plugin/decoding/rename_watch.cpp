@@ -30,7 +30,7 @@ void RenameWatch::look_at(CommitViews& commit) {
   if (guard_.consumer_keeps_pins()) {
     forget_dropped_tables(altered.items(), commit.after());
   } else if (!guard_.pins().empty()) {
-    guard_.refuse_exposed_columns(altered.items(), commit.after());
+    guard_.refuse_exposure(altered.items(), commit.after());
     guard_.pins().forget_all();
   }
 }
@@ -49,7 +49,7 @@ void RenameWatch::forget_dropped_tables(std::span<const Oid> altered, Snapshot a
 // commit. Only the plans of its rows pinned it, so it is checked after the replay.
 void RenameWatch::after_replay(const ReorderBufferTXN* txn) {
   if (guard_.consumer_keeps_pins() || guard_.pins().empty()) return;
-  if (txn->ninvalidations > 0) guard_.refuse_exposed_columns(guard_.pins().tables(), nullptr);
+  if (txn->ninvalidations > 0) guard_.refuse_exposure(guard_.pins().tables(), nullptr);
   guard_.pins().forget_all();
 }
 

@@ -38,6 +38,10 @@ const char* text_of(const NamePattern& pattern) {
 
 }  // namespace
 
+const char* entry_for(const TableName& table) {
+  return psprintf("%s.%s", text_of(table.schema), text_of(table.table));
+}
+
 void ExposedColumns::look_at(Oid table, Snapshot snapshot) {
   CHECK_FOR_INTERRUPTS();
   in_temporary_context([&] {
@@ -154,8 +158,7 @@ const char* ExposedColumns::advice_on(const char* option, Treatment treatment) c
     const char* column = entry.wildcard != nullptr ? text_of(*entry.wildcard) : text_of(name);
     // In an allow-list, a wildcard for a damaged byte could let another column through.
     if (treatment == Treatment::kSend) column = quote_identifier(name_for_notice(name));
-    appendStringInfo(entries, "%s%s.%s.%s", entries->len > 0 ? "," : "", text_of(table.schema),
-                     text_of(table.table), column);
+    appendStringInfo(entries, "%s%s.%s", entries->len > 0 ? "," : "", entry_for(table), column);
   }
   if (entries->len == 0) return "";
   return psprintf("Add %s to \"%s\". ", entries->data, option);

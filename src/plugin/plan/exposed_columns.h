@@ -13,6 +13,9 @@
 
 namespace wal2json {
 
+// As a list of tables would have it.
+const char* entry_for(const TableName& table);
+
 // It is allocated in the current memory context.
 class ExposedColumns {
  public:

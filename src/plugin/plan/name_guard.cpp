@@ -23,6 +23,11 @@ void report_pin(const Pin& pin, std::string_view hash_key) {
           errdetail("%s}", detail->data));
 }
 
+// Otherwise filter-tables goes by a table's present name alone.
+bool pins_filtered_tables(const Filters& filters) {
+  return (filters.pins || filters.guards_filtered_tables) && !filters.filtered_tables.empty();
+}
+
 }  // namespace
 
 NameGuard::NameGuard(const Options& options, Hasher* hasher, MemoryContext memory)
@@ -39,7 +44,7 @@ NameGuard::NameGuard(const Options& options, Hasher* hasher, MemoryContext memor
 }
 
 bool NameGuard::is_needed(const Filters& filters) {
-  return filters.has_column_lists() || (filters.pins && !filters.filtered_tables.empty());
+  return filters.has_column_lists() || pins_filtered_tables(filters);
 }
 
 // The rows of a streamed or a prepared transaction come before its commit shows what it renamed.
@@ -48,7 +53,7 @@ void NameGuard::before_plan(Oid table) {
   if (may_be_renamed) {
     SnapshotData before = without_own_changes();
     pin_names(table, &before);
-    if (!consumer_keeps_pins()) refuse_exposed_columns({&table, 1}, nullptr);
+    if (!consumer_keeps_pins()) refuse_exposure({&table, 1}, nullptr);
   }
   if (may_be_renamed || consumer_keeps_pins()) pin_names(table, nullptr);
 }
@@ -99,7 +104,7 @@ void NameGuard::refuse_exposure_ahead_of_slots(Oid table) {
     if (!past.lineage().empty()) pin_column_names(past);
   });
   pin_former_sources(table, nullptr, oldest);
-  refuse_exposed_columns({&table, 1}, nullptr);
+  refuse_exposure({&table, 1}, nullptr);
 }
 
 // The lists of columns also cover those that are yet to be added, so they pin the table.
@@ -108,12 +113,13 @@ void NameGuard::pin_table_names(std::span<const LineageMember> lineage) {
   const bool goes_as_root = sends_as_root_ && lineage.size() > 1 && lineage.back().is_partitioned;
   auto names = names_of_table(own.oid, own.name, &pins_);
   // filter-tables does not apply to such a partition's own name, but it would to a pin of it.
-  if (goes_as_root && consumer_keeps_pins() && matches(filters_.filtered_tables, own.name)) {
+  if (goes_as_root && pins_filtered_tables(filters_) &&
+      matches(filters_.filtered_tables, own.name)) {
     names = names.subspan(1);
   }
   pin_matches(own.oid, names, filters_.tables_with_added_columns);
   pin_matches(own.oid, names, filters_.tables_with_concealed_columns);
-  if (!consumer_keeps_pins()) return;  // a rename that exposes a whole table is no error
+  if (!pins_filtered_tables(filters_)) return;
   pin_matches(own.oid, names, filters_.filtered_tables);
   if (goes_as_root) {
     const LineageMember& root = lineage.back();
@@ -137,7 +143,41 @@ void NameGuard::pin(Oid table, AttrNumber column, const ConcealedName& concealed
   report_pin(pin, concealed.treatment == Treatment::kHash ? hasher_->fingerprint() : "");
 }
 
-void NameGuard::refuse_exposed_columns(std::span<const Oid> tables, Snapshot snapshot) const {
+// Null unless only a pin keeps the table out. Otherwise it is the entry that would do so.
+const char* NameGuard::entry_for_exposed(Oid table, Snapshot snapshot) const {
+  CHECK_FOR_INTERRUPTS();
+  const auto lineage = read_lineage(table, snapshot);
+  if (lineage.empty()) return nullptr;
+  const bool goes_as_root = sends_as_root_ && lineage.back().is_partitioned;
+  const TableName& sent_name = (goes_as_root ? lineage.back() : lineage.front()).name;
+  const auto is_filtered = [&](const TableName& name) {
+    return matches(filters_.filtered_tables, name);
+  };
+  const auto pinned = names_of_table(table, lineage.front().name, &pins_).subspan(1);
+  if (is_filtered(sent_name) || std::ranges::none_of(pinned, is_filtered)) return nullptr;
+  return entry_for(sent_name);
+}
+
+void NameGuard::refuse_exposed_tables(std::span<const Oid> tables, Snapshot snapshot) const {
+  in_temporary_context([&] {
+    StringInfo entries = makeStringInfo();
+    for (const Oid table : tables) {
+      const char* entry = entry_for_exposed(table, snapshot);
+      const bool is_new = entry != nullptr && !std::string_view(entries->data).ends_with(entry);
+      if (is_new) appendStringInfo(entries, "%s%s", entries->len > 0 ? "," : "", entry);
+    }
+    if (entries->len == 0) return;
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("a table would no longer be left out"),
+            errdetail("A transaction took away the name that \"filter-tables\" matched."),
+            errhint("Add %s to \"filter-tables\". To have it sent, read past this without the old "
+                    "entry.",
+                    entries->data));
+  });
+}
+
+void NameGuard::refuse_exposure(std::span<const Oid> tables, Snapshot snapshot) const {
+  if (filters_.guards_filtered_tables) refuse_exposed_tables(tables, snapshot);
   ExposedColumns exposed(filters_, pins_);
   for (const Oid table : tables) exposed.look_at(table, snapshot);
   exposed.refuse_if_any();

@@ -41,10 +41,13 @@ class NameGuard {
   // yet to pass a rename that exposes a column of the table.
   void refuse_exposure_ahead_of_slots(Oid table);
 
-  // Raises an error if only a pin still withholds or hashes a column of these tables.
-  void refuse_exposed_columns(std::span<const Oid> tables, Snapshot snapshot) const;
+  // Raises an error if only a pin still withholds or hashes a column of these tables, or under
+  // guard-filtered-tables a whole one.
+  void refuse_exposure(std::span<const Oid> tables, Snapshot snapshot) const;
 
  private:
+  const char* entry_for_exposed(Oid table, Snapshot snapshot) const;
+  void refuse_exposed_tables(std::span<const Oid> tables, Snapshot snapshot) const;
   void pin_column_names(const ListedColumns& listed);
   void pin_table_names(std::span<const LineageMember> lineage);
   bool matches(const PatternSet& list, const TableName& name) const;

@@ -345,6 +345,35 @@ def test_on_a_pipe_a_rename_stops_the_command(db, pipe, more):
     assert "hush" not in wal2json(*pipe.arguments(*flags, "-ofilter-columns=*.users.other")).stdout
 
 
+HIDDEN = """CREATE TABLE hidden (id int PRIMARY KEY, secret text) PARTITION BY RANGE (id);
+    CREATE TABLE part PARTITION OF hidden DEFAULT; CREATE SCHEMA other"""
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+@pytest.mark.parametrize(
+    ("entry", "change", "name"),
+    [
+        ("public.part", "ALTER TABLE part RENAME TO shown", "public.shown"),
+        ("public.part", "ALTER TABLE part SET SCHEMA other", "other.part"),
+        ("public.hidden", "ALTER TABLE hidden RENAME TO shown", "public.shown"),
+        ("public.hidden", "ALTER TABLE hidden DETACH PARTITION part", "public.part"),
+    ],
+)
+def test_on_a_pipe_so_does_that_of_a_filtered_table(db, pipe, version, entry, change, name):
+    flags = "--until=now", "--to=-", f"--format={version}", f"-ofilter-tables={entry}"
+    flags += ("-opartition-root",) * (entry == "public.hidden")
+    db.run(HIDDEN)
+    wal2json(*pipe.arguments(*flags))
+    db.run("ALTER TABLE hidden ADD more int; INSERT INTO hidden VALUES (1, 'hush')")
+    assert "hush" not in wal2json(*pipe.arguments(*flags)).stdout
+    db.run(f"{change}; INSERT INTO {name} VALUES (2, 'hush')")
+    for _ in range(2):
+        stopped = wal2json(*pipe.arguments(*flags), status=PERMANENT)
+        assert "hush" not in stopped.stdout
+        assert f'Add {name} to "filter-tables"' in stopped.stderr
+    assert "hush" not in wal2json(*pipe.arguments(*flags, f"-ofilter-tables={name}")).stdout
+
+
 def test_an_option_does_not_replace_what_the_defaults_withhold(db, pipe):
     db.run(USERS)
     set_defaults(db, "filter-columns=public.users.secret")

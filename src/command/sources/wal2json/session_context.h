@@ -10,10 +10,11 @@ namespace wal2json::command {
 
 struct SessionContext : SlotContext {
   // Adds the option withheld-names. A destination that keeps no checkpoint would forget the pins,
-  // and send a renamed column at its next start. So it gets none, and the plugin stops at the
-  // rename.
+  // and send a renamed table or column at its next start. So it gets none, and the plugin stops at
+  // the rename.
   PluginOptions pinned(const PluginOptions& options, Lsn start = kNever) const {
-    if (!settings.is_checkpoint_kept && options.parsed().filters.has_column_lists()) return options;
+    if (!settings.is_checkpoint_kept && withholds_by_name(options.parsed()))
+      return options.with("guard-filtered-tables", "on");
     return with_pins(options, checkpoint.pins, start);
   }
 
