@@ -364,6 +364,18 @@ def test_the_source_adds_a_column_that_the_targets_parent_has(move, value):
         assert move.target.column("SELECT v_old_1 FROM second") == [5]
 
 
+@pytest.mark.parametrize("change", ["DROP v", "RENAME late TO later", "DROP late", "ALTER late TYPE text"])
+def test_a_partition_that_has_left_gets_a_column_and_comes_back(move, change):
+    move.source.run(f"{SIBLINGS}; ALTER TABLE tree ADD v int")
+    move.run()
+    for step in "SELECT", "ALTER TABLE tree ADD late int DEFAULT 7", f"ALTER TABLE tree {change}":
+        move.source.run(step)
+        move.run("-ofilter-tables=public.first")
+    move.source.run("VACUUM FULL first")
+    move.run()
+    move.assert_equal()
+
+
 def test_a_partition_that_is_published_as_a_root_gets_no_parent(move):
     move.source.run(
         f"{SIBLINGS}; CREATE PUBLICATION p FOR TABLE first WITH (publish_via_partition_root)"

@@ -89,13 +89,12 @@ class ColumnFollower {
           table_.columns.contains(column.position) && relation_.column(column.name) != nullptr;
       if (is_there && old != nullptr) {
         alter_column(*old, column);
-      } else if (placed.contains(column.position) && relation_.column(column.name) != nullptr) {
-        alter_column(as_in_target(column), column);
-        finish_new_column(column);
-      } else if (relation_.column(column.name) != nullptr) {
-        adopt_column(column, old == nullptr);
-      } else {
+      } else if (relation_.column(column.name) == nullptr) {
         add_column(column);
+      } else if (placed.contains(column.position)) {
+        take_from_relative(column);
+      } else if (old == nullptr) {
+        adopt_column(column);
       }
       table_.columns[column.position] = column.name;
     }
@@ -174,18 +173,19 @@ class ColumnFollower {
     }
   }
 
-  // A parent that is not in the stream must still know which of its columns are the source's.
-  void note_in_parents(const std::string& name) {
+  // A relative that is not in the stream must still know which of its columns are the source's.
+  void note_in_relatives(const std::string& name) {
     for (const Oid member : members_) {
-      if (member == schema_.oid || !context_.is_parent(context_.tables.at(member))) continue;
       std::map<uint64_t, std::string>& columns = context_.tables.edit(member).columns;
+      if (member == schema_.oid || std::ranges::count(std::views::values(columns), name) > 0)
+        continue;
       uint64_t position = TargetTable::kUnplaced;
       while (columns.contains(position)) ++position;
       columns[position] = name;
     }
   }
 
-  // Gives the positions of those that note_in_parents() has left. The rest are gone in the source.
+  // Gives the positions of those that note_in_relatives() has left. The rest are not sent.
   std::set<uint64_t> place_columns() {
     std::set<uint64_t> placed;
     std::erase_if(table_.columns, [&](const auto& known) {
@@ -197,10 +197,18 @@ class ColumnFollower {
     return placed;
   }
 
-  // Its type is left unknown, so that it is compared with the target's.
+  // The column may have changed since, unless a relative's rows have kept it up to date.
+  void take_from_relative(const Column& column) {
+    if (context_.is_parent(table_) || !relation_.has_relatives)
+      alter_column(as_in_target(column), column);
+    if (!context_.is_parent(table_) && lacks_missing_value(column)) fill(relation_.alone(), column);
+    finish_new_column(column);
+  }
+
+  // Another type is left unknown. A domain that is still to come is tighten()'s job.
   Column as_in_target(Column column) const {
     const Relation::Column& present = *relation_.column(column.name);
-    column.type.oid = 0;
+    if (present.type != without_domains(column.type).name) column.type.oid = 0;
     column.is_optional = !present.is_required;
     if (present.is_computed) column.generated = Generated::kStored;
     return column;
@@ -223,12 +231,17 @@ class ColumnFollower {
                                      in_quotes(key.text(0, "conname"))));
   }
 
+  bool may_serve_relatives() {
+    return relation_.has_relatives &&
+           (!context_.is_parent(table_) || has_rows(target_, table_.name.label()));
+  }
+
   // The later ones go first, since they may be computed from the earlier.
   void drop_columns() {
     const std::map<uint64_t, std::string> columns = table_.columns;
     for (const auto& [position, name] : std::views::reverse(columns)) {
       if (schema_.at_position(position) != nullptr) continue;
-      if (position >= TargetTable::kUnplaced && has_rows(target_, table_.name.label())) continue;
+      if (position >= TargetTable::kUnplaced && may_serve_relatives()) continue;
       const Relation owner = owner_without_leavers(name);
       const std::string drop = "DROP COLUMN IF EXISTS " + in_quotes(name);
       if (has_others_rows_ && members_.size() > 1) {
@@ -296,40 +309,44 @@ class ColumnFollower {
                             add(without_domains(column.type), fill)});
     }
     reload();
-    note_in_parents(column.name);
+    note_in_relatives(column.name);
     finish_new_column(column);
   }
 
-  // The target has it from a relative, or because the user has added it there first. If it has
-  // values of the user's, it makes way.
-  void adopt_column(const Column& column, bool is_new) {
-    if (!is_new) return;
+  // The user has added it in the target first. If it has values of the user's, it makes way.
+  void adopt_column(const Column& column) {
     const Relation::Column present = *relation_.column(column.name);
-    if (present.is_computed || context_.is_parent(table_)) return finish_new_column(column);
-    const bool is_relatives =
-        present.is_inherited && is_from_source(context_, relation_, column.name);
-    if (is_relatives && !lacks_missing_value(column)) return finish_new_column(column);
-    const Relation owner = owner_of_column(target_, relation_, column.name);
-    const std::string rows =
-        present.is_inherited && !is_relatives ? owner.name.label() : relation_.alone();
-    const std::string name = in_quotes(column.name);
-    const std::string value = missing_value_of(column);
-    const std::string differs =
-        fmt::format("{}::text IS DISTINCT FROM CAST({} AS {})::text", name, value, present.type);
-    if (!is_relatives &&
-        has_rows(target_, rows, fmt::format("num_nonnulls({}) > 0 AND {}", name, differs))) {
+    const bool is_in_use = present.is_inherited && is_from_source(context_, relation_, column.name);
+    if (is_in_use || present.is_computed || context_.is_parent(table_))
+      return finish_new_column(column);
+    const Relation owner = owner_of(column.name);
+    const std::string rows = present.is_inherited ? owner.name.label() : relation_.alone();
+    const std::string is_users = fmt::format("num_nonnulls({}) > 0 AND {}", in_quotes(column.name),
+                                             differs_from_missing(column));
+    if (has_rows(target_, rows, is_users)) {
       make_way(owner, column.name);
       return add_column(column);
     }
-    target_.write(fmt::format("UPDATE {} SET {} = {} WHERE {}", rows, name, value, differs));
+    fill(rows, column);
+    note_in_relatives(column.name);
     finish_new_column(column);
+  }
+
+  std::string differs_from_missing(const Column& column) {
+    return fmt::format("{}::text IS DISTINCT FROM CAST({} AS {})::text", in_quotes(column.name),
+                       missing_value_of(column), relation_.column(column.name)->type);
+  }
+
+  void fill(const std::string& rows, const Column& column) {
+    target_.write(fmt::format("UPDATE {} SET {} = {} WHERE {}", rows, in_quotes(column.name),
+                              missing_value_of(column), differs_from_missing(column)));
   }
 
   // The relative that brought the column had none to give, if it was rewritten in the source.
   bool lacks_missing_value(const Column& column) {
     constexpr std::string_view kIsFilled =
         "SELECT FROM pg_attribute WHERE attrelid = {} AND attname = {} AND atthasmissing";
-    return column.has_missing_value &&
+    return column.has_missing_value && !relation_.column(column.name)->is_computed &&
            target_.read(fmt::format(kIsFilled, relation_.oid, target_.literal(column.name)))
                    .rows() == 0;
   }

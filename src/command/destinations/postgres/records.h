@@ -20,8 +20,7 @@ struct Attachment {
 struct TargetTable {
   enum class Rows : uint8_t { kNone, kFirstCopy, kWhole };
 
-  // From here on, `columns` has those that a parent got by way of a partition, at unknown
-  // positions.
+  // From here on, `columns` has those that it got by way of a relative, at unknown positions.
   static constexpr uint64_t kUnplaced = 10'000;
 
   static constexpr std::string_view kEntry = "target table ";
