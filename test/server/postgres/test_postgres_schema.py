@@ -384,6 +384,19 @@ def test_a_partition_that_is_published_as_a_root_gets_no_parent(move):
     assert move.target.run("SELECT id, to_regclass('tree') FROM first") == [(1, None)]
 
 
+def test_a_parent_is_left_behind_once_partitions_are_published_as_roots(move):
+    move.source.run(f"{SIBLINGS}; CREATE PUBLICATION p FOR TABLE first")
+    for step in (
+        "SELECT",
+        "ALTER PUBLICATION p DROP TABLE first",
+        """ALTER PUBLICATION p SET (publish_via_partition_root); ALTER TABLE tree ADD v int;
+           ALTER PUBLICATION p ADD TABLE second""",
+    ):
+        move.source.run(step)
+        move.run("-opublication-names=p")
+    assert move.target.run("TABLE second") == [(2, None)]
+
+
 def test_a_parent_with_no_published_partition_waits_to_be_attached(move):
     move.source.run("""CREATE TABLE branch (id int PRIMARY KEY, v int) PARTITION BY LIST (id);
         CREATE TABLE leaf PARTITION OF branch FOR VALUES IN (1);

@@ -158,6 +158,8 @@ std::map<Oid, std::string> attach_all(Context& context, const std::map<Oid, Atta
     const TargetTable* parent = context.tables.find(attachment.parent);
     if (table == nullptr || parent == nullptr || table->attachment == attachment) continue;
     if (table->left_at != 0 || parent->left_at != 0 || table->is_stale) continue;
+    // It was made before trees went by their roots, and nothing keeps it up to date.
+    if (context.is_by_root && parent->is_created && parent->is_partitioned) continue;
     if (const Rejection rejection =
             context.target.attempt([&] { attach(context, table->name, attachment); })) {
       failures[entry.first] =
