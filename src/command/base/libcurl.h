@@ -19,8 +19,10 @@ struct Libcurl {
 
   void* library = load();
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares that name
 #define FUNCTION(name) \
   decltype(&curl_##name) name = reinterpret_cast<decltype(name)>(dlsym(library, "curl_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   FUNCTION(easy_cleanup);
   FUNCTION(easy_escape);
   FUNCTION(easy_getinfo);
