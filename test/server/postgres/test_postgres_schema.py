@@ -310,7 +310,8 @@ def test_a_parent_that_is_not_published_catches_up_for_a_new_partition(move):
 
 
 @pytest.mark.parametrize(
-    "change", ["ALTER late TYPE text", "ALTER late DROP NOT NULL", "RENAME late TO later", "DROP late"]
+    "change",
+    ["ALTER late TYPE text", "ALTER late DROP NOT NULL", "RENAME late TO later", "DROP late"],
 )
 @pytest.mark.parametrize("leaving", ["DROP TABLE first", "ALTER PUBLICATION p DROP TABLE first"])
 def test_it_catches_up_with_a_column_that_it_got_by_way_of_a_partition(move, leaving, change):
@@ -364,7 +365,9 @@ def test_the_source_adds_a_column_that_the_targets_parent_has(move, value):
         assert move.target.column("SELECT v_old_1 FROM second") == [5]
 
 
-@pytest.mark.parametrize("change", ["DROP v", "RENAME late TO later", "DROP late", "ALTER late TYPE text"])
+@pytest.mark.parametrize(
+    "change", ["DROP v", "RENAME late TO later", "DROP late", "ALTER late TYPE text"]
+)
 def test_a_partition_that_has_left_gets_a_column_and_comes_back(move, change):
     move.source.run(f"{SIBLINGS}; ALTER TABLE tree ADD v int")
     move.run()
@@ -395,6 +398,19 @@ def test_a_parent_is_left_behind_once_partitions_are_published_as_roots(move):
         move.source.run(step)
         move.run("-opublication-names=p")
     assert move.target.run("TABLE second") == [(2, None)]
+
+
+def test_a_default_partition_that_has_left_gives_up_a_range(move):
+    move.source.run(f"""{SIBLINGS}; CREATE TABLE rest PARTITION OF tree DEFAULT;
+        INSERT INTO tree VALUES (3)""")
+    move.run()
+    move.run("-ofilter-tables=public.rest")
+    move.source.run("""DELETE FROM rest; CREATE TABLE third PARTITION OF tree FOR VALUES IN (3);
+        INSERT INTO tree VALUES (3)""")
+    move.run("-ofilter-tables=public.rest")
+    assert move.target.column("SELECT id FROM tree ORDER BY id") == [1, 2, 3]
+    move.run()
+    move.assert_equal()
 
 
 def test_a_parent_with_no_published_partition_waits_to_be_attached(move):

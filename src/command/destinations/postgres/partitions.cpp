@@ -89,30 +89,49 @@ void follow_new_parents(Context& context, const std::map<Oid, Attachment>& today
   }
 }
 
-// The tables that hold rows in a parent's whole tree. Nothing unless the command has made that
-// parent, and they have all left the stream.
+// `top` is SQL for a table of the target's. A leaf that the command does not know is given as 0.
+std::vector<Oid> leaves_below(Context& context, const std::string& top) {
+  const Result found = context.target.read(
+      fmt::format("SELECT nspname, relname FROM pg_partition_tree({}) JOIN pg_class c"
+                  " ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace WHERE isleaf",
+                  top));
+  std::vector<Oid> leaves(found.rows());
+  for (int row = 0; row < found.rows(); ++row)
+    leaves[row] = context.tables.named({found.text(row, "nspname"), found.text(row, "relname")});
+  return leaves;
+}
+
+bool has_left(Context& context, Oid table) {
+  return table != 0 && context.tables.at(table).left_at != 0;
+}
+
+// The leaves of a parent's whole tree. Nothing unless the command has made that parent, and they
+// have all left the stream.
 std::optional<std::vector<Oid>> leavers_around(Context& context, Oid parent) {
   const TargetTable* table = context.tables.find(parent);
   if (table == nullptr || !table->is_created || !context.is_parent(*table)) return std::nullopt;
   const std::optional<Relation> relation = Relation::find(context.target, table->name);
   if (!relation) return std::nullopt;
-  const Result found = context.target.read(fmt::format(
-      "SELECT nspname, relname FROM pg_partition_tree(pg_partition_root({})) JOIN pg_class c"
-      " ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace WHERE isleaf",
-      relation->oid));
-  std::vector<Oid> leavers;
-  for (int row = 0; row < found.rows(); ++row) {
-    const Oid leaf = context.tables.named({found.text(row, "nspname"), found.text(row, "relname")});
-    if (leaf == 0 || context.tables.at(leaf).left_at == 0) return std::nullopt;
-    leavers.push_back(leaf);
-  }
-  return leavers;
+  const auto leaves = leaves_below(context, fmt::format("pg_partition_root({})", relation->oid));
+  const bool is_idle =
+      std::ranges::all_of(leaves, [&](Oid leaf) { return has_left(context, leaf); });
+  return is_idle ? std::optional(leaves) : std::nullopt;
 }
 
 void part_from_parent(Context& context, Oid oid) {
   if (context.target.attempt([&] { detach(context.target, context.tables.at(oid).name); })) return;
   context.tables.edit(oid).attachment = {};
   context.tables.edit(oid).is_partition = false;
+}
+
+// One that has left the stream keeps its rows, also those in a range that another has taken since.
+void part_from_idle_default(Context& context, const TableName& parent) {
+  const std::string top =
+      fmt::format("(SELECT partdefid FROM pg_partitioned_table WHERE partrelid = to_regclass({}))",
+                  context.target.literal(parent.label()));
+  for (const Oid leaf : leaves_below(context, top)) {
+    if (has_left(context, leaf)) part_from_parent(context, leaf);
+  }
 }
 
 // A parent that is not in the stream is altered only along with its partitions, so it falls behind
@@ -165,6 +184,7 @@ std::map<Oid, std::string> attach_all(Context& context, const std::map<Oid, Atta
       failures[entry.first] =
           fmt::format("{} could not be attached to {} in the target: {}", table->name.label(),
                       parent->name.label(), rejection->what());
+      if (rejection->sqlstate == kFailedCheck) part_from_idle_default(context, parent->name);
     } else {
       TargetTable& attached = context.tables.edit(entry.first);
       attached.attachment = attachment;

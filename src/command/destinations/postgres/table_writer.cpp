@@ -24,7 +24,6 @@ bool is_in_own_schema(const Change& change) {
 // These come of a label or a partition that the target has got a moment later than the source.
 bool is_mended_by_copy(const ServerError& error) {
   constexpr std::string_view kUnsafeLabel = "55P04";
-  constexpr std::string_view kFailedCheck = "23514";
   return error.sqlstate == kUnsafeLabel ||
          (error.sqlstate == kFailedCheck && !error.has_constraint);
 }

@@ -7,6 +7,8 @@
 
 namespace wal2json::command::postgres {
 
+constexpr std::string_view kFailedCheck = "23514";  // a SQLSTATE
+
 // Why the target cannot take something of one table's. The others can go on.
 using Rejection = std::optional<ServerError>;
 
