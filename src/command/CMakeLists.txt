@@ -25,9 +25,11 @@ target_link_options(command_parts PUBLIC LINKER:--as-needed)
 target_precompile_headers(command_parts PRIVATE
     <algorithm> <any> <atomic> <chrono> <condition_variable> <fmt/format.h> <functional> <map>
     <memory> <mutex> <optional> <set> <span> <string> <thread> <variant> <vector>)
-# These run once, and optimizing CLI11 takes longer than compiling all the rest.
-set_source_files_properties(app/command_line.cpp app/config.cpp app/status.cpp app/verify.cpp
+# These run once, and optimizing CLI11 fully takes longer than compiling all the rest.
+set_source_files_properties(app/config.cpp app/status.cpp app/verify.cpp
                             PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(app/command_line.cpp
+                            PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(wal2json_command app/main.cpp)
 set_target_properties(wal2json_command PROPERTIES

@@ -1,7 +1,7 @@
 #pragma once
 
-// libcurl, loaded at its first use. It brings some twenty libraries with it, which would cost every
-// start of the command 2 ms and 3 MB.
+// libcurl, loaded at its first use. With the libraries that it brings, it would cost every start of
+// the command most of a millisecond, and over a megabyte.
 
 #include <curl/curl.h>
 #include <dlfcn.h>
