@@ -21,7 +21,13 @@ CASES = NARROW, OLTP, WIDE, TEXT
 IDLE_SECONDS = 30
 
 THROUGH_PGOUTPUT = Reader("through-pgoutput", "the command, through pgoutput", "pgoutput")
-FLAGS = {DIRECTORY.key: [], THROUGH_PGOUTPUT.key: ["--option=publication-names=everything"]}
+TO_NOWHERE = Reader("to-nowhere", "the command, through pgoutput to /dev/null", "pgoutput")
+PUBLICATION = "--option=publication-names=everything"
+FLAGS = {
+    DIRECTORY.key: [],
+    THROUGH_PGOUTPUT.key: [PUBLICATION],
+    TO_NOWHERE.key: [PUBLICATION, "--to=-"],
+}
 
 
 class Meter:
@@ -57,19 +63,26 @@ def print_rates(bench: Bench, cases: list[Case], folder: str) -> None:
             "Times the rate through the plugin",
         ),
         *("Peak memory", "The primary's µs a row", "Through the plugin"),
+        "Times its peer's rate, if it too writes to /dev/null",
     )
     for case in cases:
         meter = Meter(folder)
         with Workload(bench.scaled(5), with_extension(case)) as workload:
-            readers = THROUGH_PGOUTPUT, pgoutput(), DIRECTORY
-            ours, *others = take_turns(workload, readers, bench.repeats, meter.measure).values()
+            readers = THROUGH_PGOUTPUT, pgoutput(), DIRECTORY, TO_NOWHERE
+            results = take_turns(workload, readers, bench.repeats, meter.measure)
+        ours, peer, plugin, nowhere = results.values()
         table.add(
-            *(case.name, f"{workload.rows / ours.median:,.0f}", *map(ours.times_faster, others)),
+            *(
+                case.name,
+                f"{workload.rows / ours.median:,.0f}",
+                *map(ours.times_faster, (peer, plugin)),
+            ),
             size(meter.peaks[THROUGH_PGOUTPUT.key]),
             *(
                 meter.microseconds(reader, workload.rows)
                 for reader in (THROUGH_PGOUTPUT, DIRECTORY)
             ),
+            nowhere.times_faster(peer),
         )
     table.print()
 
