@@ -199,6 +199,16 @@ Connection::Keywords Connection::keywords_for_same_server() const {
   return all;
 }
 
+bool goes_without_saying(const std::string& keyword, const std::string& value) {
+  const ConnectionOptions options(PQconndefaults());
+  for (const auto* each = options.get(); each != nullptr && each->keyword != nullptr; ++each) {
+    if (keyword != each->keyword) continue;
+    return each->compiled != nullptr && value == each->compiled &&
+           (each->envvar == nullptr || getenv(each->envvar) == nullptr);
+  }
+  return false;
+}
+
 Connection Connection::another(Mode mode) const {
   Keywords all = keywords_for_same_server();
   all.emplace_back("replication", mode == Mode::kReplication ? "database" : "false");

@@ -198,4 +198,7 @@ class Connection {
   bool needs_utf8_checked_ = false;
 };
 
+// Whether libpq would give a connection that value by itself, whatever service it is for.
+bool goes_without_saying(const std::string& keyword, const std::string& value);
+
 }  // namespace wal2json::command

@@ -13,11 +13,12 @@ constexpr Oid kClassCatalog = 1259;
 constexpr Oid kConstraintCatalog = 2606;
 
 // A password on a command line would be there for all to see, so it goes in a file of services.
+// The program may have an older libpq, which refuses the keywords that it does not know.
 Finished run_connected(std::vector<std::string> words, const Connection& like) {
   std::string service = "[wal2json]\n";
   for (const auto& [name, value] : like.keywords_for_same_server()) {
-    if (!value.empty() && name != "service" && name != "client_encoding")
-      service += fmt::format("{}={}\n", name, value);
+    if (value.empty() || name == "service" || name == "client_encoding") continue;
+    if (!goes_without_saying(name, value)) service += fmt::format("{}={}\n", name, value);
   }
   const NamelessFile file(service);
   words.insert(words.begin() + 1, {"--no-password", "--dbname=service=wal2json"});
