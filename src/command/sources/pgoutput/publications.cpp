@@ -81,7 +81,7 @@ Published::Yields yields_of(const Published& published, size_t publications, boo
 }
 
 // Attaching or detaching a table changes all of its columns' stamps, and little else does.
-uint32_t stamp_of_freedom(const Facts& root) {
+uint32_t stamp_of_attachment(const Facts& root) {
   const auto oldest = std::ranges::min_element(root.columns, {}, &ColumnFacts::stamp);
   return oldest != root.columns.end() ? oldest->stamp : 0;
 }
@@ -113,7 +113,7 @@ void resolve_publications(const std::vector<Publication>& publications, const Ca
   for (const Oid filter : published.filters) stamp += fmt::format(" {}", filter);
   const bool is_via_root =
       !covers.empty() && std::ranges::any_of(publications, &Publication::is_via_root);
-  if (is_via_root) stamp += fmt::format(" {}", stamp_of_freedom(*ancestry.back()));
+  if (is_via_root) stamp += fmt::format(" {}", stamp_of_attachment(*ancestry.back()));
   published.yields =
       yields_of(published, publications.size(), is_via_root && &holder != ancestry.back());
   published.stamp = digest(stamp);
