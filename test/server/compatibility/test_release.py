@@ -40,11 +40,16 @@ pytestmark = pytest.mark.usefixtures("release")
 #   a default partition's split (test_schema_changes.py).
 
 
+def against_computed_columns(options):
+    concealing = "filter-columns", "hash-columns"
+    is_concealing = any(name in concealing and value for name, value in options)
+    return [("filter-columns", "*.*.twice*")] if is_concealing else []
+
+
 def read_with_nothing_freed(comparison, request):
     """The release sends what is computed from a withheld column, and what a rename frees. So both
     get entries for the workloads' generated columns, and those that today's plugin asks for."""
-    is_filtering = any(name == "filter-columns" and value for name, value in request.options)
-    more = [("filter-columns", "*.*.twice*")] if is_filtering else []
+    more = against_computed_columns(request.options)
     while True:
         today, released = comparison.read(request._replace(options=[*request.options, *more]))
         wanted = options_in_hint(today.error) if today.error else []
@@ -299,12 +304,13 @@ def test_the_releases_tokens_leave_out_the_same_changes(upgrade, chance):
 
 
 # What differs between any two snapshots of the same rows.
-MOMENTS = re.compile(r'"(token|content|lsn|nextlsn|until)": ?"[\w/]+"')
+MOMENTS = re.compile(r'"(token|content|lsn|nextlsn|until)": ?"[\w/]+"|"(id)":"[0-9a-f]{40}"')
 
 
 def answers_of_functions(db, request):
     """The selected tables, and then the messages of a snapshot of each."""
     pairs = [(name, "on" if value is None else value) for name, value in request.options]
+    pairs += against_computed_columns(request.options)
     is_format_3 = format_of(pairs) == "3"
     if is_format_3:
         pairs.append(("batch-size", "off"))  # longer records would fill a batch sooner
@@ -390,9 +396,14 @@ def with_types_of(released, line):
 
 
 def with_corrections_undone(released, lines):
-    """A renamed table now gets a truncate under its old name, which has no place in the WAL."""
+    """A renamed table now gets a truncate under its old name, which has no place in the WAL. And
+    the last commit, with which `sequence` starts, may now be one that only changed a schema."""
     released, lines = (
-        [line for line in each if not re.search(r'"txId":\d+,"lsn":null.*"op":"t"', line)]
+        [
+            re.sub(r'("sequence":"\[)[^,]*', r"\1", line)
+            for line in each
+            if not re.search(r'"txId":\d+,"lsn":null.*"op":"t"', line)
+        ]
         for each in (released, lines)
     )
     return [*map(with_types_of, released, lines), *lines[len(released) :]], released
