@@ -110,11 +110,13 @@ def codes(diagnostics):
 
 def warning_codes(reading):
     """A warning about a table's columns comes with each new plan, and how often a plan is made is
-    no promise. So only the first of each counts."""
+    no promise. So only the first of each counts. The release also warned when an entry of
+    add-columns came to cover a table, which is that entry's purpose."""
     seen, warnings = set(), []
     for warning in reading.warnings:
         text = warning.message_primary
-        if not (text.startswith("publications give different columns") and text in seen):
+        is_repeated = text.startswith("publications give different columns") and text in seen
+        if not is_repeated and not text.endswith("is no longer withheld"):
             warnings.append(warning)
         seen.add(text)
     return codes(warnings)
