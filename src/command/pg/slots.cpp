@@ -14,11 +14,12 @@ WITH reservations AS (
       OR pg_has_role(r.oid, to_regrole('rds_replication'), 'MEMBER'))
   WHERE locktype = 'advisory' AND pid <> pg_backend_pid()))";
 
-// Columns that only some majors have are read through JSON.
+// Columns that only some majors have are read through JSON. 16 calls every lost slot conflicting.
 constexpr std::string_view kSlots = R"(
 SELECT slot_name, plugin, database, database = current_database() AS here, active_pid, wal_status,
   restart_lsn, confirmed_flush_lsn,
-  more->>'invalidation_reason' AS reason, more->>'conflicting' AS conflicting,
+  more->>'invalidation_reason' AS reason,
+  pg_is_in_recovery() AND more->>'conflicting' = 'true' AS conflicting,
   pg_is_in_recovery() AND more->>'synced' = 'true' AS copied, more->>'failover' = 'true' AS failover,
   greatest(wal.last - confirmed_flush_lsn, 0) AS lag, greatest(wal.last - restart_lsn, 0) AS kept
 FROM pg_catalog.pg_replication_slots s, pg_catalog.to_jsonb(s) more,
@@ -33,7 +34,7 @@ std::string why_lost(const Result& slots, int row) {
   const std::string reason = slots.text(row, "reason");
   if (reason == "idle_timeout") return "it was idle for longer than idle_replication_slot_timeout";
   if (reason == "wal_level_insufficient") return "the primary's wal_level is no longer logical";
-  if (reason == "rows_removed" || slots.text(row, "conflicting") == "true") {
+  if (reason == "rows_removed" || slots.flag(row, "conflicting")) {
     return "the primary has removed catalog rows that it needs";
   }
   if (reason.empty() && slots.text(row, "wal_status") != "lost") return "";
