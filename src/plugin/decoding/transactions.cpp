@@ -1,12 +1,18 @@
 #include "plugin/decoding/transactions.h"
 
 #include "plugin/server/versions.h"
+#include "plugin/server/workarounds/command_ids.h"
 #include "wal2json/values/datetime.h"
 
 namespace wal2json {
 
+void Transactions::start_replay(ReorderBufferTXN* txn, XLogRecPtr position) {
+  correct_command_ids(txn);
+  parts_.timeline.start_at(position);
+}
+
 void Transactions::begin(ReorderBufferTXN* txn) {
-  parts_.timeline.start_at(txn->base_snapshot_lsn);
+  start_replay(txn, txn->base_snapshot_lsn);
   enter(txn, false);
   start_is_pending_ = true;
   if (parts_.options.include_empty_transaction) send_start();

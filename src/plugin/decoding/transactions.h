@@ -71,6 +71,7 @@ class Transactions {
   void rollback_prepared(ReorderBufferTXN* txn, XLogRecPtr prepare_end_lsn, TimestampTz);
 
  private:
+  void start_replay(ReorderBufferTXN* txn, XLogRecPtr position);
   void enter(ReorderBufferTXN* txn, bool in_progress);
   void leave();
   void bring_up_to_date(ChangeSource source);

@@ -33,7 +33,7 @@ InProgressEmitter& Transactions::at_boundary() const {
 }
 
 void Transactions::stream_start(ReorderBufferTXN* txn) {
-  parts_.timeline.start_at(correct_position(parts_.context));
+  start_replay(txn, correct_position(parts_.context));
   repeat_own_invalidations(txn);
   mark_subtransactions_as_streamed(txn);
   enter(txn, true);
@@ -89,7 +89,7 @@ void Transactions::send_empty_block_if_none(ReorderBufferTXN* txn) {
 }
 
 void Transactions::begin_prepare(ReorderBufferTXN* txn) {
-  parts_.timeline.start_at(txn->base_snapshot_lsn);
+  start_replay(txn, txn->base_snapshot_lsn);
   enter(txn, false);
   at_boundary().begin_prepare(current_, txn->gid);
 }
