@@ -22,8 +22,4 @@ void follow_computations(Context& context, Oid oid);
 // Adds the constraints that had to wait for the rows.
 void tighten(Context& context, Oid oid);
 
-// Updates and deletes need an index. This gives one to a table that is the command's to shape.
-void ensure_index_on_key(Context& context, Oid oid, const Relation& relation);
-void drop_index_on_key(Context& context, Oid table);
-
 }  // namespace wal2json::command::postgres

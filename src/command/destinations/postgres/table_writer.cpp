@@ -4,6 +4,7 @@
 #include "command/destinations/postgres/columns.h"
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/extra_values.h"
+#include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"
 #include "command/destinations/postgres/staging.h"
 #include "command/destinations/postgres/state.h"

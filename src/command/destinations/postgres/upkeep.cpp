@@ -2,6 +2,7 @@
 
 #include "command/destinations/postgres/columns.h"
 #include "command/destinations/postgres/dependents.h"
+#include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"
 #include "command/destinations/postgres/whole_schema.h"
 
