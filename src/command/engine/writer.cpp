@@ -1,10 +1,15 @@
 #include "command/engine/writer.h"
 
+#include <malloc.h>
+
 namespace wal2json::command {
 namespace {
 
 // A commit costs a few syncs or round trips, which a backlog should seldom pay.
 constexpr Milliseconds kBetweenCommits = 1s;
+
+// The heap keeps what is freed, for speed. Without a trim it would stay as large as any burst.
+constexpr Milliseconds kBetweenTrims = 1min;
 
 uint64_t& counter_for(std::map<std::string, uint64_t, std::less<>>& counts,
                       std::string_view table) {
@@ -121,6 +126,9 @@ void Writer::commit(bool is_last) {
   has_changes_ = is_awaited_ = false;
   tracker_.note_commit();
   last_commit_ = Clock::now();
+  if (last_commit_ - last_trim_ < kBetweenTrims) return;
+  malloc_trim(0);
+  last_trim_ = last_commit_;
 }
 
 }  // namespace wal2json::command

@@ -62,6 +62,7 @@ class Writer {
   bool has_changes_ = false;
   bool is_awaited_ = false;  // not all of those are a copy's
   Clock::time_point last_commit_;
+  Clock::time_point last_trim_ = Clock::now();
 
   bool is_in_parts_ = false;
   std::map<std::string, uint64_t, std::less<>> seen_;  // as Checkpoint::partly_stored
