@@ -35,6 +35,13 @@ std::map<Oid, CatalogTable> look_up_tables(Connection& sql, const std::set<Oid>&
   return result;
 }
 
+std::set<Oid> locked_tables(Connection& sql) {
+  return oids_in(sql.query(
+      "SELECT relation AS oid FROM pg_catalog.pg_locks WHERE mode = 'AccessExclusiveLock' AND "
+      "locktype = 'relation' AND granted AND database = (SELECT oid FROM pg_catalog.pg_database "
+      "WHERE datname = pg_catalog.current_database())"));
+}
+
 std::set<Oid> with_descendants(Connection& sql, const std::set<Oid>& tables) {
   return oids_in(
       sql.query(fmt::format("WITH RECURSIVE tree(oid) AS (SELECT unnest({}) UNION SELECT inhrelid "

@@ -22,6 +22,10 @@ struct CatalogTable {
 std::map<Oid, CatalogTable> look_up_tables(Connection& sql, const std::set<Oid>& tables,
                                            int format_version);
 
+// The tables that a transaction has to itself. Their creation may be in the stream already, and
+// not yet in the catalog, as while a commit waits for a standby.
+std::set<Oid> locked_tables(Connection& sql);
+
 // The tables, their partitions and the tables that inherit from them, at any depth.
 std::set<Oid> with_descendants(Connection& sql, const std::set<Oid>& tables);
 

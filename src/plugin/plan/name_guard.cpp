@@ -161,10 +161,11 @@ const char* NameGuard::entry_for_exposed(Oid table, Snapshot snapshot) const {
 void NameGuard::refuse_exposed_tables(std::span<const Oid> tables, Snapshot snapshot) const {
   in_temporary_context([&] {
     StringInfo entries = makeStringInfo();
+    std::string_view last;  // a root's partitions all give its entry
     for (const Oid table : tables) {
       const char* entry = entry_for_exposed(table, snapshot);
-      const bool is_new = entry != nullptr && !std::string_view(entries->data).ends_with(entry);
-      if (is_new) appendStringInfo(entries, "%s%s", entries->len > 0 ? "," : "", entry);
+      if (entry == nullptr || std::exchange(last, entry) == entry) continue;
+      appendStringInfo(entries, "%s%s", entries->len > 0 ? "," : "", entry);
     }
     if (entries->len == 0) return;
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

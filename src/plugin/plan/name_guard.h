@@ -5,7 +5,8 @@
 // The lists match names, so the guard pins each matching name to its table or column, where it goes
 // on matching after a rename. A consumer that gave `withheld-names` stores pins between runs, so
 // each is reported to it and stays in force. Any other consumer would lose them at a restart. Its
-// pins last for one transaction, and serve only to raise an error if that exposes a column.
+// pins last for one transaction, and serve only to raise an error if that exposes a column, or
+// under `guard-filtered-tables` a table.
 
 #include "plugin/server/server.h"
 

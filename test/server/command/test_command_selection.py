@@ -5,8 +5,10 @@ import json
 import pytest
 
 from support.command import records_in, wal2json
+from support.database import Database
 from support.hash_key import hashed, set_hash_key
 from support.pipe import PERMANENT, TREE, USAGE, Pipe
+from support.wait import wait_until
 
 pytestmark = pytest.mark.usefixtures("command")
 
@@ -332,6 +334,61 @@ def test_a_table_that_stays_withheld_is_named(db, pipe):
     assert pipe.copies() == ["u"]
 
 
+def create_and_drop(db, count):
+    for n in range(count):
+        db.run(f"CREATE TABLE t{n}_tmp (id int); INSERT INTO t{n}_tmp VALUES (1)")
+        db.run(f"DROP TABLE t{n}_tmp")
+
+
+def test_the_names_of_dropped_tables_do_not_pile_up(db, pipe):
+    with pipe.start("--file-age=1s", "-ofilter-tables=public.*_tmp") as run:
+        run.wait_until_streaming()
+        db.run("CREATE TABLE kept_tmp (id int PRIMARY KEY)")
+        db.run("ALTER TABLE kept_tmp RENAME TO kept")
+        create_and_drop(db, 200)
+        db.run("INSERT INTO t VALUES (2)")
+        run.wait_until("the row", lambda: 2 in pipe.ids())
+
+        def are_gone():
+            db.run("UPDATE t SET body = 'again'")
+            return pipe.state.read_text().count("_tmp") < 40
+
+        run.wait_until("the names to go", are_gone)
+        assert run.stop() == 0
+    db.run("INSERT INTO kept VALUES (7)")
+    pipe.run("-ofilter-tables=public.*_tmp")
+    assert 7 not in pipe.ids()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_table_that_is_streamed_before_it_is_visible_stays_withheld(
+    new_cluster, tmp_path, restarts
+):
+    db = Database(new_cluster("synchronous_standby_names = absent", "synchronous_commit = local"))
+    pipe, flags = Pipe(db, tmp_path / "out"), ("--file-age=1s", "-ofilter-tables=public.*_tmp")
+    waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    with pipe.start(*flags) as run:
+        run.wait_until_streaming()
+        write = db.connect().start("""
+            SET synchronous_commit = on; CREATE TABLE u_tmp (id int PRIMARY KEY);
+            INSERT INTO u_tmp VALUES (7); ALTER TABLE u_tmp RENAME TO u""")
+        wait_until("the commit to wait", lambda: db.run(f"SELECT {waiting}"))
+        create_and_drop(db, 0 if restarts else 50)
+        for key in (2, 3):
+            db.run("INSERT INTO t VALUES (%s)", key)
+            run.wait_until("the row", lambda key=key: key in pipe.ids())
+        assert run.stop() == 0
+    if restarts:
+        pipe.run(*flags)
+        db.run("INSERT INTO t VALUES (4)")
+        pipe.run(*flags)
+    db.run(f"SELECT pg_cancel_backend(pid) {waiting}")
+    write.result()
+    db.run("INSERT INTO u VALUES (8)")
+    pipe.run(*flags)
+    assert not {7, 8} & set(pipe.ids())
+
+
 @pytest.mark.parametrize("more", [[], ["--snapshot"]])
 def test_on_a_pipe_a_rename_stops_the_command(db, pipe, more):
     flags = "--until=now", "--to=-", "-ofilter-columns=public.*.secret", *more
@@ -372,6 +429,15 @@ def test_on_a_pipe_so_does_that_of_a_filtered_table(db, pipe, version, entry, ch
         assert "hush" not in stopped.stdout
         assert f'Add {name} to "filter-tables"' in stopped.stderr
     assert "hush" not in wal2json(*pipe.arguments(*flags, f"-ofilter-tables={name}")).stdout
+
+
+def test_the_hint_names_each_table_that_would_be_sent(db, pipe):
+    flags = "--until=now", "--to=-", "-ofilter-tables=*.old"
+    db.run("CREATE SCHEMA mypublic; CREATE TABLE mypublic.old (id int); CREATE TABLE old (id int)")
+    wal2json(*pipe.arguments(*flags))
+    db.run("ALTER TABLE mypublic.old RENAME TO u; ALTER TABLE old RENAME TO u")
+    hint = wal2json(*pipe.arguments(*flags), status=PERMANENT).stderr
+    assert set(hint.partition("Add ")[2].split()[0].split(",")) == {"mypublic.u", "public.u"}
 
 
 def test_an_option_does_not_replace_what_the_defaults_withhold(db, pipe):

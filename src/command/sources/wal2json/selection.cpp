@@ -50,6 +50,7 @@ class OptionChange {
     const bool is_empty = checkpoint_.tables.empty() && !checkpoint_.stream.knows_all_tables;
     if ((is_same || is_empty) && checkpoint_.pins.empty() && !withholds_by_name(today.parsed()))
       return;
+    const std::set<Oid> locked = locked_tables(sql_);
     now_ = flushed_moment(sql_).position;
     new_ = select(today, !is_same);
     if (!is_same) {
@@ -59,7 +60,7 @@ class OptionChange {
     }
     compare_hashes();
     warn_of_renamed_tables(today);
-    adopt_pins(earlier == today ? kNever : 0);
+    adopt_pins(earlier == today ? kNever : 0, locked);
   }
 
  private:
@@ -232,8 +233,10 @@ class OptionChange {
   // A pin that is not reported belongs to something that was dropped, or to an entry that the user
   // has taken out. In the first case the slot may still have changes that it must withhold.
   // One that new options have brought counts at once, since its table is outdated anyway.
-  void adopt_pins(Lsn from) {
-    for (auto& [entry, pin] : checkpoint_.pins) pin.until = pin.until.value_or(now_);
+  void adopt_pins(Lsn from, const std::set<Oid>& locked) {
+    for (auto& [entry, pin] : checkpoint_.pins) {
+      if (!locked.contains(pin.table)) pin.until = pin.until.value_or(now_);
+    }
     for (const auto& [entry, pin] : new_.pins) {
       Pin& stored = checkpoint_.pins.try_emplace(entry, Pin{.from = from}).first->second;
       stored = {pin.table, pin.hash_key, stored.from};

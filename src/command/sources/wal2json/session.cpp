@@ -104,9 +104,7 @@ class PluginSession final : public Session {
 
   void before_commit() override {
     context_.store_pins();
-    std::erase_if(checkpoint_.pins, [&](const auto& pin) {
-      return pin.second.until && *pin.second.until < checkpoint_.position;
-    });
+    context_.prune_pins();
     std::erase_if(checkpoint_.tokens,
                   [&](const auto& token) { return token.second.until < checkpoint_.position; });
     xids_.settle();

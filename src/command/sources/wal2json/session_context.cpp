@@ -1,6 +1,32 @@
 #include "command/sources/wal2json/session_context.h"
 
+#include "command/pg/catalog.h"
+#include "command/pg/slots.h"
+
 namespace wal2json::command {
+namespace {
+
+constexpr size_t kFewPins = 32;
+
+// The stream never tells of a withheld table, so only the catalog shows that one was dropped. Gives
+// the number of the other pins.
+size_t end_pins_of_dropped_tables(Connection& sql, Pins& pins) {
+  std::set<Oid> dropped;
+  for (const auto& [entry, pin] : pins) dropped.insert(pin.table);
+  for (const Oid table : locked_tables(sql)) dropped.erase(table);
+  for (const auto& [table, found] : look_up_tables(sql, dropped, 3)) dropped.erase(table);
+  if (dropped.empty()) return pins.size();
+
+  const Lsn now = flushed_moment(sql).position;
+  size_t kept = 0;
+  for (auto& [entry, pin] : pins) {
+    if (dropped.contains(pin.table)) pin.until = pin.until.value_or(now);
+    kept += !pin.until;
+  }
+  return kept;
+}
+
+}  // namespace
 
 // After a new hashing key, the next session outdates what it changes.
 void SessionContext::store_pins() {
@@ -12,6 +38,17 @@ void SessionContext::store_pins() {
       throw Error(Error::kTransient, "the hashing key has changed");
     }
   }
+}
+
+// The catalog is searched only when the pins have doubled, so its cost is in proportion to theirs.
+void SessionContext::prune_pins() {
+  size_t lasting = 0;
+  std::erase_if(checkpoint.pins, [&](const auto& pin) {
+    lasting += !pin.second.until;
+    return pin.second.until && *pin.second.until < checkpoint.position;
+  });
+  if (lasting > 2 * pins_kept + kFewPins)
+    pins_kept = end_pins_of_dropped_tables(sql, checkpoint.pins);
 }
 
 }  // namespace wal2json::command

@@ -24,9 +24,13 @@ struct SessionContext : SlotContext {
   // Adds the pins that have been reported to the checkpoint.
   void store_pins();
 
+  // Takes out those that the stream no longer needs.
+  void prune_pins();
+
   const Entries& stored;  // from which the checkpoint was read
   PinReports pin_reports;
   std::optional<Extension> extension;
+  size_t pins_kept = 0;  // by the last search for dropped tables
 };
 
 }  // namespace wal2json::command
