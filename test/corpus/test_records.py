@@ -47,8 +47,9 @@ def test_format_3_is_utf8_and_fits_its_schema(corpus, options):
     "tables", [{"add_tables": "*.*t*"}, {"filter_tables": "*.*e*", "partition_root": True}], ids=str
 )
 def test_the_early_filter_changes_nothing(corpus, tables):
+    common = {"include_empty_transaction": True, "guard_filtered_tables": False}
     readings = (
-        corpus.messages(format_version=3, include_empty_transaction=True, early_filter=on, **tables)
+        corpus.messages(format_version=3, early_filter=on, **common, **tables)
         for on in (True, False)
     )
     count = 0

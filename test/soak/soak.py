@@ -69,10 +69,9 @@ class Soak:
             Writer(self.database, number, Chance(number, seed), rate / WRITERS)
             for number in range(WRITERS)
         ]
+        filters = {"filter_tables": FILTERED_OUT, "guard_filtered_tables": False}
         self.readers = [
-            Reader(
-                self.database, name, {**options, "filter_tables": FILTERED_OUT}, Chance(name, seed)
-            )
+            Reader(self.database, name, options | filters, Chance(name, seed))
             for name, options in options_by_reader.items()
         ]
         self.faults = Faults(cluster, self.writers, self.readers, self.random)

@@ -13,7 +13,8 @@ from support.format3_schema import parse_records
 from support.lsn import parse_lsn
 from support.snapshots import snapshot_messages, words
 
-OPTIONS = {"format_version": 3, "include_schema_changes": True}
+# It follows a table that is renamed out of a filter.
+OPTIONS = {"format_version": 3, "include_schema_changes": True, "guard_filtered_tables": False}
 
 # A table that is no longer there, or no longer selected, will have its `gone`. One that is in use
 # is tried again later.

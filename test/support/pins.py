@@ -30,6 +30,6 @@ def options_in_hint(error):
     return [
         (option, entries)
         for entries, option in re.findall(
-            r'Add (.+?) to "(\w+-columns)"\. ', error.message_hint or "", re.DOTALL
+            r'Add (.+?) to "(\w+-columns|filter-tables)"\. ', error.message_hint or "", re.DOTALL
         )
     ]

@@ -88,6 +88,7 @@ Options defaults_of_format(int version) {
     options.include_empty_transaction = false;
     options.fill_unchanged_toast = true;
     options.missing_identity = MissingIdentity::kEmit;
+    options.filters.guards_filtered_tables = true;
   }
   return options;
 }

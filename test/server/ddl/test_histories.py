@@ -126,7 +126,7 @@ READERS = [
     {"format_version": 1, **DESCRIBED, **WITHHELD, "include_domain_data_type": True},
     {"format_version": 2, **DESCRIBED, "publication_names": "listed, by_root"},
     {"format_version": 3},
-    {"format_version": 3, **WITHHELD, "partition_root": True},
+    {"format_version": 3, **WITHHELD, "guard_filtered_tables": False, "partition_root": True},
     {"format_version": 3, "publication_names": "by_root"},
     {"format_version": 3, "publication_names": "listed, everything", "add_tables": "a.*, b.*"},
 ]

@@ -175,7 +175,8 @@ def test_nothing_is_sent_for_what_changes_no_copy(db):
 
 
 def test_gone_has_the_name_that_the_reader_knows(db):
-    sent = Follower(db, f"CREATE SCHEMA s; CREATE TABLE s.c (); {TABLE}", filter_tables="*.out")
+    setup = f"CREATE SCHEMA s; CREATE TABLE s.c (); {TABLE}"
+    sent = Follower(db, setup, filter_tables="*.out", guard_filtered_tables=False)
     assert sent("DROP SCHEMA s CASCADE") == "gone dropped c"
     assert sent("ALTER TABLE t RENAME TO out") == "gone unselected t"
     assert sent("ALTER TABLE out RENAME TO t") == "R t, stale selected t"

@@ -155,7 +155,7 @@ def random_options(chance, vocabulary):
     """Less those that can tell the ways apart, as their page says, or that can stop a run."""
     telling = {"include-timestamp", "include-origin", "missing-identity"}
     telling |= {"include-xids", "include-empty-transaction"}  # which `transactions` must be told of
-    options = released_request(chance, vocabulary, 3).options
+    options = [*released_request(chance, vocabulary, 3).options, ("guard-filtered-tables", "off")]
     return [pair for pair in options if pair[0] not in telling and pair[1] is not None]
 
 

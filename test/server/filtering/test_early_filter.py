@@ -21,7 +21,7 @@ TABLES = """
     CREATE PUBLICATION listed FOR TABLE wanted"""
 FILTERS = [
     {"add_tables": "public.wanted*"},
-    {"filter_tables": "*.other"},
+    {"filter_tables": "*.other", "guard_filtered_tables": False},
     {"publication_names": "listed"},
 ]
 each_filter = pytest.mark.parametrize("chosen", FILTERS, ids=lambda chosen: next(iter(chosen)))

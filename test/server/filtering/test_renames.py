@@ -388,7 +388,7 @@ def test_a_rename_counts_while_its_table_is_left_out(db, slot, tables, entry, st
     db.run("ALTER TABLE app.away RENAME email TO mail")
     db.run("ALTER TABLE app.away RENAME TO users")
     db.run("INSERT INTO app.users VALUES (1, 'hush')")
-    lists = tables | {"filter_columns": entry}
+    lists = tables | {"filter_columns": entry, "guard_filtered_tables": False}
     for _ in range(stops):
         lists = with_hint_followed(error_of(slot.messages, **lists), lists)
     assert slot.peek(format_version=3, **lists)[-2]["new"] == {"id": 1}
@@ -397,6 +397,14 @@ def test_a_rename_counts_while_its_table_is_left_out(db, slot, tables, entry, st
 def test_without_pins_a_table_that_is_renamed_out_of_the_filter_is_sent(db, slot):
     db.run("ALTER TABLE app.users RENAME TO people; INSERT INTO app.people VALUES (1, 'visible')")
     assert "visible" in output(slot, filter_tables="app.users", filter_columns="app.*.pw")
+
+
+def test_in_format_3_such_a_rename_is_an_error_unless_it_is_asked_for(db, slot):
+    db.run("ALTER TABLE app.users RENAME TO people; INSERT INTO app.people VALUES (1, 'visible')")
+    options = {"format_version": 3, "filter_tables": "app.users"}
+    assert options_in_hint(error_of(slot.messages, **options)) == [("filter-tables", "app.people")]
+    assert "visible" not in output(slot, **options | {"filter_tables": "app.users, app.people"})
+    assert "visible" in output(slot, **options, guard_filtered_tables=False)
 
 
 def test_a_withheld_table_stays_withheld_once_it_is_attached(db, slot):
