@@ -187,6 +187,16 @@ TEST(DebeziumValues, AreConvertedForEachStyle) {
   }
 }
 
+TEST(DebeziumValues, ThatAreSentInexactlyAreInTheLineWhereThereIsNoHeader) {
+  const auto events = Encoded("debezium", {})
+                          .write({kBegin, schema_line(column_of("v", "numeric", 1700)),
+                                  line_of("I", R"("new":{"id":1,"v":"NaN"})"),
+                                  line_of("I", R"("new":{"id":2,"v":1})")});
+  const auto payload = [&](size_t at) { return Json::parse(*events.at(at).value)["payload"]; };
+  EXPECT_EQ(payload(0)["wal2json.exact_values"].dump(), R"({"v":"NaN"})");
+  EXPECT_FALSE(payload(1).contains("wal2json.exact_values"));
+}
+
 TEST(DebeziumValues, ThatAreSentInexactlyAreInAHeader) {
   const auto events = Encoded("debezium")
                           .write({kBegin, schema_line(column_of("v", "numeric", 1700)),

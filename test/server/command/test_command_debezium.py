@@ -55,6 +55,7 @@ def fits(schema, value):
     match schema["type"]:
         case "struct":
             names = [field["field"] for field in schema["fields"]]
+            value = {name: each for name, each in value.items() if name != "wal2json.exact_values"}
             return list(value) == names and all(map(fits, schema["fields"], value.values()))
         case "array":
             return isinstance(value, list) and all(fits(schema["items"], item) for item in value)

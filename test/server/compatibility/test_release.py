@@ -399,10 +399,11 @@ def with_types_of(released, line):
 
 def with_corrections_undone(released, lines):
     """A renamed table now gets a truncate under its old name, which has no place in the WAL. And
-    the last commit, with which `sequence` starts, may now be one that only changed a schema."""
+    the last commit, with which `sequence` starts, may now be one that only changed a schema. A
+    value that has lost its exception in the schema is repeated at the end."""
     released, lines = (
         [
-            re.sub(r'("sequence":"\[)[^,]*', r"\1", line)
+            re.sub(r'("sequence":"\[)[^,]*|,"wal2json.exact_values":.*(?=}}$)', r"\1", line)
             for line in each
             if not re.search(r'"txId":\d+,"lsn":null.*"op":"t"', line)
         ]

@@ -104,8 +104,11 @@ void Events::make_value(Table& table, const Place& place, char operation, const 
   columns.put_row(value_ += R"(,"after":)", after, in_after);
   place.source.put(value_ += ',', table.json_name, place.lsn, place.snapshot);
   put_ending(value_, operation);
-  close(value_);
   note_inexact_values(table, after, in_after.inexact);
+  if (!sink_.traits.has_topics && !exact_values_.empty()) {  // a line has no headers
+    value_.insert(value_.size() - 1, fmt::format(R"(,"{}":{})", kExactValuesHeader, exact_values_));
+  }
+  close(value_);
   if (in_before.schemas.empty() && in_after.schemas.empty()) return;
   value_.replace(0, prepared.value_opening.size(),
                  value_opening(*prepared.topic, columns.row_schema(in_before.schemas),
@@ -125,9 +128,8 @@ void Events::note_inexact_values(const Table& table, const Row& row,
     warn(fmt::format(
              "{} has values that Debezium's type cannot hold, such as {}, which are sent inexactly",
              label, mended(value.substr(0, kLongestShownValue))),
-         fmt::format(
-             "In Kafka the header {} has them. --format debezium-plain sends them as they are.",
-             kExactValuesHeader));
+         fmt::format("Each event has them in {}. --format debezium-plain sends them as they are.",
+                     kExactValuesHeader));
   }
   if (!exact_values_.empty()) exact_values_ = fmt::format("{{{}}}", exact_values_);
 }
