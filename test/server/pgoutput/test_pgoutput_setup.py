@@ -38,6 +38,21 @@ def sql_in(message, start):
     return re.search(rf"{start}.*;", message)[0]
 
 
+def test_a_generated_column_that_cannot_be_sent_is_named_from_the_start(bare):
+    bare.run("ALTER TABLE t ADD twice int GENERATED ALWAYS AS (id * 2) STORED")
+    target = Database(bare.cluster)
+    server = f"host={bare.cluster.folder}&port={bare.cluster.port}&user=postgres"
+    flags = "-d", bare.dsn, "--to", f"postgresql:///{target.name}?{server}"
+    said = [
+        wal2json("check", *flags).stdout,
+        stream(bare, *flags, "--create", "--snapshot").stderr,
+        wal2json("verify", *flags).stderr,
+    ]
+    is_sent = server_major() >= 18
+    assert ['"twice": it is generated' in each for each in said] == [not is_sent] * 3
+    assert target.run("TABLE t") == [(1, 2) if is_sent else (1,)]
+
+
 def test_a_server_without_the_plugin_gets_pgoutput(bare):
     refusal = stream(bare, "--create", "--plugin=wal2json", status=PERMANENT).stderr
     assert "leave --plugin out" in refusal

@@ -132,6 +132,14 @@ def test_sequences_follow_while_it_runs_and_at_a_stop(move):
     assert move.target.run("SELECT nextval('unselected_a_seq'), nextval('alone')") == [(1, 50)]
 
 
+def test_verify_says_what_a_migration_leaves_behind(move):
+    move.source.run("CREATE UNLOGGED TABLE scratch (id int); SELECT lo_from_bytea(0, 'large')")
+    wal2json("stream", *move.flags(), "--create", "--snapshot", "--whole-schema", "--until=now")
+    said = wal2json("verify", *move.flags(), "--whole-schema").stderr
+    assert "1 large object" in said
+    assert "1 unlogged table" in said
+
+
 def test_check_says_that_there_are_large_objects(move):
     move.source.run("SELECT lo_from_bytea(4242, 'large')")
     said = wal2json("check", *move.flags()).stdout

@@ -174,6 +174,7 @@ class PostgresDestination final : public Destination {
   std::unique_ptr<TableView> view(Oid table) override { return view_table(reader(), table); }
 
   std::vector<ObjectDifference> compare_other_objects() override {
+    warn_of_uncopied_data(source_, report);
     const std::string slot = Checkpoint::read(peek()).stream.slot;
     const bool is_followed = our_slot(source_.sql(), slot).reader_pid != 0;
     return compare_objects(source_.sql(), reader().connection(), is_followed);

@@ -39,7 +39,7 @@ class SetupCheck {
       check_row_filter(*table);
       check_columns(*table);
     }
-    check_materialized_views();
+    warn_of_unsent_data(context_, tell_);
     return errors_;
   }
 
@@ -117,8 +117,8 @@ class SetupCheck {
     std::string names;
     for (const bool has_updates : {true, false}) {
       if (!has_updates && !tables.contains(false)) continue;
-      const std::string name =
-          fmt::format("{}_for_{}", has_updates ? "changes" : "inserts", setup_.slot);
+      const std::string name = fmt::format("{}_for_{}", has_updates ? "changes" : "inserts",
+                                           setup_.slot.empty() ? "wal2json" : setup_.slot);
       add_item(statements, creation_of(name, has_updates, setup_.major, tables[has_updates]), " ");
       add_item(names, name);
     }
@@ -174,12 +174,6 @@ class SetupCheck {
   void check_columns(const Facts& table) {
     for (const ColumnFacts& column : table.columns) {
       const std::string subject = fmt::format("{}.{}", table.label(), in_quotes(column.name));
-      if (column.generated == 's' && column.treatment == Treatment::kUnpublished &&
-          setup_.major < 18) {
-        caution(subject,
-                "it is generated, and pgoutput sends such columns only from PostgreSQL 18 on",
-                "A second database gets it with --whole-schema.");
-      }
       if (column.treatment == Treatment::kHash && !setup_.traits.fixes_settings &&
           follows_settings(table, column.type)) {
         fail(subject,
@@ -190,16 +184,6 @@ class SetupCheck {
     }
   }
 
-  void check_materialized_views() {
-    const Result found =
-        sql_.query("SELECT schemaname, matviewname FROM pg_catalog.pg_matviews ORDER BY 1, 2");
-    for (int row = 0; row < found.rows() && setup_.keeps_publications(); ++row) {
-      const TableName name{found.text(row, "schemaname"), found.text(row, "matviewname")};
-      if (!setup_.options.filters.selects_table(name.schema, name.table)) continue;
-      caution(name.label(), "it is a materialized view, which pgoutput does not send", "");
-    }
-  }
-
   Context& context_;
   const Setup& setup_;
   Connection& sql_;
@@ -207,7 +191,37 @@ class SetupCheck {
   int errors_ = 0;
 };
 
+void warn_of_generated_columns(const Facts& table, Tell tell) {
+  for (const ColumnFacts& column : table.columns) {
+    if (column.generated != 's' || column.treatment == Treatment::kWithhold) continue;
+    tell("warning",
+         mended(fmt::format("{}.{}: it is generated, and pgoutput sends such columns only from "
+                            "PostgreSQL 18 on",
+                            table.label(), in_quotes(column.name))),
+         "A second database gets it with --whole-schema.");
+  }
+}
+
+void warn_of_materialized_views(Context& context, Tell tell) {
+  const Result found = context.slot.sql.query(
+      "SELECT schemaname, matviewname FROM pg_catalog.pg_matviews ORDER BY 1, 2");
+  for (int row = 0; row < found.rows(); ++row) {
+    const TableName name{found.text(row, "schemaname"), found.text(row, "matviewname")};
+    if (!context.setup.options.filters.selects_table(name.schema, name.table)) continue;
+    tell("warning",
+         mended(name.label() + ": it is a materialized view, which pgoutput does not send"), "");
+  }
+}
+
 }  // namespace
+
+void warn_of_unsent_data(Context& context, Tell tell) {
+  for (const auto& [oid, table] : context.watch.latest().tables()) {
+    if (context.setup.major < 18 && table->sent_as != 0 && table->holds_rows())
+      warn_of_generated_columns(*table, tell);
+  }
+  if (context.setup.keeps_publications()) warn_of_materialized_views(context, tell);
+}
 
 int check_setup(Context& context, Tell tell) {
   return SetupCheck(context, tell).run();

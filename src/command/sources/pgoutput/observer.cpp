@@ -1,6 +1,7 @@
 #include "command/sources/pgoutput/observer.h"
 
 #include "command/pg/catalog.h"
+#include "command/sources/pgoutput/check.h"
 #include "command/sources/pgoutput/stream.h"
 #include "command/sources/pgoutput/table_reader.h"
 
@@ -30,6 +31,7 @@ class PublishedObserver final : public Observer {
     settings_.slot = copy_slot(slot_, followed_slot_);
     start_ = checkpoint_.position;
     context_.watch.look(true);
+    warn_of_unsent_data(context_, report);
     stream_ = follow_publications(context_, xids_, patience_);
   }
 
