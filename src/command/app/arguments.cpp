@@ -35,12 +35,15 @@ std::optional<Pair> split_at_equals_sign(std::string_view text) {
   return Pair(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
 }
 
-// Whether the part before any slash is like HOST:PORT, or a list of those.
+// Whether it starts like HOST:PORT, a list of those, an IP address or a mistyped scheme.
 bool looks_like_address(std::string_view text) {
   const std::string_view head = text.substr(0, text.find('/'));
   const size_t colon = head.rfind(':');
-  return colon != std::string_view::npos && parse_number(head.substr(colon + 1)) &&
-         has_only(head, ".-_:,[] ");
+  const bool has_port = colon != std::string_view::npos && parse_number(head.substr(colon + 1));
+  const bool is_ip_address = std::ranges::count(head, '.') == 3 &&
+                             head.find_first_not_of("0123456789.") == std::string_view::npos;
+  return has_only(head, ".-_:,[] ") &&
+         (has_port || is_ip_address || head.ends_with(':') || text.starts_with("localhost/"));
 }
 
 // It would otherwise become the name of a folder, password and all.
@@ -194,9 +197,9 @@ void read_options(const Arguments& arguments, Settings& settings) {
 std::string folder_from(const std::string& typed) {
   const bool is_in_use = path_exists(typed + "/.wal2json");
   if (looks_like_address(typed) && !is_in_use) {
-    refuse("--to looks like an address, but has no scheme",
-           "For Kafka put kafka:// before it, for PostgreSQL postgresql://, and for a folder of "
-           "that name ./");
+    refuse("--to looks like an address, but has no scheme that the command knows",
+           "Start it with postgresql://, kafka://, s3:// or https://, and for a folder of that "
+           "name with ./");
   }
   if (typed.starts_with('~') && is_in_use) {
     refuse(fmt::format("--to could mean a home folder, or the destination in {}",

@@ -175,6 +175,11 @@ class CommandLine {
     command.add_flag("--json", settings.as_json, "Write JSON");
     command.add_flag("--repair", settings.repairs, "Have the tables that differ copied again");
     add_whole_schema(command, "Compare indexes, views, functions and sequences too");
+    command.get_option("--to")->description(
+        "postgresql://HOST/DATABASE, or a lake's folder or s3://BUCKET/PREFIX");
+    for (CLI::Option* flag : command.get_options()) {
+      if (flag->get_group() == kKafka || flag->get_group() == kCalls) flag->group("");  // hidden
+    }
   }
 
   void add_stream_flags(CLI::App& command) {
@@ -216,10 +221,11 @@ class CommandLine {
              "At most so many records in a call (default: 10000)");
     add_text(command, "--batch-bytes", "SIZE", arguments_.batch_bytes,
              "At most so many bytes in a call (default: 1000000)");
-    add_list(command, "--header", arguments_.headers, "A header for each request; may be repeated")
+    add_list(command, "--header", arguments_.headers,
+             "A header for each request to a URL; may be repeated")
         ->type_name("'NAME: VALUE'");
     add_text(command, "--webhook-secret", "SECRET", arguments_.webhook_secret,
-             "Sign each request with this, as Standard Webhooks does");
+             "Sign each request to a URL, as Standard Webhooks does");
   }
 
   void add_file_flags(CLI::App& command) {

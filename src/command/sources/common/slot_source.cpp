@@ -43,7 +43,7 @@ void SlotSource::stop_unless_restarted(const std::optional<PluginOptions>& earli
                                        const PluginOptions& today) {
   const auto all = [](std::string_view) { return true; };
   if (!earlier || earlier->text(all) != today.text(all) || earlier->defaults != today.defaults) {
-    throw Error(Error::kPermanent, "the check has found errors, so nothing was started");
+    throw Error(Error::kPermanent, "nothing was started, because of the errors above");
   }
   warn("going on despite those errors, since the destination was filled with these options");
 }

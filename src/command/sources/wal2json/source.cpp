@@ -32,7 +32,7 @@ class PluginSource final : public SlotSource {
     Connection& sql = spare().sql;
     unwanted_pins_.listen_to(sql);
     const std::optional<Extension> extension = Extension::find(sql);
-    if (!extension) throw Extension::absence(sql, "the check");
+    if (!extension) throw Extension::absence(sql, "\"wal2json check\"");
     PluginOptions options = with_server_defaults(settings().options, sql);
     refuse_malformed_exclusions(options);
     if (!checkpoint.pins.empty()) options = with_pins(options, checkpoint.pins);
