@@ -94,7 +94,7 @@ def test_the_scripts_know_the_options_that_the_pages_give_them():
 
 
 @pytest.mark.usefixtures("command")
-@pytest.mark.parametrize("name", ["reference.md", "postgres.md", "webhook.md"])
+@pytest.mark.parametrize("name", ["reference.md", "postgres.md", "webhook.md", "managed.md"])
 def test_a_guide_to_the_command(name, new_cluster, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
