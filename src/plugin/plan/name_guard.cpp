@@ -101,10 +101,26 @@ void NameGuard::refuse_exposure_ahead_of_slots(Oid table) {
   if (consumer_keeps_pins() || !TransactionIdIsValid(oldest)) return;
   in_temporary_context([&] {
     const ListedColumns past(filters_, &pins_, read_past_lineage(table, oldest));
-    if (!past.lineage().empty()) pin_column_names(past);
+    if (past.lineage().empty()) return;
+    pin_column_names(past);
+    if (filters_.guards_filtered_tables) pin_past_table_names(table, past.lineage());
   });
   pin_former_sources(table, nullptr, oldest);
   refuse_exposure({&table, 1}, nullptr);
+}
+
+// Only the names that its rows would have gone under count: its own, or those of its roots.
+void NameGuard::pin_past_table_names(Oid table, std::span<const LineageMember> past) {
+  const auto today = read_lineage(table, nullptr);
+  if (today.empty()) return;
+  const Oid sent_as = sends_as_root_ && today.back().is_partitioned ? today.back().oid : table;
+  for (const LineageMember& member : past) {
+    const bool is_former_root = sends_as_root_ && member.is_partitioned &&
+                                std::ranges::count(today, member.oid, &LineageMember::oid) == 0;
+    if (member.oid == sent_as || is_former_root) {
+      pin_matches(table, {&member.name, 1}, filters_.filtered_tables);
+    }
+  }
 }
 
 // The lists of columns also cover those that are yet to be added, so they pin the table.

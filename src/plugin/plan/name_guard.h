@@ -39,7 +39,7 @@ class NameGuard {
   void pin_former_sources(Oid table, Snapshot snapshot, TransactionId since);
 
   // For a snapshot, which is ahead of the stream. Raises the error that the stream would, if it has
-  // yet to pass a rename that exposes a column of the table.
+  // yet to pass a rename that exposes the table or a column of it.
   void refuse_exposure_ahead_of_slots(Oid table);
 
   // Raises an error if only a pin still withholds or hashes a column of these tables, or under
@@ -51,6 +51,7 @@ class NameGuard {
   void refuse_exposed_tables(std::span<const Oid> tables, Snapshot snapshot) const;
   void pin_column_names(const ListedColumns& listed);
   void pin_table_names(std::span<const LineageMember> lineage);
+  void pin_past_table_names(Oid table, std::span<const LineageMember> past);
   bool matches(const PatternSet& list, const TableName& name) const;
   void pin_matches(Oid table, std::span<const TableName> names, const PatternSet& list);
   void pin(Oid table, AttrNumber column, const ConcealedName& concealed);

@@ -257,6 +257,24 @@ def test_a_snapshot_knows_names_that_came_and_went_after_the_slot_was_made(db, s
     assert "would no longer be withheld" in error.message_primary
 
 
+@pytest.mark.parametrize(
+    ("entry", "change", "table"),
+    [
+        ("public.part", "ALTER TABLE part RENAME TO shown", "shown"),
+        ("public.tree", "ALTER TABLE tree RENAME TO shown", "shown"),
+        ("public.tree", "ALTER TABLE tree DETACH PARTITION part", "part"),
+    ],
+)
+def test_a_snapshot_stops_at_a_table_that_has_left_the_filter(db, slot, entry, change, table):
+    db.run("CREATE TABLE tree (id int) PARTITION BY RANGE (id)")
+    db.run("CREATE TABLE part PARTITION OF tree DEFAULT; INSERT INTO tree VALUES (1)")
+    db.run(change)
+    options = {"filter_tables": entry, "partition_root": entry == "public.tree"}
+    error = error_of(take_snapshot, db, table, **options)
+    assert options_in_hint(error) == [("filter-tables", f"public.{table}")]
+    assert len(take_snapshot(db, table, **options, guard_filtered_tables=False).rows) == 1
+
+
 def test_a_snapshot_ignores_a_rename_that_was_rolled_back(db, slot):
     db.run("BEGIN; ALTER TABLE app.users RENAME id TO pw; ROLLBACK")
     [row] = take_snapshot(db, "app.users", filter_columns="*.*.pw").rows
