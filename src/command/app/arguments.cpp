@@ -1,5 +1,6 @@
 #include "command/app/arguments.h"
 
+#include <arpa/inet.h>
 #include <pwd.h>
 
 #include <cerrno>
@@ -35,15 +36,18 @@ std::optional<Pair> split_at_equals_sign(std::string_view text) {
   return Pair(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
 }
 
-// Whether it starts like HOST:PORT, a list of those, an IP address or a mistyped scheme.
+// Whether it starts like HOST:PORT, a list of those, USER:PASSWORD@HOST, an IP address, or a scheme
+// that lacks its colon or a slash.
 bool looks_like_address(std::string_view text) {
-  const std::string_view head = text.substr(0, text.find('/'));
+  const std::string head(text.substr(0, text.find('/')));
   const size_t colon = head.rfind(':');
-  const bool has_port = colon != std::string_view::npos && parse_number(head.substr(colon + 1));
-  const bool is_ip_address = std::ranges::count(head, '.') == 3 &&
-                             head.find_first_not_of("0123456789.") == std::string_view::npos;
-  return has_only(head, ".-_:,[] ") &&
-         (has_port || is_ip_address || head.ends_with(':') || text.starts_with("localhost/"));
+  in_addr ip_address{};
+  const bool has_port = colon != head.npos && parse_number(head.substr(colon + 1));
+  const bool has_password = head.find('@', head.find(':')) != head.npos;
+  const bool lacks_colon = text.substr(head.size()).starts_with("//") && !path_exists(head);
+  return has_password || text.starts_with("localhost/") ||
+         inet_pton(AF_INET, head.c_str(), &ip_address) == 1 ||
+         (has_only(head, ".-_:,[] ") && (has_port || head.ends_with(':') || lacks_colon));
 }
 
 // It would otherwise become the name of a folder, password and all.

@@ -53,6 +53,8 @@ def ids(process):
         ("stream -S s --to 127.0.0.1:9092/shop", "has no scheme"),
         ("stream -S s --to 127.0.0.1/hook", "has no scheme"),
         ("stream -S s --to localhost/hook", "has no scheme"),
+        ("stream -S s --to postgresql//me:secret@localhost/db", "has no scheme"),
+        ("stream -S s --to me:secret@localhost/db", "has no scheme"),
         ("stream -S s --to http:/127.0.0.1/hook", "has no scheme"),
         ("stream -S s --to jdbc:postgresql:///db", "has no scheme"),
         ("stream -S s --to ~nobody-of-that-name/out", "no home folder"),
