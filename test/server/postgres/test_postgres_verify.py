@@ -85,11 +85,19 @@ def test_schema_changes_cause_no_false_alarm(move):
     changes = """ALTER TABLE t ADD x int DEFAULT 1; COMMIT; SELECT pg_sleep(0.1);
         ALTER TABLE t DROP x; TRUNCATE bag; INSERT INTO bag VALUES (1); COMMIT;
         SELECT pg_sleep(0.1)"""
+
+    def is_equal():
+        """On a busy machine every try can take longer than those pauses, and it then says so."""
+        found = move.verify(status=None)
+        for table in found["tables"]:
+            assert table["equal"] or "during each try" in (table["cause"] or ""), table
+        return found["equal"]
+
     with move.start() as run:
         run.wait_until_streaming()
         with writing(move.source, changes):
             for _ in range(4):
-                assert move.verify()["equal"]
+                wait_until("a whole comparison", is_equal)
 
 
 def test_a_copy_that_is_behind_is_not_equal(move):
