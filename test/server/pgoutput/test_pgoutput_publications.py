@@ -53,6 +53,19 @@ def test_the_application_can_go_on_writing(managed, shape, is_later):
     assert ("followed for inserts" in managed.check(option)) == (publication == "inserts")
 
 
+def test_tables_that_come_while_others_join_are_all_published(db, managed):
+    """Each table that joins brings the next one, for more rounds than one look has."""
+    with managed.start() as run:
+        run.wait_until_streaming()
+        db.run("""CREATE FUNCTION next_table() RETURNS event_trigger LANGUAGE plpgsql AS $$
+            DECLARE n int := (SELECT count(*) FROM pg_tables WHERE schemaname = 'public');
+            BEGIN IF n < 8 THEN EXECUTE format('CREATE TABLE public.u%s ()', n); END IF; END $$;
+            CREATE EVENT TRIGGER next_table ON ddl_command_end
+              WHEN TAG IN ('ALTER PUBLICATION') EXECUTE FUNCTION next_table()""")
+        managed.app("CREATE TABLE u ()")
+        run.wait_until("all to join", lambda: len(managed.published()) == 8)
+
+
 def test_a_table_moves_with_its_identity(managed):
     with managed.start("--snapshot") as run:
         run.wait_until_streaming()

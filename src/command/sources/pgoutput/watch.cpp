@@ -65,12 +65,13 @@ std::optional<Lsn> CatalogWatch::look(bool is_wanted) {
   const bool is_first = latest_.catalog == nullptr;
   const Clock::duration cost = is_first ? 0s : Clock::now() - start;
   if (requires_publications_ && reading.catalog != latest_.catalog) check_publications();
-  const bool may_be_out_of_step = publisher_ && (reading.catalog != latest_.catalog || is_wanted ||
-                                                 !publisher_->refusals().empty());
-  // A table that has been altered meanwhile is listed in the second round.
-  for (int round = 0; may_be_out_of_step && round < 3; ++round) {
-    if (!publisher_->keep_in_step(*reading.catalog, has_slot_)) break;
-    reading = reader_.read();
+  may_be_out_of_step_ |= publisher_ && (reading.catalog != latest_.catalog || is_wanted ||
+                                        !publisher_->refusals().empty());
+  // What has been altered meanwhile is listed in the next round, or after the last in the next
+  // look.
+  for (int round = 0; may_be_out_of_step_ && round < 3; ++round) {
+    may_be_out_of_step_ = publisher_->keep_in_step(*reading.catalog, has_slot_);
+    if (may_be_out_of_step_) reading = reader_.read();
   }
   const bool has_changed = std::exchange(latest_, reading).catalog != reading.catalog;
   next_look_ = Clock::now() +

@@ -62,6 +62,7 @@ class CatalogWatch {
   CatalogReader reader_;
   std::optional<Publisher> publisher_;
   bool has_slot_ = false;
+  bool may_be_out_of_step_ = false;
   bool requires_publications_ = false;
 
   Reading passed_;  // the last that was taken, with the latest snapshot that showed the same
