@@ -326,6 +326,16 @@ def test_a_rename_into_a_list_is_heard_of(db, pipe, option):
     pipe.assert_equal(**dict([option.replace("-", "_", 1).split("=")]))
 
 
+def test_new_options_do_not_hide_that_a_tree_has_joined_a_withheld_one(db, pipe):
+    flags = "-opartition-root", "-ofilter-tables=public.hidden"
+    db.run(TREE)
+    pipe.copies(*flags)
+    db.run("CREATE TABLE hidden (LIKE tree) PARTITION BY LIST (part)")
+    db.run("ALTER TABLE hidden ATTACH PARTITION tree FOR VALUES IN (1, 2)")
+    pipe.copies(*flags, "-ofilter-columns=*.*.secret")
+    assert gone(pipe) == ["tree"]
+
+
 def test_a_table_that_stays_withheld_is_named(db, pipe):
     db.run("CREATE TABLE u_tmp (id int PRIMARY KEY)")
     pipe.copies("-ofilter-tables=public.*_tmp")
@@ -429,6 +439,14 @@ def test_on_a_pipe_so_does_that_of_a_filtered_table(db, pipe, version, entry, ch
         assert "hush" not in stopped.stdout
         assert f'Add {name} to "filter-tables"' in stopped.stderr
     assert "hush" not in wal2json(*pipe.arguments(*flags, f"-ofilter-tables={name}")).stdout
+
+
+def test_on_a_pipe_the_guard_of_tables_can_be_turned_off(db, pipe):
+    flags = "--until=now", "--to=-", "-ofilter-tables=public.part", "-oguard-filtered-tables=off"
+    db.run(HIDDEN)
+    wal2json(*pipe.arguments(*flags))
+    db.run("ALTER TABLE part RENAME TO shown; INSERT INTO shown VALUES (1, 'hush')")
+    assert "hush" in wal2json(*pipe.arguments(*flags)).stdout
 
 
 def test_the_hint_names_each_table_that_would_be_sent(db, pipe):

@@ -179,7 +179,8 @@ class OptionChange {
 
   // The stream also tells of a selected table that is partitioned, but has no rows under its name.
   bool is_still_a_parent(Oid oid, const CatalogTable& table) const {
-    return table.is_partitioned &&
+    const bool goes_as_root = table.is_partition && new_.options.partition_root;
+    return table.is_partitioned && !goes_as_root &&
            new_.options.filters.selects_table(table.name.schema, table.name.table) && old_ &&
            !old_->leaves.contains(oid) &&
            old_->options.filters.publications == new_.options.filters.publications &&

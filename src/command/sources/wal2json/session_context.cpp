@@ -42,11 +42,11 @@ void SessionContext::store_pins() {
 
 // The catalog is searched only when the pins have doubled, so its cost is in proportion to theirs.
 void SessionContext::prune_pins() {
-  size_t lasting = 0;
   std::erase_if(checkpoint.pins, [&](const auto& pin) {
-    lasting += !pin.second.until;
     return pin.second.until && *pin.second.until < checkpoint.position;
   });
+  const size_t lasting =
+      std::ranges::count_if(checkpoint.pins, [](const auto& pin) { return !pin.second.until; });
   if (lasting > 2 * pins_kept + kFewPins)
     pins_kept = end_pins_of_dropped_tables(sql, checkpoint.pins);
 }

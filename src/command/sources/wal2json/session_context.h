@@ -14,7 +14,8 @@ struct SessionContext : SlotContext {
   // the rename.
   PluginOptions pinned(const PluginOptions& options, Lsn start = kNever) const {
     if (!settings.is_checkpoint_kept && withholds_by_name(options.parsed()))
-      return options.with("guard-filtered-tables", "on");
+      return options.has("guard-filtered-tables") ? options
+                                                  : options.with("guard-filtered-tables", "on");
     return with_pins(options, checkpoint.pins, start);
   }
 
