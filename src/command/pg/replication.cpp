@@ -60,12 +60,11 @@ Timeouts read_timeouts(Connection& connection) {
   return {std::clamp<Milliseconds>(limit / 4, 10ms, 5s), std::clamp<Milliseconds>(limit, 5s, 60s)};
 }
 
-Replication::Replication(Connection connection, const Connection& sql, const Request& request,
-                         std::atomic<Lsn>& received)
+Replication::Replication(Connection connection, const Connection& sql, const Request& request)
     : connection_(std::move(connection)),
       sql_socket_(dup(sql.socket())),
       alarm_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
-      received_(received) {
+      received_(request.start) {
   const Timeouts timeouts = read_timeouts(connection_);
   status_interval_ = timeouts.between_statuses;
   longest_silence_ = timeouts.longest_silence * request.patience;
@@ -201,7 +200,7 @@ void Replication::add_message(CopyData data) {
   } else {
     throw Error(Error::kPermanent, "the server has sent a message that is not of its protocol");
   }
-  received_.store(std::max(received_.load(), waiting_.back().position), std::memory_order_relaxed);
+  received_ = std::max(received_, waiting_.back().position);
 }
 
 // Each regular status asks for an answer. Time counts only while this thread is listening.

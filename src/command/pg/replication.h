@@ -36,9 +36,7 @@ class Replication {
   };
 
   // `sql` is another session on that server. It is only watched, since a shutdown ends it first.
-  // `received` is kept at the furthest position that has come, which a notice's listener may read.
-  Replication(Connection connection, const Connection& sql, const Request& request,
-              std::atomic<Lsn>& received);
+  Replication(Connection connection, const Connection& sql, const Request& request);
 
   // Makes sure, for a few seconds at most, that the server has heard the last acknowledgement.
   ~Replication();
@@ -70,7 +68,6 @@ class Replication {
   Descriptor sql_socket_;
   Descriptor alarm_;
   Channel<Batch> channel_;
-  std::atomic<Lsn>& received_;
   std::atomic<Lsn> acknowledged_ = 0;
   std::atomic<bool> has_timed_out_ = false;
 
@@ -87,6 +84,7 @@ class Replication {
   Milliseconds longest_silence_{};
   Clock::time_point last_heard_ = Clock::now();
   Clock::time_point last_progress_ = Clock::now();  // when a change came, or was acknowledged
+  Lsn received_;                                    // the furthest position that has come
   Lsn reported_ = 0;
   bool server_wants_answer_ = false;
   std::vector<Batch> waiting_;

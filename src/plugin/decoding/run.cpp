@@ -40,6 +40,7 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
           AllocSetContextCreate(memory, "wal2json transaction", ALLOCSET_DEFAULT_SIZES)) {
   if (EarlyFilter::is_needed(options)) early_filter_.emplace(context, pipeline_, timeline_, memory);
   if (NameGuard* guard = pipeline_.name_guard()) {
+    guard->report_positions_of(context->reader);
     rename_watch_.emplace(context, options.filters, *guard, timeline_);
   }
 }

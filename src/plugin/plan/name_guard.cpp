@@ -13,12 +13,17 @@ namespace wal2json {
 namespace {
 
 // The server sends INFO whatever client_min_messages says.
-void report_pin(const Pin& pin, std::string_view hash_key) {
+void report_pin(const Pin& pin, std::string_view hash_key, const XLogReaderState* reader) {
   StringInfo detail = makeStringInfo();
   appendStringInfoString(detail, "{\"entry\":");
   escape_json(detail, pin.entry());
   appendStringInfo(detail, ",\"table\":%u", pin.table);
   if (!hash_key.empty()) appendStringInfo(detail, ",\"hash_key\":\"%s\"", hash_key.data());
+  if (reader != nullptr) {
+    const XLogRecPtr from = reader->ReadRecPtr + 1;
+    appendStringInfo(detail, R"(,"from":"%X/%X")", static_cast<uint32>(from >> 32),
+                     static_cast<uint32>(from));
+  }
   ereport(INFO, errcode(sqlstate_of(kPinSqlstate)), errmsg("keep this entry in \"withheld-names\""),
           errdetail("%s}", detail->data));
 }
@@ -156,7 +161,7 @@ void NameGuard::pin_matches(Oid table, std::span<const TableName> names, const P
 void NameGuard::pin(Oid table, AttrNumber column, const ConcealedName& concealed) {
   Pin& pin = pins_.find_or_add(table, column, concealed.name);
   if (!reports_pins_ || std::exchange(pin.is_reported, true)) return;
-  report_pin(pin, concealed.treatment == Treatment::kHash ? hasher_->fingerprint() : "");
+  report_pin(pin, concealed.treatment == Treatment::kHash ? hasher_->fingerprint() : "", reader_);
 }
 
 // Null unless only a pin keeps the table out. Otherwise it is the entry that would do so.

@@ -28,6 +28,10 @@ class NameGuard {
   // For a caller whose messages the consumer does not store.
   void report_nothing() { reports_pins_ = false; }
 
+  // For a stream. Each report then says where it was made: a run that starts no later finds the pin
+  // by itself, at the right moment.
+  void report_positions_of(const XLogReaderState* reader) { reader_ = reader; }
+
   // Call it before anything is decided for the table, and for the one that its rows go under.
   void before_plan(Oid table);
 
@@ -60,6 +64,7 @@ class NameGuard {
   bool sends_as_root_;
   bool reports_pins_;
   Hasher* hasher_;
+  const XLogReaderState* reader_ = nullptr;
   Pins pins_;
 };
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.hash_key import hashed, set_hash_key
+from support.lsn import parse_lsn
 from support.pins import as_option, options_in_hint, pins_of_stream, take_pins
 from support.session import error_of
 from support.snapshots import snapshot_messages, take_snapshot, words
@@ -55,6 +56,10 @@ def listed_tables(db, **options):
 def todays_pins(db, **options):
     listed_tables(db, **{"withheld_names": "", **options})
     return take_pins(db.session)
+
+
+def without_positions(pins):
+    return [{name: value for name, value in pin.items() if name != "from"} for pin in pins]
 
 
 def entries_in(pins):
@@ -109,10 +114,20 @@ def test_the_stream_pins_at_a_rename_by_itself(db, slot, lists, rename, table):
     db.run(rename)
     with Stream(slot, withheld_names="", actions="", **lists) as stream:
         stream.messages()
-        assert pins_of_stream(stream) == expected
+        assert without_positions(pins_of_stream(stream)) == expected
     db.run(f"INSERT INTO {table} VALUES (1, 'hush')")
     for options in ({}, {"format_version": 3, "include_schema_changes": True}):
         assert SECRET not in output(slot, withheld_names="", **lists, **options)
+
+
+def test_a_pin_counts_from_just_after_the_start_of_its_commit(db, slot):
+    db.run("INSERT INTO app.users VALUES (1)")
+    db.run("ALTER TABLE app.users RENAME TO hidden")
+    options = {"format_version": 3, "include_lsn": True, "include_schema_changes": True}
+    *_, gone, _ = slot.peek(withheld_names="", filter_tables="app.hidden", **options)
+    (pin,) = take_pins(db.session)
+    assert gone["action"] == "gone"
+    assert parse_lsn(pin["from"]) == parse_lsn(gone["lsn"]) + 1
 
 
 def test_a_pin_is_reported_once_and_whatever_the_client_asks_to_hear(db, slot):
@@ -129,7 +144,7 @@ def test_a_pin_is_reported_once_and_whatever_the_client_asks_to_hear(db, slot):
         db.run(f"ALTER TABLE app.users ADD c{number} int; INSERT INTO app.users VALUES ({number})")
     for given in ("", as_option(expected)):
         slot.messages(withheld_names=given, **lists)
-        assert take_pins(db.session) == expected
+        assert without_positions(take_pins(db.session)) == expected
     slot.messages(**lists)
     listed_tables(db, **lists)
     assert not db.session.connection.notices

@@ -21,9 +21,9 @@ Replication SlotReader::start(const Prepare& prepare) {
   const Lsn position = session_.checkpoint.position;
   if (patience_.position != position) patience_.factor = 1;
   Connection connection = session_.take_replication();
-  const Replication::Request request{session_.settings.slot, position,
-                                     prepare(connection, received_), patience_.factor};
-  return {std::move(connection), session_.sql, request, received_};
+  const Replication::Request request{session_.settings.slot, position, prepare(connection),
+                                     patience_.factor};
+  return {std::move(connection), session_.sql, request};
 }
 
 std::vector<Batch> SlotReader::receive(Milliseconds timeout) {

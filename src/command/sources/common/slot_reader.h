@@ -19,8 +19,8 @@ class SlotReader : public ChangeStream {
  public:
   using PluginPairs = std::vector<std::pair<std::string, std::string>>;
 
-  // Gives the options for the slot's plugin. The position is the furthest that has come.
-  using Prepare = std::function<PluginPairs(Connection&, const std::atomic<Lsn>&)>;
+  // Gives the options for the slot's plugin.
+  using Prepare = std::function<PluginPairs(Connection&)>;
 
   // Starts at the checkpoint's position.
   SlotReader(SlotContext& session, XidWatch& xids, SilenceLimit& patience, const Prepare& prepare);
@@ -40,7 +40,6 @@ class SlotReader : public ChangeStream {
   XidWatch& xids_;
   SilenceLimit& patience_;
   CurrencyWatch currency_{session_};
-  std::atomic<Lsn> received_{session_.checkpoint.position};
   Replication replication_;
 };
 

@@ -60,9 +60,7 @@ class PublishedStream final : public SlotReader {
  public:
   PublishedStream(Context& context, XidWatch& xids, SilenceLimit& patience)
       : SlotReader(context.slot, xids, patience,
-                   [&](Connection& connection, const std::atomic<Lsn>&) {
-                     return prepare(context.setup, connection);
-                   }),
+                   [&](Connection& connection) { return prepare(context.setup, connection); }),
         context_(context),
         watch_(context.watch),
         translator_(context) {}

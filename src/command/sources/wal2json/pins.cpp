@@ -5,14 +5,16 @@
 
 namespace wal2json::command {
 
-void PinReports::listen_to(Connection& connection, const std::atomic<Lsn>* position) {
-  connection.listeners()[std::string(kPinSqlstate)] = [this, position](const std::string& detail) {
+void PinReports::listen_to(Connection& connection) {
+  connection.listeners()[std::string(kPinSqlstate)] = [this](const std::string& detail) {
     const std::string_view hash_key = json::find(detail, "hash_key");
+    const std::string_view from = json::find(detail, "from");
     const Pin pin{static_cast<Oid>(json::to_number(json::find(detail, "table"))),
                   hash_key.empty() ? "" : json::to_string(hash_key),
-                  position != nullptr ? *position + 1 : kNever};
+                  from.empty() ? kNever : parse_lsn(json::to_string(from)).value_or(0)};
     const std::lock_guard lock(mutex_);
-    pins_.insert_or_assign(json::to_string(json::find(detail, "entry")), pin);
+    Pin& known = pins_.try_emplace(json::to_string(json::find(detail, "entry")), pin).first->second;
+    known = {pin.table, pin.hash_key, std::min(known.from, pin.from)};
   };
 }
 

@@ -2,7 +2,6 @@
 
 // The plugin reports each pin in a notice, and honours it if it is given back in withheld-names.
 
-#include <atomic>
 #include <mutex>
 #include <string>
 
@@ -14,9 +13,8 @@ namespace wal2json::command {
 // Gathers the reports of several connections, on any thread. It must outlive them.
 class PinReports {
  public:
-  // Also to the connections that are made from this one. For a stream, `position` is how far it has
-  // got, and a pin's `from` is just past that.
-  void listen_to(Connection& connection, const std::atomic<Lsn>* position = nullptr);
+  // Also to the connections that are made from this one.
+  void listen_to(Connection& connection);
 
   // Those that have come since the last call.
   Pins take();

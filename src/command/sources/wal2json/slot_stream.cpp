@@ -20,8 +20,8 @@ class SlotStream final : public SlotReader {
  public:
   SlotStream(SessionContext& session, XidWatch& xids, SilenceLimit& patience)
       : SlotReader(session, xids, patience,
-                   [&](Connection& connection, const std::atomic<Lsn>& received) {
-                     session.pin_reports.listen_to(connection, &received);
+                   [&](Connection& connection) {
+                     session.pin_reports.listen_to(connection);
                      return prepare_to_stream(connection, options_for_stream(session));
                    }),
         parser_(session.parser),
