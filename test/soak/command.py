@@ -67,6 +67,7 @@ class Destination:
     first_flags = ()
     keeps_messages = True
     news_comes_late = False
+    traits = frozenset()
 
     def before_check(self, database, options):
         """Mends what has rightly had a table set aside."""
@@ -126,7 +127,7 @@ class Directory(Destination):
 
 class Story(History):
     def __init__(self, database, chance, setting, destination, slow_faults=(), plugin="wal2json"):
-        traits = setting.traits | ({PGOUTPUT} if plugin == "pgoutput" else set())
+        traits = setting.traits | destination.traits | ({PGOUTPUT} if plugin == "pgoutput" else set())
         super().__init__(database, chance, setting._replace(traits=traits))
         self.plugin = plugin
         self.destination = destination
@@ -152,7 +153,8 @@ class Story(History):
                 if number < rounds or (until and not self.stored_counts[until]):
                     self.round()
         except Exception:
-            print("The last statements:", *self.log, *self.said, sep="\n")
+            running = self.reader.messages if self.reader else ""
+            print("The last statements:", *self.log, *self.said, running, sep="\n")
             raise
         finally:
             self.end_reader(signal.SIGKILL)

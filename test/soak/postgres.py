@@ -6,6 +6,7 @@ import json
 from soak.command import CurrentRows
 from support.command import wal2json
 from support.database import option_pairs
+from support.migrations import COMPUTES
 from support.move import IS_POPULATED, SAME_TEXT, uri_of
 
 SELECTED = """SELECT DISTINCT format('%%I.%%I', schema, name) FROM wal2json_tables(VARIADIC %s)"""
@@ -17,6 +18,8 @@ LEAVES = """SELECT relation::text, (SELECT string_agg(quote_ident(c), ',' ORDER 
 
 
 class SecondDatabase(CurrentRows):
+    traits = frozenset({COMPUTES})
+
     def __init__(self, target):
         self.target = target
         self.faults = [self.target_killed]

@@ -60,7 +60,8 @@ void Tracker::resume(const TableNews& news, bool is_start) {
     if (is_start) apply(oid, event::PauseEnded{});
   }
   destination_.note_start({news.is_slot_new, settings_.takes_snapshots, &checkpoint_,
-                           [this](Oid table) { return session_.is_only_parent(table); }});
+                           [this](Oid table) { return session_.is_only_parent(table); },
+                           [this](Oid table) { return session_.unsent_columns(table); }});
   for (const Oid table : news.streamed) apply(table, event::Streamed{});
   outdate(news.outdated);
   outdate_lost_tables();

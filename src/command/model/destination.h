@@ -67,8 +67,11 @@ struct CallCounters {
 struct Start {
   bool is_slot_new = false;  // so no consumer has anything from an earlier process
   bool takes_snapshots = false;
-  const Checkpoint* checkpoint = nullptr;   // as the engine keeps it, until the next recovery
-  std::function<bool(Oid)> is_only_parent;  // as the session's
+  const Checkpoint* checkpoint = nullptr;  // as the engine keeps it, until the next recovery
+
+  // As the session's.
+  std::function<bool(Oid)> is_only_parent;
+  std::function<UnsentColumns(Oid)> unsent_columns;
 };
 
 class Destination {

@@ -120,6 +120,9 @@ class Session {
   // Whether it is partitioned, and its partitions' rows go under their own names.
   virtual bool is_only_parent(Oid table) = 0;
 
+  // Its generated columns that the options select and the source cannot send, as it has them today.
+  virtual UnsentColumns unsent_columns(Oid /*table*/) { return {}; }
+
   // The selected tables that hold rows, and whose copies would fail.
   virtual std::map<Oid, Error> unreadable_tables() = 0;
 

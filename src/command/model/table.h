@@ -4,6 +4,7 @@
 
 #include <any>
 #include <atomic>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -118,5 +119,8 @@ struct Table {
   std::any prepared;  // what the destination has made of the schema; a new schema empties it
   TableCounters* counters = nullptr;
 };
+
+// By Column::position, a number that changes whenever that column is altered.
+using UnsentColumns = std::map<uint64_t, uint64_t>;
 
 }  // namespace wal2json::command

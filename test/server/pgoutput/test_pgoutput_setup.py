@@ -50,7 +50,7 @@ def test_a_generated_column_that_cannot_be_sent_is_named_from_the_start(bare):
     ]
     is_sent = server_major() >= 18
     assert ['"twice": it is generated' in each for each in said] == [not is_sent] * 3
-    assert target.run("TABLE t") == [(1, 2) if is_sent else (1,)]
+    assert target.run("TABLE t") == [(1, 2)]
 
 
 def test_a_server_without_the_plugin_gets_pgoutput(bare):

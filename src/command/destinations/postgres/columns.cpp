@@ -8,6 +8,7 @@
 #include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"
 #include "command/destinations/postgres/types.h"
+#include "command/destinations/postgres/unsent_columns.h"
 #include "command/model/value_text.h"
 
 namespace wal2json::command::postgres {
@@ -292,13 +293,14 @@ class ColumnFollower {
   void adopt_column(const Column& column) {
     const Relation::Column present = *relation_.column(column.name);
     const bool is_in_use = present.is_inherited && is_from_source(context_, relation_, column.name);
-    if (is_in_use || present.is_computed || context_.is_parent(table_))
+    const bool is_computed_alike = present.is_computed && column.generated == Generated::kStored;
+    if (is_in_use || is_computed_alike || context_.is_parent(table_))
       return finish_new_column(column);
     const Relation owner = owner_of(column.name);
     const std::string rows = present.is_inherited ? owner.name.label() : relation_.alone();
     const std::string is_users = fmt::format("num_nonnulls({}) > 0 AND {}", in_quotes(column.name),
                                              differs_from_missing(column));
-    if (has_rows(target_, rows, is_users)) {
+    if (present.is_computed || has_rows(target_, rows, is_users)) {
       make_way(owner, column.name);
       return add_column(column);
     }
@@ -462,6 +464,8 @@ void set_default(Context& context, const TableName& table, const Column& column)
 }
 
 void follow_columns(Context& context, const TableSchema& schema) {
+  retire_unsent_columns(context, schema.oid,
+                        Relation::get(context.target, context.tables.at(schema.oid).name));
   ColumnFollower(context, schema).run();
 }
 

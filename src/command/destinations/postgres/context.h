@@ -52,6 +52,7 @@ struct Context {
   bool takes_snapshots = true;
   Options options;          // the plugin's
   bool is_by_root = false;  // partitions' rows come under their root's name
+  std::function<UnsentColumns(Oid)> unsent_columns;  // empty while there is no session to ask
 
   // They were altered together with a relative, which is right only if their own schemas follow.
   std::set<Oid> awaited;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "command/destinations/postgres/tables.h"
+#include "command/destinations/postgres/unsent_columns.h"
 
 namespace wal2json::command::postgres {
 namespace {
@@ -45,7 +46,8 @@ void make_fit(Target& target, const Relation& child, const Relation& parent) {
   }
 }
 
-void attach(Context& context, const TableName& name, const Attachment& attachment) {
+void attach(Context& context, Oid oid, const Attachment& attachment) {
+  const TableName& name = context.tables.at(oid).name;
   Target& target = context.target;
   const Relation parent = Relation::get(target, context.tables.at(attachment.parent).name);
   const Relation child = Relation::get(target, name);
@@ -57,6 +59,7 @@ void attach(Context& context, const TableName& name, const Attachment& attachmen
                      parent.name.label(), name.label()),
          "To have them in the parent, add -o partition-root.");
   } else if (!child.is_partition) {
+    drop_unsent_columns_beyond(context, parent, oid);
     add_extra_columns(context, child, parent);
     make_fit(target, child, parent);
     target.write(fmt::format("ALTER TABLE {} ATTACH PARTITION {} {}", parent.name.label(),
@@ -180,7 +183,7 @@ std::map<Oid, std::string> attach_all(Context& context, const std::map<Oid, Atta
     // It was made before trees went by their roots, and nothing keeps it up to date.
     if (context.is_by_root && parent->is_created && parent->is_partitioned) continue;
     if (const Rejection rejection =
-            context.target.attempt([&] { attach(context, table->name, attachment); })) {
+            context.target.attempt([&] { attach(context, entry.first, attachment); })) {
       failures[entry.first] =
           fmt::format("{} could not be attached to {} in the target: {}", table->name.label(),
                       parent->name.label(), rejection->what());

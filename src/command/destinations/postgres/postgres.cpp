@@ -88,6 +88,7 @@ class PostgresDestination final : public Destination {
     Context& context = writing().context;
     writing().checkpoint = start.checkpoint;
     context.takes_snapshots = start.takes_snapshots;
+    context.unsent_columns = unsent_columns_ = start.unsent_columns;
     adopt_options(*start.checkpoint);
     if (context.is_by_root && settings_.brings_whole_schema) {
       throw Error(Error::kUsage, "--whole-schema needs each partition's rows under its own name",
@@ -106,7 +107,7 @@ class PostgresDestination final : public Destination {
   bool settle() override {
     writing().writer.end_transaction();
     writing().writer.settle();
-    writing().upkeep.attach_new_tables();
+    writing().upkeep.finish_new_tables();
     writing().writer.settle();
     return writing().writer.has_findings();
   }
@@ -126,7 +127,12 @@ class PostgresDestination final : public Destination {
 
   void before_copies() override { writing().upkeep.before_copies(); }
   void after_copies() override { writing().upkeep.after_copies(); }
-  void before_exit(std::optional<Lsn> end) override { writing().upkeep.before_exit(end); }
+
+  // Only a run that has reached its end still has its session.
+  void before_exit(std::optional<Lsn> end) override {
+    if (end) writing().context.unsent_columns = unsent_columns_;
+    writing().upkeep.before_exit(end);
+  }
 
   std::map<Oid, std::string> take_lost_tables(const Checkpoint& checkpoint) override {
     Context& context = writing().context;
@@ -220,6 +226,7 @@ class PostgresDestination final : public Destination {
   std::optional<Target> reader_;
   std::optional<Target> target_;
   std::optional<Writing> writing_;
+  decltype(Start::unsent_columns) unsent_columns_;
   bool is_new_ = false;
   Lsn dumped_at_ = 0;
 };

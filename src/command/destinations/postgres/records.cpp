@@ -30,6 +30,14 @@ class Object {
   std::string_view text_;
 };
 
+// The keys must need no escapes.
+std::string names_as_json(const auto& names) {
+  std::string members;
+  for (const auto& [key, name] : names)
+    add_item(members, fmt::format(R"("{}":{})", key, json::quote(name)));
+  return '{' + members + '}';
+}
+
 }  // namespace
 
 TargetTable TargetTable::parse(std::string_view text) {
@@ -53,22 +61,22 @@ TargetTable TargetTable::parse(std::string_view text) {
   for (json::Member column; columns.next(column);) {
     table.columns[json::to_number(column.name)] = json::to_string(column.value);
   }
+  json::Members computed(object.json("computed"));
+  for (json::Member column; computed.next(column);) {
+    table.computed[std::string(column.name)] = json::to_string(column.value);
+  }
   return table;
 }
 
 std::string TargetTable::json() const {
-  std::string names;
-  for (const auto& [position, column] : columns) {
-    add_item(names, fmt::format(R"("{}":{})", position, json::quote(column)));
-  }
   return fmt::format(
-      R"({{{},"columns":{{{}}},"parent":{},"bound":{},"is_created":{},"is_partitioned":{},)"
+      R"({{{},"columns":{},"computed":{},"parent":{},"bound":{},"is_created":{},"is_partitioned":{},)"
       R"("is_partition":{},"is_view":{},"needs_refresh":{},"rows":{},"has_foreign_rows":{},"is_stale":{},)"
       R"("is_staged":{},"loose_columns":[{}],"lacks_key":{},"left_at":{},"description":{}}})",
-      name.json(), names, attachment.parent, json::quote(attachment.bound), is_created,
-      is_partitioned, is_partition, is_view, needs_refresh, static_cast<int>(rows),
-      has_foreign_rows, is_stale, is_staged, fmt::join(loose_columns, ","), lacks_key, left_at,
-      schema.record);
+      name.json(), names_as_json(columns), names_as_json(computed), attachment.parent,
+      json::quote(attachment.bound), is_created, is_partitioned, is_partition, is_view,
+      needs_refresh, static_cast<int>(rows), has_foreign_rows, is_stale, is_staged,
+      fmt::join(loose_columns, ","), lacks_key, left_at, schema.record);
 }
 
 TargetType TargetType::parse(std::string_view text) {

@@ -32,6 +32,9 @@ struct TargetTable {
   std::map<uint64_t, std::string> columns;  // their names in the target, by Column::position
   Attachment attachment;                    // in the source, when that was last followed
 
+  // The names of its unsent columns in the target, by SourceCatalog::UnsentColumn::id.
+  std::map<std::string, std::string> computed;
+
   bool is_created = false;  // by the command
   bool is_partitioned = false;
   bool is_partition = false;  // in the target, when that was last followed

@@ -1,5 +1,7 @@
 #include "command/destinations/postgres/source_catalog.h"
 
+#include <ranges>
+
 #include "command/base/json.h"
 #include "command/model/value_text.h"
 #include "command/pg/catalog.h"
@@ -135,10 +137,30 @@ std::string SourceCatalog::computation(const TableSchema& schema, const Column& 
          WHERE adrelid = {} AND adnum = {} AND own.attgenerated = 's')",
       schema.oid, column.position));
   for (int row = 0; row < found.rows(); ++row) {
+    if (found.number(row, "attnum") == column.position) continue;
     const Column* used = schema.at_position(found.number(row, "attnum"));
-    if (used != &column && (used == nullptr || used->name != found.text(row, "attname"))) return "";
+    if (used == nullptr || used->name != found.text(row, "attname")) return "";
   }
   return found.rows() > 0 ? found.text(0, "expression") : "";
+}
+
+// The server makes a column's expression anew when it changes the type.
+std::vector<SourceCatalog::UnsentColumn> SourceCatalog::describe_unsent(
+    Oid table, const UnsentColumns& columns) {
+  if (columns.empty()) return {};
+  const Result found = ask(fmt::format(
+      R"(SELECT concat_ws(' ', d.oid, attnotnull) AS id, attname, attnum,
+           concat(format_type(atttypid, atttypmod), ' COLLATE ' || nullif(attcollation, 0)::regcollation,
+                  CASE WHEN attnotnull THEN ' NOT NULL' END) AS definition
+         FROM pg_attribute JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+         WHERE attrelid = {} AND attnum IN ({}) AND attgenerated = 's' ORDER BY attnum)",
+      table, fmt::join(std::views::keys(columns), ",")));
+  std::vector<UnsentColumn> all(found.rows());
+  for (int row = 0; row < found.rows(); ++row) {
+    all[row] = {found.text(row, "id"), found.text(row, "attname"), found.number(row, "attnum"),
+                found.text(row, "definition")};
+  }
+  return all;
 }
 
 bool SourceCatalog::sends_by_root(const Options& options) {

@@ -49,6 +49,17 @@ class SourceCatalog {
   // has one, or if that speaks of columns by other names than the schema's.
   std::string computation(const TableSchema& schema, const Column& column);
 
+  // `id` lasts through renames, and changes with all else that `definition` has.
+  struct UnsentColumn {
+    std::string id;
+    std::string name;
+    uint64_t position = 0;
+    std::string definition;  // as in ADD COLUMN, up to GENERATED
+  };
+
+  // Those of them that are still generated, in their order.
+  std::vector<UnsentColumn> describe_unsent(Oid table, const UnsentColumns& columns);
+
   void look_up_delimiters(TableSchema& schema);
 
   // Whether these options may send a partition's rows under an ancestor's name.

@@ -4,6 +4,7 @@
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"
+#include "command/destinations/postgres/unsent_columns.h"
 #include "command/destinations/postgres/whole_schema.h"
 
 namespace wal2json::command::postgres {
@@ -17,9 +18,11 @@ constexpr int kTimePerRunTime = 20;
 }  // namespace
 
 // A new parent may be a partition in turn.
-void Upkeep::attach_new_tables() {
+void Upkeep::finish_new_tables() {
+  std::set<Oid> all;
   while (!context_.new_tables.empty()) {
     const std::set<Oid> tables = std::exchange(context_.new_tables, {});
+    all.insert(tables.begin(), tables.end());
     auto attachments = context_.source.attachments({tables.begin(), tables.end()});
     std::erase_if(attachments, [](const auto& entry) { return entry.second.parent == 0; });
     for (const Oid table : tables) attachments_.erase(table);
@@ -27,6 +30,34 @@ void Upkeep::attach_new_tables() {
     detach_departed(context_);  // since one of those may have had its range
     follow_attachments(context_, attachments);
   }
+  for (const Oid table : all) compute_unsent_columns(table);
+}
+
+// A stale table's rows may be ones for which an expression fails.
+Rejection Upkeep::compute_unsent_columns(Oid oid) {
+  const TargetTable* table = context_.tables.find(oid);
+  if (table == nullptr || table->left_at != 0 || table->is_stale || table->is_staged) return {};
+  if (!context_.unsent_columns) return {};
+  const UnsentColumns unsent = context_.unsent_columns(oid);
+  const bool has_all = table->computed.size() == unsent.size();
+  if (has_all && (unsent.empty() || computed_[oid] == unsent)) return {};
+  Rejection rejection = context_.attempt([&] { follow_unsent_columns(context_, oid); });
+  if (!rejection) computed_[oid] = unsent;
+  return rejection;
+}
+
+std::vector<std::string> Upkeep::compute_unsent_columns() {
+  std::vector<std::string> failures;
+  std::erase_if(computed_, [&](const auto& entry) { return !context_.tables.find(entry.first); });
+  for (const auto& [oid, table] : context_.tables.all()) {
+    const Rejection rejection = compute_unsent_columns(oid);
+    if (!rejection) continue;
+    failures.push_back(
+        fmt::format("the target cannot compute the generated columns of {}: {}. Create there what "
+                    "they use, or leave them out with -o filter-columns",
+                    table.name.label(), rejection->what()));
+  }
+  return failures;
 }
 
 // The stream tells of trouble with the source, and a lock there must not hold it up.
@@ -52,7 +83,8 @@ std::vector<std::string> Upkeep::follow(const std::map<Oid, Attachment>& attachm
   std::vector<std::string> failures = has_rows_ ? refresh_views() : std::vector<std::string>();
   for (const auto& [table, failure] : follow_attachments(context_, attachments))
     failures.push_back(failure);
-  attach_new_tables();
+  finish_new_tables();
+  std::ranges::move(compute_unsent_columns(), std::back_inserter(failures));
   commit_();
   std::ranges::move(sequences_.update(patience), std::back_inserter(failures));
   return failures;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Follows what no stream carries: sequences, partitions, materialized views and the whole schema.
-// All of it is done between two of the engine's commits, in transactions of its own.
+// Follows what no stream carries: sequences, partitions, materialized views, unsent columns and the
+// whole schema. All of it is done between two of the engine's commits, in transactions of its own.
 
 #include "command/destinations/postgres/sequences.h"
 
@@ -19,8 +19,9 @@ class Upkeep {
         commit_(std::move(commit)),
         sequences_(context) {}
 
-  // In the transaction that has made them, so that a query of the parent misses no row.
-  void attach_new_tables();
+  // In the transaction that has made them, so that a query of the parent misses no row, and a
+  // column is added before most rows are there.
+  void finish_new_tables();
 
   // Every few seconds. The target holds all that the source committed before the position.
   bool is_due() const { return Clock::now() >= next_; }
@@ -34,6 +35,8 @@ class Upkeep {
 
  private:
   void restore_rest();
+  Rejection compute_unsent_columns(Oid oid);
+  std::vector<std::string> compute_unsent_columns();
   std::vector<std::string> refresh_views();
   std::vector<std::string> follow(const std::map<Oid, Attachment>& attachments,
                                   Milliseconds patience);
@@ -51,6 +54,7 @@ class Upkeep {
   std::map<Oid, Attachment> attachments_;
   Lsn attachments_read_at_ = 0;
 
+  std::map<Oid, UnsentColumns> computed_;  // as they were when they were last followed
   std::set<std::string> reported_;
 };
 

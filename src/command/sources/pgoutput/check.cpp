@@ -191,14 +191,14 @@ class SetupCheck {
   int errors_ = 0;
 };
 
-void warn_of_generated_columns(const Facts& table, Tell tell) {
+void warn_of_generated_columns(const Setup& setup, const Facts& table, Tell tell) {
   for (const ColumnFacts& column : table.columns) {
-    if (column.generated != 's' || column.treatment == Treatment::kWithhold) continue;
+    if (!setup.cannot_send(column)) continue;
     tell("warning",
          mended(fmt::format("{}.{}: it is generated, and pgoutput sends such columns only from "
                             "PostgreSQL 18 on",
                             table.label(), in_quotes(column.name))),
-         "A second database gets it with --whole-schema.");
+         "A second database computes it from the other columns.");
   }
 }
 
@@ -217,8 +217,8 @@ void warn_of_materialized_views(Context& context, Tell tell) {
 
 void warn_of_unsent_data(Context& context, Tell tell) {
   for (const auto& [oid, table] : context.watch.latest().tables()) {
-    if (context.setup.major < 18 && table->sent_as != 0 && table->holds_rows())
-      warn_of_generated_columns(*table, tell);
+    if (table->sent_as != 0 && table->holds_rows())
+      warn_of_generated_columns(context.setup, *table, tell);
   }
   if (context.setup.keeps_publications()) warn_of_materialized_views(context, tell);
 }

@@ -90,6 +90,17 @@ class PublishedSession final : public Session {
            std::ranges::count(context_->selected_tables(), table, &SelectedTable::sent_as) == 0;
   }
 
+  UnsentColumns unsent_columns(Oid oid) override {
+    UnsentColumns unsent;
+    const Facts* table = context_->watch.latest().find(oid);
+    if (table == nullptr) return unsent;
+    for (const ColumnFacts& column : table->columns) {
+      const bool is_hashed = is_concealed(context_->policy.pinned_treatment(oid, column.number));
+      if (context_->setup.cannot_send(column) && !is_hashed) unsent[column.number] = column.stamp;
+    }
+    return unsent;
+  }
+
   std::map<Oid, Error> unreadable_tables() override {
     std::map<Oid, Error> errors;
     for (const UnreadableTable& table : find_unreadable(*context_))

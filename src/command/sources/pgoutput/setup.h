@@ -4,6 +4,7 @@
 
 #include "command/sources/common/slot_context.h"
 #include "command/sources/pgoutput/catalog_queries.h"
+#include "command/sources/pgoutput/facts.h"
 #include "command/sources/pgoutput/hasher.h"
 #include "command/sources/pgoutput/transcoder.h"
 
@@ -27,6 +28,11 @@ struct Setup {
   bool wants_updates() const {
     return options.filters.actions.contains(Action::kUpdate) ||
            options.filters.actions.contains(Action::kDelete);
+  }
+
+  // Of a column that the options do not withhold.
+  bool cannot_send(const ColumnFacts& column) const {
+    return major < 18 && column.generated == 's' && column.treatment != Treatment::kWithhold;
   }
 
   // SQL after which a session writes values and names as the format has them.

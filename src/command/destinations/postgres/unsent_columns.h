@@ -1,0 +1,20 @@
+#pragma once
+
+// Before PostgreSQL 18, pgoutput does not send generated columns, and no schema tells of them. The
+// target computes them, by the expressions in the source's catalog.
+
+#include "command/destinations/postgres/context.h"
+
+namespace wal2json::command::postgres {
+
+// Drops and renames them as the source has done, in the table or in the ancestor that they come
+// from. They would otherwise be in the way of the source's later changes.
+void retire_unsent_columns(Context& context, Oid oid, const Relation& relation);
+
+// The same, and it adds those that are missing. That rewrites the table.
+void follow_unsent_columns(Context& context, Oid oid);
+
+// A partition can have no column that its parent lacks. It gets the parent's instead.
+void drop_unsent_columns_beyond(Context& context, const Relation& parent, Oid child);
+
+}  // namespace wal2json::command::postgres
