@@ -68,6 +68,27 @@ def test_a_partition_brings_and_keeps_its_generated_column(move):
         move.assert_equal()
 
 
+def test_a_new_heir_inherits_in_the_target_too(move):
+    fill(move, "plain")
+    move.run(PGOUTPUT)
+    move.source.run("CREATE TABLE heir () INHERITS (t); INSERT INTO heir (id, n) VALUES (4, 4)")
+    move.run()
+    assert move.target.value("SELECT twice FROM t WHERE id = 4") == 8
+
+
+@pytest.mark.parametrize("plugin", ["pgoutput", "wal2json"])
+def test_an_heir_comes_back_after_its_parent_has_got_a_generated_column(move, plugin):
+    fill(move, "plain")
+    move.source.run("CREATE TABLE heir () INHERITS (t); INSERT INTO heir (id, n) VALUES (4, 4)")
+    move.run(f"--plugin={plugin}")
+    move.run("-ofilter-tables=public.heir")
+    move.source.run(CHANGES["add"])
+    move.run("-ofilter-tables=public.heir")
+    move.run()
+    move.assert_equal()
+    assert move.target.value("SELECT word FROM t WHERE id = 4") == "4%"
+
+
 @pytest.mark.parametrize("column", ["twice", "n"])
 def test_a_generated_column_that_is_withheld_is_not_made(move, column):
     fill(move, "plain")

@@ -227,6 +227,7 @@ class ColumnFollower {
                                 in_quotes(name), owner.name.label()),
                     "Drop the column in the target.");
       }
+      drop_unsent_columns_made_from(context_, owner, name);
       drop_with_dependents(context_, altering(owner, drop));
       if (owner.oid != relation_.oid && !relation_.is_partition)
         drop_with_dependents(context_, altering(relation_, drop));
@@ -276,6 +277,7 @@ class ColumnFollower {
                       fmt::format("ADD {} {}{}", name, name_of_type(context_, type), clauses));
     };
     const std::string computation = computation_of(context_, schema_, column);
+    if (!computation.empty()) detach_leavers(context_, owner);
     if (computation.empty() || target_.attempt(add(column.type, collation + computation))) {
       const bool is_required = column.has_missing_value && !column.is_optional;
       const std::string fill =
@@ -393,6 +395,7 @@ class ColumnFollower {
     const std::string by_cast = change("", fmt::format(" USING {}::{}", name, type));
     if (target_.attempt(by_cast)) {
       drop_dependents_of(context_, owner, column.name);
+      drop_unsent_columns_made_from(context_, owner, column.name);
       if (const Rejection rejection = target_.attempt(by_cast)) {
         if (has_others_rows_) throw ServerError(*rejection);
         const std::string to_null =

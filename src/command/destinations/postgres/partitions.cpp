@@ -8,7 +8,7 @@
 namespace wal2json::command::postgres {
 namespace {
 
-// Those that the user has added to the parent.
+// Those of the parent that no stream fills: the user has added them, or they are unsent.
 void add_extra_columns(Context& context, const Relation& child, const Relation& parent) {
   const Result found = context.target.read(fmt::format(
       R"(SELECT attname, concat(format_type(atttypid, atttypmod),
@@ -52,7 +52,10 @@ void attach(Context& context, Oid oid, const Attachment& attachment) {
   const Relation parent = Relation::get(target, context.tables.at(attachment.parent).name);
   const Relation child = Relation::get(target, name);
   if (attachment.bound.empty()) {
-    target.attempt(fmt::format("ALTER TABLE {} INHERIT {}", name.label(), parent.name.label()));
+    target.attempt([&] {
+      add_extra_columns(context, child, parent);
+      target.write(fmt::format("ALTER TABLE {} INHERIT {}", name.label(), parent.name.label()));
+    });
   } else if (!parent.is_partitioned()) {
     warn(fmt::format("{} is not partitioned in the target, so the rows of {} are in a table of "
                      "their own",
@@ -226,6 +229,15 @@ std::map<Oid, std::string> follow_attachments(Context& context,
   failures = attach_all(context, today);
   std::erase_if(failures, [&](const auto& entry) { return can_wait(context, entry.first); });
   return failures;
+}
+
+void detach_leavers(Context& context, const Relation& table) {
+  const std::vector<TableName> family = family_of(context.target, table);
+  for (const TableName& name : family | std::views::drop(1)) {
+    const Oid member = context.tables.named(name);
+    if (has_left(context, member) && has_rows(context.target, "ONLY " + name.label()))
+      part_from_parent(context, member);
+  }
 }
 
 void detach_departed(Context& context) {

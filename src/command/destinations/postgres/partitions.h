@@ -18,6 +18,10 @@ std::map<Oid, std::string> follow_attachments(Context& context,
 // For a moment at which a table must not be taken for a part of what it has left.
 void detach_departed(Context& context);
 
+// For a change that rewrites a family's rows. Those of a member that has left the stream would then
+// count as written by someone else.
+void detach_leavers(Context& context, const Relation& table);
+
 // Whether the source's rows fill that column anywhere in the table's family.
 bool is_from_source(Context& context, const Relation& table, const std::string& column);
 

@@ -80,6 +80,7 @@ class UnsentFollower {
     const std::string expression = context_.source.computation(
         table_.schema, {.position = column.position, .generated = Column::Generated::kStored});
     if (expression.empty()) return;
+    detach_leavers(context_, relation_);
     context_.target.write(
         altering(fmt::format("ADD {} {} GENERATED ALWAYS AS ({}) STORED", in_quotes(column.name),
                              column.definition, expression)));
@@ -112,6 +113,31 @@ void follow_unsent_columns(Context& context, Oid oid) {
   UnsentFollower follower(context, oid);
   follower.retire();
   follower.add_missing();
+}
+
+void drop_unsent_columns_made_from(Context& context, const Relation& owner,
+                                   const std::string& column) {
+  constexpr std::string_view kMadeFrom = R"(
+    SELECT made.attname FROM pg_attribute used JOIN pg_attrdef ON adrelid = used.attrelid
+      JOIN pg_attribute made ON (made.attrelid, made.attnum) = (adrelid, adnum)
+    WHERE adrelid = {}::regclass AND used.attname = {} AND adbin ~ (':varattno ' || used.attnum || ' '))";
+  Target& target = context.target;
+  std::set<std::string> dropped;
+  for (const TableName& member : family_of(target, owner)) {
+    const Oid oid = context.tables.named(member);
+    if (oid == 0 || context.tables.at(oid).computed.empty()) continue;
+    std::map<std::string, std::string>& computed = context.tables.edit(oid).computed;
+    const Result found =
+        target.read(fmt::format(kMadeFrom, target.literal(member.label()), target.literal(column)));
+    for (int row = 0; row < found.rows(); ++row) {
+      const std::string name = found.text(row, "attname");
+      if (std::ranges::count(std::views::values(computed), name) == 0) continue;
+      drop_with_dependents(context,
+                           fmt::format("ALTER TABLE {} DROP {}", member.label(), in_quotes(name)));
+      dropped.insert(name);
+    }
+    std::erase_if(computed, [&](const auto& known) { return dropped.contains(known.second); });
+  }
 }
 
 void drop_unsent_columns_beyond(Context& context, const Relation& parent, Oid child) {

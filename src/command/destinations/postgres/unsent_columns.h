@@ -14,6 +14,11 @@ void retire_unsent_columns(Context& context, Oid oid, const Relation& relation);
 // The same, and it adds those that are missing. That rewrites the table.
 void follow_unsent_columns(Context& context, Oid oid);
 
+// For a column that is to be dropped or retyped throughout the table's family. Those that the
+// source still has come back with the next upkeep.
+void drop_unsent_columns_made_from(Context& context, const Relation& owner,
+                                   const std::string& column);
+
 // A partition can have no column that its parent lacks. It gets the parent's instead.
 void drop_unsent_columns_beyond(Context& context, const Relation& parent, Oid child);
 
