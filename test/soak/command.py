@@ -127,7 +127,9 @@ class Directory(Destination):
 
 class Story(History):
     def __init__(self, database, chance, setting, destination, slow_faults=(), plugin="wal2json"):
-        traits = setting.traits | destination.traits | ({PGOUTPUT} if plugin == "pgoutput" else set())
+        traits = (
+            setting.traits | destination.traits | ({PGOUTPUT} if plugin == "pgoutput" else set())
+        )
         super().__init__(database, chance, setting._replace(traits=traits))
         self.plugin = plugin
         self.destination = destination

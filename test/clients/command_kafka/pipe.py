@@ -74,11 +74,11 @@ class Pipe(Topics):
         rows = "SELECT n, repeat('x', %s) FROM generate_series(%s, %s) n"
         self.db.run(f"INSERT INTO t {rows}", width, first, last)
 
-    def store_part_of_a_transaction(self, proxy, first="", last="", **how):
+    def store_part_of_a_transaction(self, proxy, last="", **how):
         """Gives the number of its rows. The first 4 MB of a transaction are written in one go."""
         count = 1600
         self.run(**how)
-        self.db.run(f"BEGIN; {first}")
+        self.db.run("BEGIN")
         self.insert(1, count, width=5000)
         self.db.run(f"{last}; COMMIT")
         with proxy.slowed(from_id=900), self.start(*SLOWLY, **how) as run:

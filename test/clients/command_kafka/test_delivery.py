@@ -110,13 +110,16 @@ def test_a_transaction_that_was_stored_in_part_is_resumed(pipe, proxy):
 
 
 def test_a_resumed_transaction_still_tells_of_a_table_that_it_hides(db, pipe, proxy):
-    """The server reports the pin before the transaction's first row."""
+    """The command reads ahead, so it stores the pin in an earlier part than the news."""
     db.run("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)")
     pipe.always += ["-ofilter-tables=public.hidden"]
     hide = "ALTER TABLE u RENAME TO hidden; INSERT INTO hidden VALUES (2)"
     pipe.store_part_of_a_transaction(proxy, last=hide)
+    assert any(name.startswith("pin ") for name in pipe.state())
     pipe.run()
-    assert [each.record["table"] for each in pipe.read() if each.record["action"] == "gone"]
+    assert {each.record["table"] for each in pipe.read() if each.record["action"] == "gone"} == {
+        "u"
+    }
 
 
 def test_settings_come_from_a_file(pipe, tmp_path):

@@ -97,7 +97,9 @@ def test_a_generated_column_that_is_withheld_is_not_made(move, column):
 
 
 @pytest.mark.parametrize("columns", ["public.t.twice", "public.t.n", "public.t.n,public.t.twice"])
-def test_a_generated_column_is_not_computed_where_it_or_its_source_is_hashed(move, tmp_path, columns):
+def test_a_generated_column_is_not_computed_where_it_or_its_source_is_hashed(
+    move, tmp_path, columns
+):
     fill(move, "plain")
     key = tmp_path / "key"
     key.write_text("a key of thirty-two bytes or more")
