@@ -176,7 +176,7 @@ size_t Replication::take_messages() {
   CopyData data;
   Connection::Copy state{};
   while ((state = connection_.next_copy_data(data)) == Connection::Copy::kMessage) {
-    add_message(std::move(data));
+    add_message(std::exchange(data, {}));
   }
   if (state != Connection::Copy::kEnded) return waiting_bytes_ - earlier;
   connection_.finish_copy();
