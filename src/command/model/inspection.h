@@ -26,8 +26,9 @@ class TableView {
   // Any thread may call it. An error about just this table is of the kind kTable.
   virtual void scan(const Table& table, const std::function<void(TextRow)>& take) = 0;
 
-  Checkpoint checkpoint;    // of that commit. It need have no other table
-  std::string why_skipped;  // if the destination does not take this table's rows
+  Checkpoint checkpoint;            // of that commit. It need have no other table
+  bool has_unsent_columns = false;  // the destination computes a table's UnsentColumns
+  std::string why_skipped;          // if the destination does not take this table's rows
 };
 
 // Of an object that is no table, such as an index.

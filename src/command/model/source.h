@@ -120,7 +120,7 @@ class Session {
   // Whether it is partitioned, and its partitions' rows go under their own names.
   virtual bool is_only_parent(Oid table) = 0;
 
-  // Its generated columns that the options select and the source cannot send, as it has them today.
+  // As the source has them today.
   virtual UnsentColumns unsent_columns(Oid /*table*/) { return {}; }
 
   // The selected tables that hold rows, and whose copies would fail.
@@ -152,8 +152,9 @@ class Observer {
   virtual bool is_followed() = 0;
 
   // Gives a table's schema and all its rows as of one moment, which sees every change of that table
-  // that has been streamed. An error about just that table is of the kind kTable.
-  virtual void scan(Oid table, const TakeChange& take) = 0;
+  // that has been streamed. `with_unsent` adds its UnsentColumns. An error about just that table
+  // is of the kind kTable.
+  virtual void scan(Oid table, bool with_unsent, const TakeChange& take) = 0;
 
   // Whether the process that committed this checkpoint has yet to notice that the table is stale.
   virtual bool has_news_for(const Checkpoint& /*stored*/, Oid /*table*/) { return false; }

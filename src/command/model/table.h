@@ -4,7 +4,6 @@
 
 #include <any>
 #include <atomic>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -65,6 +64,7 @@ struct TableSchema {
 
   Oid oid = 0;
   std::vector<Column> columns;
+  size_t unsent = 0;        // so many at their end are in no stream, but only in an Observer's scan
   bool is_partial = false;  // some are withheld
   bool has_json = false;    // a column is of type json or jsonb, or of a domain over one
 
@@ -120,7 +120,11 @@ struct Table {
   TableCounters* counters = nullptr;
 };
 
-// By Column::position, a number that changes whenever that column is altered.
-using UnsentColumns = std::map<uint64_t, uint64_t>;
+// A table's generated columns that the source cannot send, and that can be computed from the rest.
+struct UnsentColumns {
+  std::vector<Column> columns;
+  std::string version;         // it changes with them, and is empty if there are none
+  std::vector<uint64_t> sent;  // the positions of those whose values come as they are
+};
 
 }  // namespace wal2json::command

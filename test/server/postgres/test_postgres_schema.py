@@ -225,6 +225,18 @@ def test_under_a_roots_name_only_the_partitions_rows_are_touched(move):
     assert move.target.value("SELECT xmin::text FROM tree WHERE id = 11") == place
 
 
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_a_tree_is_whole_again_after_it_has_gone_by_its_root(move, plugin):
+    move.source.run(f"""{SIBLINGS};
+        CREATE TABLE branch PARTITION OF tree FOR VALUES IN (3, 4) PARTITION BY LIST (id);
+        CREATE TABLE twig PARTITION OF branch DEFAULT; INSERT INTO tree VALUES (3)""")
+    move.run(f"--plugin={plugin}")
+    move.run("-opartition-root")
+    move.source.run("INSERT INTO tree VALUES (4)")
+    move.run()
+    move.assert_equal()
+
+
 def test_a_default_is_never_evaluated_and_one_that_cannot_be_had_is_named(move):
     move.in_both("CREATE FUNCTION trap() RETURNS int LANGUAGE sql AS 'SELECT 1'")
     move.target.run("CREATE OR REPLACE FUNCTION trap() RETURNS int LANGUAGE sql AS 'SELECT 1/0'")
@@ -398,6 +410,19 @@ def test_a_parent_is_left_behind_once_partitions_are_published_as_roots(move):
         move.source.run(step)
         move.run("-opublication-names=p")
     assert move.target.run("TABLE second") == [(2, None)]
+
+
+@pytest.mark.parametrize("plugin", ["wal2json", "pgoutput"])
+def test_a_parent_that_is_no_longer_selected_holds_no_partition_up(move, plugin):
+    move.source.run(SIBLINGS)
+    move.run(f"--plugin={plugin}")
+    move.source.run("""ALTER TABLE tree DETACH PARTITION first; DROP TABLE second;
+        CREATE TABLE third (id int PRIMARY KEY, v int); INSERT INTO third VALUES (3, 3);
+        ALTER TABLE tree ADD v int; ALTER TABLE tree ATTACH PARTITION third FOR VALUES IN (3)""")
+    move.run("-ofilter-tables=public.tree")
+    assert move.target.run("TABLE third") == [(3, 3)]
+    move.run()
+    move.assert_equal()
 
 
 def test_a_default_partition_that_has_left_gives_up_a_range(move):

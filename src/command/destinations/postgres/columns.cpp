@@ -56,6 +56,7 @@ class ColumnFollower {
 
   void run() {
     const std::set<uint64_t> placed = place_columns();
+    const std::set<uint64_t> newly_sent = take_over_unsent();
     follow_keys();
     drop_columns();
     rename_columns();
@@ -67,6 +68,8 @@ class ColumnFollower {
         alter_column(*old, column);
       } else if (relation_.column(column.name) == nullptr) {
         add_column(column);
+      } else if (newly_sent.contains(column.position)) {
+        stop_computing(column);
       } else if (placed.contains(column.position)) {
         take_from_relative(column);
       } else if (old == nullptr) {
@@ -171,6 +174,25 @@ class ColumnFollower {
              placed.insert(column->position).second;
     });
     return placed;
+  }
+
+  // Gives the positions of the unsent columns that have lost their expressions, and so are sent
+  // now.
+  std::set<uint64_t> take_over_unsent() {
+    std::set<uint64_t> positions;
+    for (const Column& column : schema_.columns) {
+      auto computed = table_.computed.extract(column.position);
+      if (computed && table_.columns.insert(std::move(computed)).inserted)
+        positions.insert(column.position);
+    }
+    return positions;
+  }
+
+  void stop_computing(const Column& column) {
+    alter_column(as_in_target(column), column);
+    owner_of(column.name);
+    note_in_relatives(column.name);
+    finish_new_column(column);
   }
 
   // The column may have changed since, unless a relative's rows have kept it up to date.
@@ -467,8 +489,7 @@ void set_default(Context& context, const TableName& table, const Column& column)
 }
 
 void follow_columns(Context& context, const TableSchema& schema) {
-  retire_unsent_columns(context, schema.oid,
-                        Relation::get(context.target, context.tables.at(schema.oid).name));
+  retire_unsent_columns(context, schema.oid);
   ColumnFollower(context, schema).run();
 }
 
@@ -476,16 +497,16 @@ void follow_computations(Context& context, Oid oid) {
   constexpr int kFirstMajorThatAltersThem = 17;
   Target& target = context.target;
   const TargetTable& table = context.tables.at(oid);
-  for (const Column& column : table.schema.columns) {
-    if (column.generated != Generated::kStored) continue;
-    if (context.source.sql().major() < kFirstMajorThatAltersThem) return;
-    const Result present = target.read(fmt::format(
-        "SELECT pg_get_expr(adbin, adrelid) AS expression FROM pg_attrdef JOIN pg_attribute ON "
-        "(attrelid, attnum) = (adrelid, adnum) WHERE adrelid = {}::regclass AND attname = {} AND "
-        "attgenerated = 's'",
-        target.literal(table.name.label()), target.literal(column.name)));
+  const auto is_generated = [](const Column& column) {
+    return column.generated == Generated::kStored;
+  };
+  if (table.computed.empty() && std::ranges::none_of(table.schema.columns, is_generated)) return;
+  if (context.source.sql().major() < kFirstMajorThatAltersThem) return;
+  follow_unsent_expressions(context, oid);
+  for (const Column& column : table.schema.columns | std::views::filter(is_generated)) {
+    const std::string present = expression_of(target, table.name, column.name);
     const std::string expression = context.source.computation(table.schema, column);
-    if (present.rows() == 0 || present.text(0, "expression") == expression) continue;
+    if (present.empty() || present == expression) continue;
     const std::string alter =
         fmt::format("ALTER TABLE {} ALTER {}", table.name.label(), in_quotes(column.name));
     if (!target.attempt(fmt::format("{} SET EXPRESSION AS ({})", alter, expression))) continue;

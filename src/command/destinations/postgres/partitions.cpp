@@ -165,6 +165,12 @@ bool can_wait(Context& context, Oid table) {
   return leavers_around(context, table).has_value();
 }
 
+// One that was made under earlier options is no longer kept up to date.
+bool is_unselected(Context& context, Oid parent) {
+  const std::optional<TableName> name = context.source.name_of(parent);
+  return name && !context.options.filters.selects_table(name->schema, name->table);
+}
+
 // A table that was dropped while it was not in the stream must give up its range too.
 void detach_all_that_differ(Context& context, const std::map<Oid, Attachment>& today) {
   for (const auto& [oid, attachment] : today) {
@@ -227,7 +233,9 @@ std::map<Oid, std::string> follow_attachments(Context& context,
   if (failures.empty()) return {};
   renew_idle_parents(context, today, failures);
   failures = attach_all(context, today);
-  std::erase_if(failures, [&](const auto& entry) { return can_wait(context, entry.first); });
+  std::erase_if(failures, [&](const auto& entry) {
+    return can_wait(context, entry.first) || is_unselected(context, today.at(entry.first).parent);
+  });
   return failures;
 }
 
@@ -237,6 +245,12 @@ void detach_leavers(Context& context, const Relation& table) {
     const Oid member = context.tables.named(name);
     if (has_left(context, member) && has_rows(context.target, "ONLY " + name.label()))
       part_from_parent(context, member);
+  }
+}
+
+void detach_children(Context& context, Oid parent) {
+  for (const auto& [oid, table] : context.tables.all()) {
+    if (table.attachment.parent == parent) part_from_parent(context, oid);
   }
 }
 

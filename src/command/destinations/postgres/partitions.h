@@ -25,4 +25,7 @@ void detach_leavers(Context& context, const Relation& table);
 // Whether the source's rows fill that column anywhere in the table's family.
 bool is_from_source(Context& context, const Relation& table, const std::string& column);
 
+// For a table that is about to be replaced. They are then attached to its successor.
+void detach_children(Context& context, Oid parent);
+
 }  // namespace wal2json::command::postgres

@@ -26,12 +26,19 @@ class Object {
     return list;
   }
 
+  std::map<uint64_t, std::string> texts(std::string_view name) const {
+    std::map<uint64_t, std::string> all;
+    json::Members members(json(name));
+    for (json::Member member; members.next(member);)
+      all[json::to_number(member.name)] = json::to_string(member.value);
+    return all;
+  }
+
  private:
   std::string_view text_;
 };
 
-// The keys must need no escapes.
-std::string names_as_json(const auto& names) {
+std::string names_as_json(const std::map<uint64_t, std::string>& names) {
   std::string members;
   for (const auto& [key, name] : names)
     add_item(members, fmt::format(R"("{}":{})", key, json::quote(name)));
@@ -57,25 +64,21 @@ TargetTable TargetTable::parse(std::string_view text) {
                     .loose_columns = object.numbers<std::set<uint64_t>>("loose_columns"),
                     .lacks_key = object.flag("lacks_key"),
                     .left_at = object.number("left_at")};
-  json::Members columns(object.json("columns"));
-  for (json::Member column; columns.next(column);) {
-    table.columns[json::to_number(column.name)] = json::to_string(column.value);
-  }
-  json::Members computed(object.json("computed"));
-  for (json::Member column; computed.next(column);) {
-    table.computed[std::string(column.name)] = json::to_string(column.value);
-  }
+  table.columns = object.texts("columns");
+  table.computed = object.texts("computed");
+  table.computed_as = object.texts("computed_as");
   return table;
 }
 
 std::string TargetTable::json() const {
   return fmt::format(
-      R"({{{},"columns":{},"computed":{},"parent":{},"bound":{},"is_created":{},"is_partitioned":{},)"
+      R"({{{},"columns":{},"computed":{},"computed_as":{},"parent":{},"bound":{},)"
+      R"("is_created":{},"is_partitioned":{},)"
       R"("is_partition":{},"is_view":{},"needs_refresh":{},"rows":{},"has_foreign_rows":{},"is_stale":{},)"
       R"("is_staged":{},"loose_columns":[{}],"lacks_key":{},"left_at":{},"description":{}}})",
-      name.json(), names_as_json(columns), names_as_json(computed), attachment.parent,
-      json::quote(attachment.bound), is_created, is_partitioned, is_partition, is_view,
-      needs_refresh, static_cast<int>(rows), has_foreign_rows, is_stale, is_staged,
+      name.json(), names_as_json(columns), names_as_json(computed), names_as_json(computed_as),
+      attachment.parent, json::quote(attachment.bound), is_created, is_partitioned, is_partition,
+      is_view, needs_refresh, static_cast<int>(rows), has_foreign_rows, is_stale, is_staged,
       fmt::join(loose_columns, ","), lacks_key, left_at, schema.record);
 }
 

@@ -32,8 +32,10 @@ struct TargetTable {
   std::map<uint64_t, std::string> columns;  // their names in the target, by Column::position
   Attachment attachment;                    // in the source, when that was last followed
 
-  // The names of its unsent columns in the target, by SourceCatalog::UnsentColumn::id.
-  std::map<std::string, std::string> computed;
+  // Of its unsent columns, by Column::position: their names in the target, and their types and NOT
+  // NULL in the source when those were last followed.
+  std::map<uint64_t, std::string> computed;
+  std::map<uint64_t, std::string> computed_as;
 
   bool is_created = false;  // by the command
   bool is_partitioned = false;

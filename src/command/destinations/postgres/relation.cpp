@@ -106,6 +106,15 @@ Relation owner_of_column(Target& target, const Relation& relation, const std::st
   return Relation::get(target, line.back());
 }
 
+std::string expression_of(Target& target, const TableName& table, const std::string& column) {
+  return target
+      .read(fmt::format("SELECT max(pg_get_expr(adbin, adrelid)) AS expression FROM pg_attrdef"
+                        " JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)"
+                        " WHERE adrelid = {}::regclass AND attname = {} AND attgenerated = 's'",
+                        target.literal(table.label()), target.literal(column)))
+      .text(0, "expression");
+}
+
 void detach(Target& target, const TableName& name) {
   const Result parents = target.read(
       fmt::format("SELECT inhparent::regclass AS parent, relispartition FROM pg_inherits"

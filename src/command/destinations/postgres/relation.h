@@ -51,6 +51,9 @@ std::vector<TableName> children_of(Target& target, const Relation& relation);
 // The furthest ancestor that it has the column from, or else itself.
 Relation owner_of_column(Target& target, const Relation& relation, const std::string& column);
 
+// Of a stored generated column. It is empty for any other.
+std::string expression_of(Target& target, const TableName& table, const std::string& column);
+
 // Takes it out of all its parents.
 void detach(Target& target, const TableName& name);
 

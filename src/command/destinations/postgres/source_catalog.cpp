@@ -1,7 +1,5 @@
 #include "command/destinations/postgres/source_catalog.h"
 
-#include <ranges>
-
 #include "command/base/json.h"
 #include "command/model/value_text.h"
 #include "command/pg/catalog.h"
@@ -123,6 +121,15 @@ std::string SourceCatalog::default_of_domain(Oid domain) {
       .text(0, "value");
 }
 
+std::optional<TableName> SourceCatalog::name_of(Oid table) {
+  const Result found =
+      ask(fmt::format("SELECT nspname, relname FROM pg_class c JOIN pg_namespace n"
+                      " ON n.oid = relnamespace WHERE c.oid = {}",
+                      table));
+  if (found.rows() == 0) return std::nullopt;
+  return TableName{found.text(0, "nspname"), found.text(0, "relname")};
+}
+
 std::string SourceCatalog::partition_key(Oid table) {
   return ask(fmt::format("SELECT pg_get_partkeydef({}) AS key", table)).text(0, "key");
 }
@@ -142,25 +149,6 @@ std::string SourceCatalog::computation(const TableSchema& schema, const Column& 
     if (used == nullptr || used->name != found.text(row, "attname")) return "";
   }
   return found.rows() > 0 ? found.text(0, "expression") : "";
-}
-
-// The server makes a column's expression anew when it changes the type.
-std::vector<SourceCatalog::UnsentColumn> SourceCatalog::describe_unsent(
-    Oid table, const UnsentColumns& columns) {
-  if (columns.empty()) return {};
-  const Result found = ask(fmt::format(
-      R"(SELECT concat_ws(' ', d.oid, attnotnull) AS id, attname, attnum,
-           concat(format_type(atttypid, atttypmod), ' COLLATE ' || nullif(attcollation, 0)::regcollation,
-                  CASE WHEN attnotnull THEN ' NOT NULL' END) AS definition
-         FROM pg_attribute JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-         WHERE attrelid = {} AND attnum IN ({}) AND attgenerated = 's' ORDER BY attnum)",
-      table, fmt::join(std::views::keys(columns), ",")));
-  std::vector<UnsentColumn> all(found.rows());
-  for (int row = 0; row < found.rows(); ++row) {
-    all[row] = {found.text(row, "id"), found.text(row, "attname"), found.number(row, "attnum"),
-                found.text(row, "definition")};
-  }
-  return all;
 }
 
 bool SourceCatalog::sends_by_root(const Options& options) {

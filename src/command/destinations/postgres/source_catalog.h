@@ -42,23 +42,15 @@ class SourceCatalog {
   // of a partition, and so with the same columns withheld. Nothing if the two no longer fit.
   std::optional<Table> parent_like(Oid parent, const TableSchema& partition);
 
+  // Nothing if it no longer exists.
+  std::optional<TableName> name_of(Oid table);
+
   // As after PARTITION BY. It is empty for a table that is not partitioned, or no longer exists.
   std::string partition_key(Oid table);
 
   // The expression of a generated column, which no schema has. It is empty if the column no longer
   // has one, or if that speaks of columns by other names than the schema's.
   std::string computation(const TableSchema& schema, const Column& column);
-
-  // `id` lasts through renames, and changes with all else that `definition` has.
-  struct UnsentColumn {
-    std::string id;
-    std::string name;
-    uint64_t position = 0;
-    std::string definition;  // as in ADD COLUMN, up to GENERATED
-  };
-
-  // Those of them that are still generated, in their order.
-  std::vector<UnsentColumn> describe_unsent(Oid table, const UnsentColumns& columns);
 
   void look_up_delimiters(TableSchema& schema);
 

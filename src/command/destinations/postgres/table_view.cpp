@@ -45,6 +45,7 @@ class TargetView final : public TableView {
  public:
   // A snapshot sees a table as empty if it is truncated or rewritten before it is locked.
   TargetView(Target& target, Oid oid) : target_(target), oid_(oid) {
+    has_unsent_columns = true;
     for (std::optional<TableName> locked;
          read(), table_ && !table_->is_view && table_->name != locked;) {
       locked = table_->name;

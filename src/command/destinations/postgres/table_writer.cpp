@@ -10,6 +10,7 @@
 #include "command/destinations/postgres/state.h"
 #include "command/destinations/postgres/tables.h"
 #include "command/destinations/postgres/types.h"
+#include "command/destinations/postgres/unsent_columns.h"
 
 namespace wal2json::command::postgres {
 namespace {
@@ -161,6 +162,7 @@ std::shared_ptr<const Mapping> TableWriter::map_table(Oid table) {
   if (!takes_rows(table)) return nullptr;
   std::shared_ptr<const Mapping> mapping;
   attempt_for(table, [&] {
+    if (!known->computed.empty()) retire_unsent_columns(context_, table);
     Mapping real = real_mapping(table);
     mapping = std::make_shared<Mapping>(known->is_staged ? staging_of(real) : std::move(real));
     if (known->rows != TargetTable::Rows::kNone || known->is_staged) return;

@@ -3,6 +3,7 @@
 #include "command/destinations/postgres/columns.h"
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/extra_values.h"
+#include "command/destinations/postgres/partitions.h"
 #include "command/destinations/postgres/staging.h"
 #include "command/destinations/postgres/types.h"
 
@@ -137,6 +138,7 @@ bool is_still_usable(Context& context, Oid oid, bool is_for_copy) {
   if (!relation) return false;
   // The options may now send partitions under another name than when it was made.
   if (known.is_created && known.is_partitioned != !partition_key_for(context, oid).empty()) {
+    detach_children(context, oid);
     rename_table(context, oid, context.target.spare_name(known.name));
     return false;
   }

@@ -192,16 +192,34 @@ class TypeFollower {
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the type
-void follow_type(Context& context, const DataType& type, bool when_sure) {
-  if (type.oid < kFirstUserOid) return;
-  for (const DataType& part : type.parts) follow_type(context, part, when_sure);
+void follow_type(Context& context, const DataType& type, bool when_sure,
+                 const std::set<Oid>& except = {}) {
+  if (type.oid < kFirstUserOid || except.contains(type.oid)) return;
+  for (const DataType& part : type.parts) follow_type(context, part, when_sure, except);
   if (is_users(type)) TypeFollower(context, type).run(when_sure);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the type
+void collect_types(const DataType& type, std::set<Oid>& oids) {
+  if (type.oid < kFirstUserOid || !oids.insert(type.oid).second) return;
+  for (const DataType& part : type.parts) collect_types(part, oids);
 }
 
 }  // namespace
 
 void follow_types(Context& context, const TableSchema& schema, bool when_sure) {
   for (const Column& column : schema.columns) follow_type(context, column.type, when_sure);
+}
+
+void follow_unstreamed_types(Context& context, const std::vector<Column>& columns) {
+  const auto is_built_in = [](const Column& column) { return column.type.oid < kFirstUserOid; };
+  if (std::ranges::all_of(columns, is_built_in)) return;
+  std::set<Oid> streamed;
+  for (const auto& [oid, table] : context.tables.all()) {
+    if (table.left_at != 0) continue;
+    for (const Column& column : table.schema.columns) collect_types(column.type, streamed);
+  }
+  for (const Column& column : columns) follow_type(context, column.type, true, streamed);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the type

@@ -10,6 +10,9 @@ namespace wal2json::command::postgres {
 // so it loses them only `when_sure`.
 void follow_types(Context& context, const TableSchema& schema, bool when_sure);
 
+// For columns as the source has them today. A type that the stream has must keep in step with that.
+void follow_unstreamed_types(Context& context, const std::vector<Column>& columns);
+
 // As SQL in the target.
 std::string name_of_type(const Context& context, const DataType& type);
 

@@ -4,6 +4,7 @@
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"
+#include "command/destinations/postgres/types.h"
 #include "command/destinations/postgres/unsent_columns.h"
 #include "command/destinations/postgres/whole_schema.h"
 
@@ -33,29 +34,37 @@ void Upkeep::finish_new_tables() {
   for (const Oid table : all) compute_unsent_columns(table);
 }
 
-// A stale table's rows may be ones for which an expression fails.
-Rejection Upkeep::compute_unsent_columns(Oid oid) {
+// Gives the cause of a failure. A stale table's rows may be ones for which an expression fails.
+std::optional<std::string> Upkeep::compute_unsent_columns(Oid oid) {
   const TargetTable* table = context_.tables.find(oid);
-  if (table == nullptr || table->left_at != 0 || table->is_stale || table->is_staged) return {};
-  if (!context_.unsent_columns) return {};
+  if (table == nullptr || table->left_at != 0 || table->is_stale || table->is_staged ||
+      !context_.unsent_columns) {
+    return std::nullopt;
+  }
   const UnsentColumns unsent = context_.unsent_columns(oid);
-  const bool has_all = table->computed.size() == unsent.size();
-  if (has_all && (unsent.empty() || computed_[oid] == unsent)) return {};
-  Rejection rejection = context_.attempt([&] { follow_unsent_columns(context_, oid); });
-  if (!rejection) computed_[oid] = unsent;
-  return rejection;
+  const bool has_all = table->computed.size() == unsent.columns.size();
+  if (has_all && (unsent.columns.empty() || computed_[oid] == unsent.version)) return std::nullopt;
+  // Apart, because a new label must be committed before an expression can use it.
+  Rejection rejection =
+      context_.attempt([&] { follow_unstreamed_types(context_, unsent.columns); });
+  std::optional<std::string> failure;
+  if (!rejection)
+    rejection = context_.attempt([&] { failure = follow_unsent_columns(context_, oid, unsent); });
+  if (rejection) return rejection->what();
+  computed_[oid] = failure ? "" : unsent.version;
+  return failure;
 }
 
 std::vector<std::string> Upkeep::compute_unsent_columns() {
   std::vector<std::string> failures;
   std::erase_if(computed_, [&](const auto& entry) { return !context_.tables.find(entry.first); });
   for (const auto& [oid, table] : context_.tables.all()) {
-    const Rejection rejection = compute_unsent_columns(oid);
-    if (!rejection) continue;
-    failures.push_back(
-        fmt::format("the target cannot compute the generated columns of {}: {}. Create there what "
-                    "they use, or leave them out with -o filter-columns",
-                    table.name.label(), rejection->what()));
+    const std::optional<std::string> cause = compute_unsent_columns(oid);
+    if (!cause) continue;
+    failures.push_back(fmt::format(
+        "the target cannot compute the generated columns of {}: {}. Mend that there, or "
+        "leave them out with -o filter-columns",
+        table.name.label(), *cause));
   }
   return failures;
 }
@@ -150,11 +159,19 @@ void Upkeep::restore_rest() {
   commit_();
 }
 
+// An unsent column may need a function of the schema, and an index may need that column.
+void Upkeep::complete_schema() {
+  const size_t failures = compute_unsent_columns().size();
+  commit_();
+  restore_rest();
+  if (failures > 0 && compute_unsent_columns().size() < failures) restore_rest();
+}
+
 void Upkeep::before_exit(std::optional<Lsn> end) try {
   has_rows_ |= end.has_value();
   if (!end) return warn_once(follow({}, 2s));
   follow_attachments(context_, read_attachments(context_));
-  if (dumped_at_ < *end) restore_rest();
+  if (dumped_at_ < *end) complete_schema();
   const std::vector<std::string> failures = follow(read_attachments(context_), 10s);
   if (failures.empty()) return;
   throw Error(Error::kPermanent,

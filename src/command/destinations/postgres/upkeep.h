@@ -35,7 +35,8 @@ class Upkeep {
 
  private:
   void restore_rest();
-  Rejection compute_unsent_columns(Oid oid);
+  void complete_schema();
+  std::optional<std::string> compute_unsent_columns(Oid oid);
   std::vector<std::string> compute_unsent_columns();
   std::vector<std::string> refresh_views();
   std::vector<std::string> follow(const std::map<Oid, Attachment>& attachments,
@@ -54,7 +55,7 @@ class Upkeep {
   std::map<Oid, Attachment> attachments_;
   Lsn attachments_read_at_ = 0;
 
-  std::map<Oid, UnsentColumns> computed_;  // as they were when they were last followed
+  std::map<Oid, std::string> computed_;  // the UnsentColumns::version that was last followed
   std::set<std::string> reported_;
 };
 

@@ -45,7 +45,7 @@ Digests::Digests(const TableSchema& schema, const ChangingRows& changing, std::s
       changing_(changing),
       examined_(std::move(examined)),
       sums_(kBuckets) {
-  for (size_t index = 0; index < schema.columns.size(); ++index) {
+  for (size_t index = 0; index < schema.columns.size() + schema.unsent; ++index) {
     if (std::ranges::count(key_, index) == 0) other_columns_.push_back(index);
   }
 }

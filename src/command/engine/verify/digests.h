@@ -36,7 +36,8 @@ struct Differences {
 // One side's rows.
 class Digests {
  public:
-  // It keeps the keys of the rows that are in the `examined` buckets.
+  // It keeps the keys of the rows that are in the `examined` buckets. A row has the schema's
+  // columns and then the unsent ones, which the schema only counts.
   Digests(const TableSchema& schema, const ChangingRows& changing, std::set<size_t> examined);
 
   void add(TextRow row);

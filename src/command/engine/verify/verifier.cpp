@@ -52,7 +52,7 @@ class Verifier::Round {
   Round& operator=(const Round&) = delete;
 
   void run(Oid table) {
-    verifier_.source_.scan(table, [&](const Change& change) {
+    verifier_.source_.scan(table, view_.has_unsent_columns, [&](const Change& change) {
       if (change.kind == Change::Kind::kSchema && !source_) start(*change.table);
       if (change.is_row()) take_row(change);
     });
@@ -68,6 +68,8 @@ class Verifier::Round {
  private:
   void start(const Table& table) {
     table_ = table;
+    schema_ = table.schema;
+    schema_.columns.resize(schema_.columns.size() - schema_.unsent);
     Observer& source = verifier_.source_;
     auto changing = verifier_.window_.changes_of(schema_, view_.checkpoint.position, source.now());
     if (!changing || !view_.fits(schema_)) throw Overtaken();
@@ -85,7 +87,7 @@ class Verifier::Round {
 
   void take_row(const Change& change) {
     change.read_rows(unused_, row_);
-    source_->add(texts_.of(row_, schema_));
+    source_->add(texts_.of(row_, table_.schema));
     if (source_->rows() % kRowsBetweenLooksAtStream == 0) verifier_.window_.keep_up();
   }
 
@@ -93,7 +95,7 @@ class Verifier::Round {
   TableView& view_;
   const std::set<size_t>& examined_;
   Table table_;
-  const TableSchema& schema_ = table_.schema;
+  TableSchema schema_;  // as the stream has it, without the unsent columns
   ChangingRows changing_;
   std::unique_ptr<Digests> source_;
   std::unique_ptr<Digests> copy_;

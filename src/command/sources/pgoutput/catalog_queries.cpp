@@ -60,7 +60,7 @@ SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'stamp', a.
     WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND conkey[1] = attnum),
   'generated', attgenerated, 'identity', attidentity,
   'sources', CASE WHEN attgenerated <> '' THEN
-    ARRAY(SELECT (regexp_matches(adbin, ':varattno ([0-9]+)', 'g'))[1]) END,
+    ARRAY(SELECT (regexp_matches(adbin, ':varattno (-?[0-9]+)', 'g'))[1]) END,
   'default', CASE WHEN attgenerated = '' THEN pg_get_expr(adbin, 0) END,
   'missing', CASE WHEN atthasmissing THEN array_to_string(attmissingval, '') END) ORDER BY attnum)
 FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid

@@ -3,6 +3,7 @@
 #include "command/pg/catalog.h"
 #include "command/pg/slots.h"
 #include "command/sources/pgoutput/type_oids.h"
+#include "command/sources/pgoutput/unsent_columns.h"
 
 namespace wal2json::command::pgoutput {
 namespace {
@@ -191,14 +192,17 @@ class SetupCheck {
   int errors_ = 0;
 };
 
-void warn_of_generated_columns(const Setup& setup, const Facts& table, Tell tell) {
+void warn_of_generated_columns(const Context& context, const Facts& table, Tell tell) {
+  const std::vector<std::string> computable = computable_columns(context, table);
   for (const ColumnFacts& column : table.columns) {
-    if (!setup.cannot_send(column)) continue;
+    if (!context.setup.cannot_send(column)) continue;
     tell("warning",
          mended(fmt::format("{}.{}: it is generated, and pgoutput sends such columns only from "
                             "PostgreSQL 18 on",
                             table.label(), in_quotes(column.name))),
-         "A second database computes it from the other columns.");
+         std::ranges::count(computable, column.name) > 0
+             ? "A second database computes it from the other columns."
+             : "It cannot be computed from what is sent, so every destination lacks it.");
   }
 }
 
@@ -218,7 +222,7 @@ void warn_of_materialized_views(Context& context, Tell tell) {
 void warn_of_unsent_data(Context& context, Tell tell) {
   for (const auto& [oid, table] : context.watch.latest().tables()) {
     if (table->sent_as != 0 && table->holds_rows())
-      warn_of_generated_columns(context.setup, *table, tell);
+      warn_of_generated_columns(context, *table, tell);
   }
   if (context.setup.keeps_publications()) warn_of_materialized_views(context, tell);
 }

@@ -4,6 +4,7 @@
 #include "command/sources/pgoutput/check.h"
 #include "command/sources/pgoutput/stream.h"
 #include "command/sources/pgoutput/table_reader.h"
+#include "command/sources/pgoutput/unsent_columns.h"
 
 namespace wal2json::command::pgoutput {
 namespace {
@@ -40,15 +41,26 @@ class PublishedObserver final : public Observer {
   bool is_followed() override { return has_reader(sql_, followed_slot_); }
 
   // A scan that is given up leaves its connection unfit for the next.
-  void scan(Oid table, const TakeChange& take) override try {
+  void scan(Oid table, bool with_unsent, const TakeChange& take) override try {
     Connection reader =
         reader_ ? *std::exchange(reader_, {}) : sql_.another(Connection::Mode::kSql);
     const Ask ask = reader.asker();
-    const std::vector<Outline> parts = parts_of(table);
+    std::vector<Outline> parts = parts_of(table);
+    const std::vector<std::string> unsent = with_unsent
+                                                ? computable_columns(context_, *parts.front().table)
+                                                : std::vector<std::string>();
+    for (Outline& part : parts) part.append_unsent(unsent);
+    const TakeChange complete = [&](const Change& change) {
+      if (change.kind == Change::Kind::kSchema) {
+        look_up_delimiters(sql_, change.table->schema);
+        change.table->schema.unsent = unsent.size();
+      }
+      take(change);
+    };
     reader.query(context_.setup.session_settings());
     wait_for_writers(with_leaves(context_.watch.latest(), table), ask);
     reader.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-    for (const Outline& part : parts) scan_part(part, &part == &parts.front(), reader, take);
+    for (const Outline& part : parts) scan_part(part, &part == &parts.front(), reader, complete);
     reader.query("COMMIT");
     for (const Outline& part : parts) {
       if (!is_current(context_.setup, *part.table, ask))
@@ -90,12 +102,8 @@ class PublishedObserver final : public Observer {
   }
 
   void scan_part(const Outline& part, bool is_first, Connection& reader, const TakeChange& take) {
-    const TakeChange complete = [&](const Change& change) {
-      if (change.kind == Change::Kind::kSchema) look_up_delimiters(sql_, change.table->schema);
-      take(change);
-    };
     TableReader rows(context_.setup, part);
-    if (is_first) parser_.read(rows.description(), Change::From::kCopy, complete);
+    if (is_first) parser_.read(rows.description(), Change::From::kCopy, take);
     if (!part.table->holds_rows()) return;
     reader.copy_out(rows.command(reader.asker(), ""), [&](std::string_view row) {
       rows.add_row(row);

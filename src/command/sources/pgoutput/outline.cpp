@@ -1,5 +1,6 @@
 #include "command/sources/pgoutput/outline.h"
 
+#include "command/base/error.h"
 #include "command/sources/pgoutput/bounds.h"
 
 namespace wal2json::command::pgoutput {
@@ -201,6 +202,16 @@ Outline::Outline(const Catalog& catalog, FactsPtr table_facts, const FormatTrait
   if (!is_partition() || !may_show_bound(catalog, *table)) return;
   bound = table->bound;
   if (!table->has_unsure_range) condition = condition_of(catalog, *table);
+}
+
+void Outline::append_unsent(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (table->column(name) == nullptr) throw Error(Error::kTable, "it was altered meanwhile");
+    ColumnFacts& added = columns.emplace_back(*table->column(name));
+    added.position = root->column(name)->number;
+    added.is_published = true;
+    added.treatment = Treatment::kSend;
+  }
 }
 
 const ColumnFacts* Outline::column(int number) const {

@@ -42,6 +42,9 @@ struct Outline {
   std::optional<std::string> bound;
   std::optional<std::string> condition;
 
+  // Only for a table that is read with SQL. They come after the others, and are in no key.
+  void append_unsent(const std::vector<std::string>& names);
+
   // Null if it is not sent.
   const ColumnFacts* column(int number) const;
 

@@ -9,6 +9,7 @@
 #include "command/sources/pgoutput/stream.h"
 #include "command/sources/pgoutput/table_reader.h"
 #include "command/sources/pgoutput/teller.h"
+#include "command/sources/pgoutput/unsent_columns.h"
 
 namespace wal2json::command::pgoutput {
 namespace {
@@ -90,15 +91,8 @@ class PublishedSession final : public Session {
            std::ranges::count(context_->selected_tables(), table, &SelectedTable::sent_as) == 0;
   }
 
-  UnsentColumns unsent_columns(Oid oid) override {
-    UnsentColumns unsent;
-    const Facts* table = context_->watch.latest().find(oid);
-    if (table == nullptr) return unsent;
-    for (const ColumnFacts& column : table->columns) {
-      const bool is_hashed = is_concealed(context_->policy.pinned_treatment(oid, column.number));
-      if (context_->setup.cannot_send(column) && !is_hashed) unsent[column.number] = column.stamp;
-    }
-    return unsent;
+  UnsentColumns unsent_columns(Oid table) override {
+    return describe_unsent_columns(*context_, table);
   }
 
   std::map<Oid, Error> unreadable_tables() override {

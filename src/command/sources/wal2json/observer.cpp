@@ -33,7 +33,7 @@ class PluginObserver final : public Observer {
   bool is_followed() override { return has_reader(sql_, slot_); }
 
   // A scan that is given up leaves its connection unfit for the next.
-  void scan(Oid table, const TakeChange& take) override try {
+  void scan(Oid table, bool /*with_unsent*/, const TakeChange& take) override try {
     Connection reader =
         reader_ ? *std::exchange(reader_, {}) : sql_.another(Connection::Mode::kSql);
     Parser parser(3, false);
