@@ -4,7 +4,7 @@ import os
 import pytest
 
 from support.chance import EFFORT, SEED, Chance
-from support.cluster import Cluster, server_major, server_program
+from support.cluster import Cluster, pg_config, server_major, server_program
 from support.command import released_program
 from support.database import Database
 from support.libraries import ORACLE, RELEASE, library_file
@@ -153,3 +153,9 @@ def repack():
         assert not program.is_relative_to("/usr/lib/postgresql"), "install pg_repack first"
         pytest.skip("there is no pg_repack for this server")
     return program
+
+
+@pytest.fixture
+def dump_programs(monkeypatch):
+    """The system's may be older than the server."""
+    monkeypatch.setenv("PATH", pg_config("--bindir"), prepend=":")

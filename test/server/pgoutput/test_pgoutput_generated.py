@@ -7,7 +7,7 @@ from support.database import Database
 from support.move import Move, contents
 from support.pipe import PERMANENT
 
-pytestmark = pytest.mark.usefixtures("command")
+pytestmark = pytest.mark.usefixtures("command", "dump_programs")
 
 PGOUTPUT = "--plugin=pgoutput"
 TWICE = "twice int NOT NULL GENERATED ALWAYS AS (n * 2) STORED"
@@ -27,6 +27,8 @@ CHANGES = {
     "retype its source": "ALTER TABLE t DROP twice; ALTER TABLE t ALTER n TYPE bigint",
     "replace": "ALTER TABLE t DROP twice, ADD twice int GENERATED ALWAYS AS (n * 3) STORED",
     "loosen": "ALTER TABLE t ALTER twice DROP NOT NULL; UPDATE t SET n = NULL WHERE id = 3",
+    "free its source": """ALTER TABLE t ALTER twice DROP EXPRESSION;
+        ALTER TABLE t ALTER n TYPE bigint""",
     "make plain": "ALTER TABLE t ALTER twice DROP EXPRESSION; UPDATE t SET twice = 7",
 }
 
@@ -174,11 +176,11 @@ def test_what_the_user_has_made_of_it_stays(move, shape):
     move.source.run(CHANGES["retype"])
     move.run()
     move.target.run("CREATE VIEW doubled AS SELECT twice FROM t")
-    for change in "DROP NOT NULL", "SET NOT NULL", "DROP EXPRESSION; UPDATE t SET twice = 7":
+    for change in "DROP NOT NULL", "SET NOT NULL", "DROP EXPRESSION; ALTER TABLE t DROP n":
         move.source.run(f"ALTER TABLE t ALTER twice {change}")
         move.run()
         move.assert_equal()
-    assert move.target.column("SELECT * FROM doubled") == [7, 7, 7]
+    assert move.target.column("TABLE doubled ORDER BY 1") == [2, 4, 6]
     assert move.target.value("SELECT to_regclass('mine') IS NOT NULL")
 
 
@@ -198,6 +200,7 @@ def test_it_changes_in_a_table_that_has_just_left_its_parent(move, parting, chan
 
 
 def test_it_brings_its_type(move):
+    needs_unsent_columns()
     move.source.run("""CREATE TYPE size AS ENUM ('small', 'large'); CREATE DOMAIN whole AS int;
         CREATE TABLE t (id int PRIMARY KEY, next whole GENERATED ALWAYS AS (id + 1) STORED,
           size size GENERATED ALWAYS AS
@@ -213,7 +216,32 @@ def test_it_brings_its_type(move):
     move.assert_equal()
 
 
+def test_it_is_made_anew_where_old_rows_do_not_fit_its_new_type(move):
+    needs_unsent_columns()
+    fill(move, "plain")
+    move.source.run("UPDATE t SET n = 1e6")
+    move.run(PGOUTPUT)
+    move.source.run("UPDATE t SET n = 1; ALTER TABLE t ALTER twice TYPE smallint")
+    assert "made anew" in move.run()
+    move.assert_equal()
+
+
+@pytest.mark.since(16)
+def test_a_partition_has_an_expression_of_its_own(move):
+    fill(move, "partitioned")
+    thrice = TWICE.replace("2", "3")
+    move.source.run(f"""DROP TABLE t_1; CREATE TABLE t_1 (id int NOT NULL, {thrice}, n int);
+        ALTER TABLE t ATTACH PARTITION t_1 FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO t (id, n) VALUES (3, 3)""")
+    if server_major() == 16:
+        assert "another expression" in move.run(PGOUTPUT, status=PERMANENT)
+    else:
+        move.run(PGOUTPUT)
+        move.assert_equal()
+
+
 def test_the_whole_schema_has_what_it_uses_and_what_uses_it(move):
+    needs_unsent_columns()
     fill(move, "plain")
     move.run(PGOUTPUT, "--whole-schema")
     move.source.run("""CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + 1';
@@ -225,10 +253,11 @@ def test_the_whole_schema_has_what_it_uses_and_what_uses_it(move):
 
 
 @pytest.mark.since(17)
+@pytest.mark.parametrize("plugin", ["pgoutput", "wal2json"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_new_expression_is_followed(move, shape):
+def test_a_new_expression_is_followed(move, shape, plugin):
     fill(move, shape)
-    move.run(PGOUTPUT)
+    move.run(f"--plugin={plugin}")
     move.source.run("ALTER TABLE t ALTER twice SET EXPRESSION AS (n * 5)")
     move.run()
     move.assert_equal()

@@ -1,6 +1,5 @@
 import pytest
 
-from support.cluster import pg_config
 from support.move import Move
 
 
@@ -20,6 +19,5 @@ def role(move):
 
 
 @pytest.fixture(autouse=True)
-def dump_programs(monkeypatch):
-    """The system's may be older than the server."""
-    monkeypatch.setenv("PATH", pg_config("--bindir"), prepend=":")
+def with_dump_programs(dump_programs):
+    """Many of these tests bring the whole schema."""

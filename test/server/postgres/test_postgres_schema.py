@@ -231,10 +231,19 @@ def test_a_tree_is_whole_again_after_it_has_gone_by_its_root(move, plugin):
         CREATE TABLE branch PARTITION OF tree FOR VALUES IN (3, 4) PARTITION BY LIST (id);
         CREATE TABLE twig PARTITION OF branch DEFAULT; INSERT INTO tree VALUES (3)""")
     move.run(f"--plugin={plugin}")
-    move.run("-opartition-root")
+    assert 'The earlier table is now "public"."tree_old_1"' in move.run("-opartition-root")
     move.source.run("INSERT INTO tree VALUES (4)")
     move.run()
     move.assert_equal()
+
+
+def test_a_new_column_that_the_target_cannot_generate_takes_the_sources_values(move):
+    move.source.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    move.run()
+    move.source.run("""CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + 1';
+        ALTER TABLE t ADD next int GENERATED ALWAYS AS (f(id)) STORED""")
+    assert "is not generated in the target" in move.run()
+    assert move.target.run("TABLE t") == [(1, 2)]
 
 
 def test_a_default_is_never_evaluated_and_one_that_cannot_be_had_is_named(move):

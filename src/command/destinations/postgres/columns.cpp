@@ -57,6 +57,7 @@ class ColumnFollower {
   void run() {
     const std::set<uint64_t> placed = place_columns();
     const std::set<uint64_t> newly_sent = take_over_unsent();
+    drop_expressions(newly_sent);
     follow_keys();
     drop_columns();
     rename_columns();
@@ -69,7 +70,7 @@ class ColumnFollower {
       } else if (relation_.column(column.name) == nullptr) {
         add_column(column);
       } else if (newly_sent.contains(column.position)) {
-        stop_computing(column);
+        take_newly_sent(column);
       } else if (placed.contains(column.position)) {
         take_from_relative(column);
       } else if (old == nullptr) {
@@ -188,7 +189,27 @@ class ColumnFollower {
     return positions;
   }
 
-  void stop_computing(const Column& column) {
+  // This goes first, since an expression keeps its inputs from being dropped or retyped.
+  void drop_expressions(const std::set<uint64_t>& newly_sent) {
+    for (const Column& column : schema_.columns) {
+      const Column* old = old_.at_position(column.position);
+      const bool was_generated = old != nullptr ? old->generated == Generated::kStored
+                                                : newly_sent.contains(column.position);
+      if (was_generated && column.generated != Generated::kStored &&
+          table_.columns.contains(column.position))
+        drop_expression(table_.columns.at(column.position));
+    }
+  }
+
+  void drop_expression(const std::string& name) {
+    const Relation::Column* present = relation_.column(name);
+    if (present == nullptr || !present->is_computed) return;
+    target_.write(
+        altering(owner_of(name), fmt::format("ALTER {} DROP EXPRESSION", in_quotes(name))));
+    reload();
+  }
+
+  void take_newly_sent(const Column& column) {
     alter_column(as_in_target(column), column);
     owner_of(column.name);
     note_in_relatives(column.name);
@@ -300,7 +321,15 @@ class ColumnFollower {
     };
     const std::string computation = computation_of(context_, schema_, column);
     if (!computation.empty()) detach_leavers(context_, owner);
-    if (computation.empty() || target_.attempt(add(column.type, collation + computation))) {
+    const Rejection rejection = computation.empty()
+                                    ? Rejection()
+                                    : target_.attempt(add(column.type, collation + computation));
+    if (rejection) {
+      warn(fmt::format(
+          "column {} of {} takes the source's values, and is not generated in the target: {}", name,
+          owner.name.label(), rejection->what()));
+    }
+    if (computation.empty() || rejection) {
       const bool is_required = column.has_missing_value && !column.is_optional;
       const std::string fill =
           fmt::format("{} DEFAULT {}; {}", is_required ? " NOT NULL" : "", missing_value_of(column),
@@ -393,10 +422,8 @@ class ColumnFollower {
       table_.loose_columns.insert(column.position);
     if (old.is_identity() && !column.is_identity() && present.is_identity)
       target_.attempt(altering(relation_, alter + " DROP IDENTITY"));
-    if (old.generated != Generated::kStored || column.generated == Generated::kStored) return;
-    if (present.is_computed)
-      target_.write(altering(owner_of(column.name), alter + " DROP EXPRESSION"));
-    reload();
+    if (old.generated == Generated::kStored && column.generated != Generated::kStored)
+      drop_expression(column.name);
   }
 
   // Where a cast fails, the source has rewritten the table, and is about to send all its rows.
@@ -491,32 +518,6 @@ void set_default(Context& context, const TableName& table, const Column& column)
 void follow_columns(Context& context, const TableSchema& schema) {
   retire_unsent_columns(context, schema.oid);
   ColumnFollower(context, schema).run();
-}
-
-void follow_computations(Context& context, Oid oid) {
-  constexpr int kFirstMajorThatAltersThem = 17;
-  Target& target = context.target;
-  const TargetTable& table = context.tables.at(oid);
-  const auto is_generated = [](const Column& column) {
-    return column.generated == Generated::kStored;
-  };
-  if (table.computed.empty() && std::ranges::none_of(table.schema.columns, is_generated)) return;
-  if (context.source.sql().major() < kFirstMajorThatAltersThem) return;
-  follow_unsent_expressions(context, oid);
-  for (const Column& column : table.schema.columns | std::views::filter(is_generated)) {
-    const std::string present = expression_of(target, table.name, column.name);
-    const std::string expression = context.source.computation(table.schema, column);
-    if (present.empty() || present == expression) continue;
-    const std::string alter =
-        fmt::format("ALTER TABLE {} ALTER {}", table.name.label(), in_quotes(column.name));
-    if (!target.attempt(fmt::format("{} SET EXPRESSION AS ({})", alter, expression))) continue;
-    target.write(alter + " DROP EXPRESSION");
-    context.tables.edit(oid);  // so that it is mapped anew
-    warn(
-        fmt::format("column {} of {} now takes the source's values, and is not generated in the "
-                    "target",
-                    in_quotes(column.name), table.name.label()));
-  }
 }
 
 // A partition has an identity only through its parent, if at all.

@@ -16,9 +16,6 @@ void set_default(Context& context, const TableName& table, const Column& column)
 // Takes the table from the schema in its record to this one.
 void follow_columns(Context& context, const TableSchema& schema);
 
-// For a table whose rows are all about to be written. A new expression shows only by that.
-void follow_computations(Context& context, Oid oid);
-
 // Adds the constraints that had to wait for the rows.
 void tighten(Context& context, Oid oid);
 

@@ -115,6 +115,12 @@ std::string expression_of(Target& target, const TableName& table, const std::str
       .text(0, "expression");
 }
 
+bool set_expression(Target& target, const TableName& table, const std::string& column,
+                    const std::string& expression) {
+  return !target.attempt(fmt::format("ALTER TABLE ONLY {} ALTER {} SET EXPRESSION AS ({})",
+                                     table.label(), in_quotes(column), expression));
+}
+
 void detach(Target& target, const TableName& name) {
   const Result parents = target.read(
       fmt::format("SELECT inhparent::regclass AS parent, relispartition FROM pg_inherits"

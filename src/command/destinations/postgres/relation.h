@@ -54,6 +54,10 @@ Relation owner_of_column(Target& target, const Relation& relation, const std::st
 // Of a stored generated column. It is empty for any other.
 std::string expression_of(Target& target, const TableName& table, const std::string& column);
 
+// In that table alone. Gives whether it could, which needs PostgreSQL 17.
+bool set_expression(Target& target, const TableName& table, const std::string& column,
+                    const std::string& expression);
+
 // Takes it out of all its parents.
 void detach(Target& target, const TableName& name);
 

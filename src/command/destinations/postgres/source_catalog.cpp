@@ -151,6 +151,15 @@ std::string SourceCatalog::computation(const TableSchema& schema, const Column& 
   return found.rows() > 0 ? found.text(0, "expression") : "";
 }
 
+bool SourceCatalog::overrides_parent(Oid table, uint64_t position) {
+  constexpr std::string_view kOverrides = R"(
+    SELECT FROM pg_attribute own JOIN pg_inherits ON inhrelid = own.attrelid
+      JOIN pg_attribute a ON a.attname = own.attname AND a.attrelid IN (inhrelid, inhparent)
+      JOIN pg_attrdef ON (adrelid, adnum) = (a.attrelid, a.attnum)
+    WHERE own.attrelid = {} AND own.attnum = {} HAVING count(DISTINCT pg_get_expr(adbin, adrelid)) > 1)";
+  return ask(fmt::format(kOverrides, table, position)).rows() > 0;
+}
+
 bool SourceCatalog::sends_by_root(const Options& options) {
   std::string names = "NULL";
   for (const std::string& name :

@@ -52,6 +52,9 @@ class SourceCatalog {
   // has one, or if that speaks of columns by other names than the schema's.
   std::string computation(const TableSchema& schema, const Column& column);
 
+  // Whether that column has one expression in the table, and another in its parent.
+  bool overrides_parent(Oid table, uint64_t position);
+
   void look_up_delimiters(TableSchema& schema);
 
   // Whether these options may send a partition's rows under an ancestor's name.

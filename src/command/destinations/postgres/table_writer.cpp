@@ -3,6 +3,7 @@
 #include "command/base/json.h"
 #include "command/destinations/postgres/columns.h"
 #include "command/destinations/postgres/dependents.h"
+#include "command/destinations/postgres/expressions.h"
 #include "command/destinations/postgres/extra_values.h"
 #include "command/destinations/postgres/keys.h"
 #include "command/destinations/postgres/partitions.h"

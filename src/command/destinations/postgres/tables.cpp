@@ -139,7 +139,12 @@ bool is_still_usable(Context& context, Oid oid, bool is_for_copy) {
   // The options may now send partitions under another name than when it was made.
   if (known.is_created && known.is_partitioned != !partition_key_for(context, oid).empty()) {
     detach_children(context, oid);
-    rename_table(context, oid, context.target.spare_name(known.name));
+    const TableName spare = context.target.spare_name(known.name);
+    warn(fmt::format("{} is made anew, since its partitions are now sent in another way",
+                     known.name.label()),
+         fmt::format("The earlier table is now {}. Move any views and indexes of yours from there.",
+                     spare.label()));
+    rename_table(context, oid, spare);
     return false;
   }
   if (known.left_at == 0) return true;

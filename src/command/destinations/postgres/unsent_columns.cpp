@@ -43,7 +43,7 @@ class UnsentFollower {
     for (const Column& column : unsent_.columns) {
       if (!table_.computed.contains(column.position)) {
         if (relation_.column(column.name) == nullptr && !is_attached_partition()) add(column);
-        if (is_ours(column.name)) adopt(column);
+        if (is_ours(column.name) && override_parent(column)) adopt(column);
       }
       if (table_.computed.contains(column.position)) {
         tighten(column);
@@ -63,10 +63,8 @@ class UnsentFollower {
       const std::string expression = context_.source.computation(table_.schema, column);
       if (expression.empty() || expression == expression_of(context_.target, table_.name, name))
         continue;
-      if (!context_.target.attempt(altering(
-              fmt::format("ALTER {} SET EXPRESSION AS ({})", in_quotes(name), expression))))
-        continue;
-      drop_from_family(name);
+      if (!set_expression(context_.target, table_.name, name, expression))
+        remake(name, "its expression has changed");
     }
   }
 
@@ -129,6 +127,12 @@ class UnsentFollower {
     reload();
   }
 
+  void remake(const std::string& name, std::string_view cause) {
+    warn(fmt::format("column {} of {} is made anew in the target, without any index of yours: {}",
+                     in_quotes(name), table_.name.label(), cause));
+    drop_from_family(name);
+  }
+
   // Two may be swapped, so each first gets a spare name.
   void rename_all() {
     for (const bool is_final : {false, true}) {
@@ -165,7 +169,7 @@ class UnsentFollower {
       const std::string retype =
           altering(fmt::format("ALTER {} TYPE {}", in_quotes(name), type_of(column)));
       drop_dependents_of(context_, relation_, name);
-      if (target.attempt(retype)) drop(column.position);
+      if (const Rejection rejection = target.attempt(retype)) remake(name, rejection->what());
     }
     reload();
   }
@@ -185,6 +189,19 @@ class UnsentFollower {
     reload();
   }
 
+  // From PostgreSQL 16, a child may have an expression of its own. Gives whether it is right now.
+  bool override_parent(const Column& column) {
+    if (!differs_from_parent(column)) return true;
+    const std::string expression = context_.source.computation(table_.schema, column);
+    return expression == expression_of(context_.target, table_.name, column.name) ||
+           set_expression(context_.target, table_.name, column.name, expression);
+  }
+
+  bool differs_from_parent(const Column& column) const {
+    return relation_.column(column.name)->is_inherited &&
+           context_.source.overrides_parent(oid_, column.position);
+  }
+
   void adopt(const Column& column) {
     forget(oid_, column.name);
     table_.computed[column.position] = column.name;
@@ -202,6 +219,10 @@ class UnsentFollower {
   std::optional<std::string> obstacle_to(const Column& column) const {
     const std::string name = in_quotes(column.name);
     if (const Relation::Column* present = relation_.column(column.name)) {
+      if (is_ours(column.name))
+        return fmt::format(
+            "{} has another expression than in the parent, which needs a target of PostgreSQL 17",
+            name);
       if (present->is_computed || is_from_source(context_, relation_, column.name))
         return std::nullopt;
       return fmt::format("it has a column {} of its own, which is not generated", name);
