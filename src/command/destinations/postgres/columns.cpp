@@ -3,6 +3,7 @@
 #include <ranges>
 #include <regex>
 
+#include "command/destinations/postgres/collations.h"
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/extra_values.h"
 #include "command/destinations/postgres/keys.h"
@@ -320,7 +321,10 @@ class ColumnFollower {
                       fmt::format("ADD {} {}{}", name, name_of_type(context_, type), clauses));
     };
     const std::string computation = computation_of(context_, schema_, column);
-    if (!computation.empty()) detach_leavers(context_, owner);
+    if (!computation.empty()) {
+      detach_leavers(context_, owner);
+      follow_collations(context_, owner.name);
+    }
     const Rejection rejection = computation.empty()
                                     ? Rejection()
                                     : target_.attempt(add(column.type, collation + computation));
@@ -433,7 +437,8 @@ class ColumnFollower {
     if (present.type == type || present.type == column.type.name) return;
     const Relation owner = owner_without_leavers(column.name);
     const std::string name = in_quotes(column.name);
-    const std::string collation = context_.source.collations(schema_.oid)[column.position];
+    std::string collation = context_.source.collations(schema_.oid)[column.position];
+    if (target_.attempt("SELECT ''" + collation)) collation.clear();  // the target lacks it
     const std::string undefault = present.is_computed || present.is_identity
                                       ? ""
                                       : fmt::format("ALTER {} DROP DEFAULT, ", name);

@@ -1,5 +1,6 @@
 #include "command/destinations/postgres/postgres.h"
 
+#include "command/destinations/postgres/collations.h"
 #include "command/destinations/postgres/objects.h"
 #include "command/destinations/postgres/preflight.h"
 #include "command/destinations/postgres/replicate_py.h"
@@ -183,7 +184,11 @@ class PostgresDestination final : public Destination {
     warn_of_uncopied_data(source_, report);
     const std::string slot = Checkpoint::read(peek()).stream.slot;
     const bool is_followed = our_slot(source_.sql(), slot).reader_pid != 0;
-    return compare_objects(source_.sql(), reader().connection(), is_followed);
+    std::vector<ObjectDifference> differences =
+        compare_objects(source_.sql(), reader().connection(), is_followed);
+    std::ranges::move(compare_collations(source_.sql(), reader().connection()),
+                      std::back_inserter(differences));
+    return differences;
   }
 
  private:

@@ -102,12 +102,13 @@ std::map<CatalogId, DatabaseObject> SourceCatalog::objects() try {
   throw SourceFailure(error);
 }
 
+// A domain that the command makes has no collation of its own. 100 is the database's.
 std::map<uint64_t, std::string> SourceCatalog::collations(Oid table) {
-  const Result found =
-      ask(fmt::format("SELECT attnum, attcollation::regcollation AS name FROM pg_attribute JOIN "
-                      "pg_type t ON t.oid = "
-                      "atttypid WHERE attrelid = {} AND attcollation <> typcollation",
-                      table));
+  const Result found = ask(fmt::format(
+      R"(SELECT attnum, attcollation::regcollation AS name
+         FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+         WHERE attrelid = {} AND (attcollation <> typcollation OR attcollation NOT IN (0, 100)))",
+      table));
   std::map<uint64_t, std::string> clauses;
   for (int row = 0; row < found.rows(); ++row)
     clauses[found.number(row, "attnum")] = " COLLATE " + found.text(row, "name");

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "command/destinations/postgres/collations.h"
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/partitions.h"
 #include "command/destinations/postgres/types.h"
@@ -183,6 +184,7 @@ class UnsentFollower {
     const std::string expression = context_.source.computation(table_.schema, column);
     if (expression.empty()) return;
     detach_leavers(context_, relation_);
+    follow_collations(context_, table_.name);
     context_.target.write(
         altering(fmt::format("ADD {} {} GENERATED ALWAYS AS ({}) STORED", in_quotes(column.name),
                              type_of(column), expression)));

@@ -1,5 +1,6 @@
 #include "command/destinations/postgres/upkeep.h"
 
+#include "command/destinations/postgres/collations.h"
 #include "command/destinations/postgres/columns.h"
 #include "command/destinations/postgres/dependents.h"
 #include "command/destinations/postgres/keys.h"
@@ -94,6 +95,7 @@ std::vector<std::string> Upkeep::follow(const std::map<Oid, Attachment>& attachm
     failures.push_back(failure);
   finish_new_tables();
   std::ranges::move(compute_unsent_columns(), std::back_inserter(failures));
+  warn_once(follow_collations(context_).failures);
   commit_();
   std::ranges::move(sequences_.update(patience), std::back_inserter(failures));
   return failures;
@@ -160,11 +162,13 @@ void Upkeep::restore_rest() {
 }
 
 // An unsent column may need a function of the schema, and an index may need that column.
+// Likewise a column may need a collation of the schema, and lose its views by getting it.
 void Upkeep::complete_schema() {
   const size_t failures = compute_unsent_columns().size();
   commit_();
   restore_rest();
-  if (failures > 0 && compute_unsent_columns().size() < failures) restore_rest();
+  const bool has_more_columns = failures > 0 && compute_unsent_columns().size() < failures;
+  if (follow_collations(context_).has_changes || has_more_columns) restore_rest();
 }
 
 void Upkeep::before_exit(std::optional<Lsn> end) try {

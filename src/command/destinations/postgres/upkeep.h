@@ -1,7 +1,8 @@
 #pragma once
 
-// Follows what no stream carries: sequences, partitions, materialized views, unsent columns and the
-// whole schema. All of it is done between two of the engine's commits, in transactions of its own.
+// Follows what no stream carries: sequences, partitions, materialized views, unsent columns,
+// collations and the whole schema. All of it is done between two of the engine's commits, in
+// transactions of its own.
 
 #include "command/destinations/postgres/sequences.h"
 
