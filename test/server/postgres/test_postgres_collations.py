@@ -1,5 +1,6 @@
 """A column's collation changes alone, which no schema tells of."""
 
+import psycopg2.errors
 import pytest
 
 COLLATIONS = """SELECT attrelid::regclass::text, attname, attcollation::regcollation::text
@@ -118,11 +119,11 @@ def test_a_new_one_comes_with_the_whole_schema_and_views_stay(move):
 
 
 def test_a_nondeterministic_one_does_not_overtake_a_delete(move):
-    if not move.source.run("SELECT FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+    try:
+        move.in_both("""CREATE COLLATION blind
+            (provider = icu, locale = 'und-u-ks-level2', deterministic = false)""")
+    except psycopg2.errors.FeatureNotSupported:
         pytest.skip("this server has no ICU")
-    move.in_both(
-        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
-    )
     move.source.run("""CREATE TABLE t (k text NOT NULL, n int); CREATE UNIQUE INDEX u ON t (k);
         ALTER TABLE t REPLICA IDENTITY USING INDEX u; INSERT INTO t VALUES ('a', 1), ('A', 2)""")
     move.run()
