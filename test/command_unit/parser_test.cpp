@@ -66,6 +66,22 @@ TEST(Parsing, ForgetsAGoneTableButNotALaterOneOfItsName) {
   EXPECT_EQ(oid(), 0U);
 }
 
+TEST(Parsing, ForgetsEveryNameThatAGoneTableHasHad) {
+  Parser parser(3, false);
+  const auto oid_of = [&](std::string_view name) {
+    return parser.table_named(fmt::format(R"("schema":"public","table":"{}")", name)).schema.oid;
+  };
+  const auto described = [](std::string_view name, Oid oid) {
+    return line_of("R", fmt::format(R"("oid":{},"columns":[])", oid), name);
+  };
+  changes_in(parser, {described("a", 1), described("b", 1), described("c", 1), described("b", 2)});
+  EXPECT_EQ(oid_of("a"), 1U);
+  changes_in(parser, {line_of("gone", R"("oid":1)", "c")});
+  EXPECT_EQ(oid_of("a"), 0U);
+  EXPECT_EQ(oid_of("b"), 2U);
+  EXPECT_EQ(oid_of("c"), 0U);
+}
+
 TEST(Parsing, SplitsATruncateByTable) {
   const auto truncate = [](std::string_view tables) {
     return fmt::format(R"({{"action":"T","tables":[{}],"cascade":true}})", tables);

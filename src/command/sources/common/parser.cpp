@@ -147,6 +147,7 @@ void Parser::read_table(Change& change) {
   place(change);
   if (change.is_row()) return;
   change.leaf = change.oid = json::to_number(json::find(change.record, "oid"));
+  names_[change.oid].insert(change.table->json_name);
   const std::string_view partition = json::find(change.record, "partition");
   if (!partition.empty()) change.leaf = json::to_number(json::find(partition, "oid"));
 }
@@ -237,12 +238,17 @@ Table* Parser::table_in(std::string_view object) {
   return json_name.empty() ? nullptr : &table_named(json_name);
 }
 
-// The name may belong to another table already.
+// It goes under every name that it has had, unless that belongs to another table already.
 void Parser::forget_if_gone(const Change& change) {
   if (change.kind != Change::Kind::kGone || change.from == Change::From::kEngine) return;
-  if (change.table->schema.oid != change.oid && format_version_ >= 3) return;
   last_row_ = {};
-  tables_.erase(tables_.find(change.table->json_name));
+  for (const std::string& name : names_[change.oid]) {
+    const auto found = tables_.find(name);
+    if (found == tables_.end()) continue;
+    const Oid owner = found->second.schema.oid;
+    if (owner == change.oid || owner == 0) tables_.erase(found);
+  }
+  names_.erase(change.oid);
 }
 
 Batch::Kind kind_of_batch(std::string_view lines) {

@@ -4,6 +4,7 @@
 // table it is about. A row's table always has the latest schema that came under its name.
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -48,6 +49,7 @@ class Parser {
   bool counts_rows_;
   bool has_marks_;
   std::map<std::string, Table, std::less<>> tables_;  // by their json_name
+  std::map<Oid, std::set<std::string>> names_;        // that each has had
 
   uint32_t transaction_ = 0;
   Oid marked_leaf_ = 0;

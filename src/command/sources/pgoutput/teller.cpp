@@ -34,13 +34,29 @@ const Transaction& Teller::open(Oid leaf, Oid sent_as) {
   return transaction_;
 }
 
+uint64_t& Teller::description_of(const Outline& outline) {
+  const std::string name = outline.root->label();
+  names_[outline.root->oid].insert(name);
+  return described_[name];
+}
+
+// As the parser does.
+void Teller::forget(const Facts& table) {
+  described_.erase(table.label());
+  for (const std::string& name : names_[table.oid]) described_.erase(name);
+  names_.erase(table.oid);
+  stale_.erase(table.oid);
+  ++era_;
+}
+
 void Teller::describe(const Plan& plan, uint64_t& described, Lsn lsn) {
   if (std::exchange(described, plan.description) == plan.description) return;
   emitter_.relations()->relation(open(), *plan.layout, lsn);
 }
 
-void Teller::change(const Plan& plan, uint64_t& described, const core::Change& change) {
-  describe(plan, described, change.lsn);
+void Teller::change(const Plan& plan, Shortcut& shortcut, const core::Change& change) {
+  if (shortcut.era != era_) shortcut = {&description_of(plan.outline), era_};
+  describe(plan, *shortcut.described, change.lsn);
   emitter_.change(open(plan.outline.table->oid, plan.outline.root->oid), change);
 }
 
@@ -76,9 +92,7 @@ void Teller::tell(const News& news, Lsn lsn) {
   for (const auto& [table, reason] : news.departures) {
     const Gone gone{lsn, {{table->schema, table->name}, table->oid}, reason};
     has_messages ? messages_.gone(open(), gone) : emitter_.relations()->gone(open(), gone);
-    if (const auto found = described_.find(table->label()); found != described_.end())
-      found->second = 0;
-    stale_.erase(table->oid);
+    forget(*table);
   }
   for (const Outline& outline : news.alterations) {
     if (has_messages) {

@@ -10,6 +10,12 @@ namespace wal2json::command::pgoutput {
 
 class Teller {
  public:
+  // Saves each row a search for its table's description. It starts empty.
+  struct Shortcut {
+    uint64_t* described = nullptr;
+    uint64_t era = 0;
+  };
+
   explicit Teller(Context& context);
 
   Printer& printer() { return printer_; }
@@ -22,10 +28,7 @@ class Teller {
   Transaction& transaction() { return transaction_; }
   void leave(Lsn end_lsn);
 
-  // It stays where it is. It has a digest of what consumers know under that table's name.
-  uint64_t& description_of(const Outline& outline) { return described_[outline.root->label()]; }
-
-  void change(const Plan& plan, uint64_t& described, const core::Change& change);
+  void change(const Plan& plan, Shortcut& shortcut, const core::Change& change);
   void truncate(std::span<const std::unique_ptr<const Plan>> plans, const Truncate& truncate);
   void message(const LogicalMessage& message);
 
@@ -34,6 +37,10 @@ class Teller {
   void stale(const Plan& plan, Stale::Reason reason, const Outline* partition, Lsn lsn);
 
  private:
+  // A digest of what consumers know under that table's name.
+  uint64_t& description_of(const Outline& outline);
+  void forget(const Facts& table);
+
   const Transaction& open(Oid leaf = 0, Oid sent_as = 0);
   void describe(const Plan& plan, uint64_t& described, Lsn lsn);
   bool is_own_prefix(std::string_view prefix) const;
@@ -52,6 +59,8 @@ class Teller {
   std::optional<std::pair<Oid, Oid>> marked_;
   std::set<Oid> stale_;  // in this transaction
   std::map<std::string, uint64_t> described_;
+  std::map<Oid, std::set<std::string>> names_;  // that each table has had there
+  uint64_t era_ = 1;                            // ends when any of those is forgotten
 };
 
 // A document of format 1 is parsed only at its end, so it says in messages whose rows follow.

@@ -150,7 +150,7 @@ void Translator::handle(const RowChange& row) {
     const Outline& outline = plan.outline;
     teller_.stale(plan, Stale::Reason::kUnknown, outline.is_partition() ? &outline : nullptr, lsn_);
   }
-  if (is_sent) teller_.change(plan, *entry.described, change);
+  if (is_sent) teller_.change(plan, entry.shortcut, change);
 }
 
 // A partition that is sent as its root has no name of its own to be truncated under.
@@ -231,7 +231,7 @@ void Translator::make_plan(Entry& entry) {
   if (root == nullptr || !root->has_own_name() || table->published.as != table->oid) return;
   entry.plan = teller_.printer().plan(Outline(known, table, context_.setup.traits),
                                       Plan::Tuples::kPublished);
-  entry.described = &teller_.description_of(entry.plan->outline);
+  entry.shortcut = {};
 }
 
 // A table that has been dropped has no further rows, unless it was found so ahead of the stream.

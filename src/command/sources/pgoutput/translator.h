@@ -25,7 +25,7 @@ class Translator {
     Relation relation;
     bool is_ready = false;
     std::unique_ptr<const Plan> plan;  // null if its rows are not sent
-    uint64_t* described = nullptr;
+    Teller::Shortcut shortcut;
     bool is_surprising = false;  // its rows do not fit the catalog as it is now either
     bool has_warned = false;
   };
