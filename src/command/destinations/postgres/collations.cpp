@@ -10,12 +10,13 @@ constexpr const char* kInTarget = R"(
 SELECT nspname AS schema, relname AS name, attname, attcollation::regcollation AS collation
 FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
 WHERE attcollation NOT IN (0, 100) AND attrelid >= 16384 AND relkind IN ('r', 'p')
-  AND NOT attisdropped)";
+  AND NOT attisdropped AND {})";
 
+// All that the listed tables have, and on a condition the unusual ones of other tables.
 constexpr const char* kInSource = R"(
 SELECT attrelid, attnum, attcollation::regcollation AS collation FROM pg_attribute
 WHERE attcollation <> 0 AND attrelid >= 16384 AND NOT attisdropped
-  AND (attcollation <> 100 OR attrelid = ANY ('{{{}}}')))";
+  AND (attrelid = ANY ('{{{}}}') OR {} AND attcollation <> 100))";
 
 constexpr const char* kChangeable = R"(
 SELECT format_type(atttypid, atttypmod) AS type, collisdeterministic FROM pg_attribute, pg_collation k
@@ -31,8 +32,10 @@ WHERE attcollation <> 0 AND attrelid >= 16384 AND relkind IN ('r', 'p') AND NOT 
 // By TableName::json(), and then by the column's name.
 using Collations = std::map<std::string, std::map<std::string, std::string>>;
 
-Collations collations_in(Target& target) {
-  const Result found = target.read(kInTarget);
+Collations collations_in(Target& target, const std::optional<TableName>& only) {
+  const std::string condition =
+      only ? fmt::format("attrelid = to_regclass({})", target.literal(only->label())) : "true";
+  const Result found = target.read(fmt::format(kInTarget, condition));
   const std::vector<TableName> tables = names_in(found);
   Collations all;
   for (int row = 0; row < found.rows(); ++row)
@@ -54,13 +57,13 @@ struct Difference {
   std::string collation;  // the source's, as in SQL
 };
 
-std::vector<Difference> find_differences(Context& context) {
-  Collations present = collations_in(context.target);
-  std::vector<Oid> unusual;
+std::vector<Difference> find_differences(Context& context, const std::optional<TableName>& only) {
+  Collations present = collations_in(context.target, only);
+  std::vector<Oid> listed;
   for (const auto& [oid, table] : context.tables.all()) {
-    if (present.contains(table.name.json())) unusual.push_back(oid);
+    if (only ? table.name == *only : present.contains(table.name.json())) listed.push_back(oid);
   }
-  const Result wanted = context.source.ask(fmt::format(kInSource, fmt::join(unusual, ",")));
+  const Result wanted = context.source.ask(fmt::format(kInSource, fmt::join(listed, ","), !only));
   std::vector<Difference> differences;
   for (int row = 0; row < wanted.rows(); ++row) {
     const TargetTable* table = context.tables.find(wanted.number(row, "attrelid"));
@@ -109,8 +112,7 @@ std::map<std::string, std::string> collations_by_column(Connection& sql) {
 
 FollowedCollations follow_collations(Context& context, const std::optional<TableName>& only) {
   FollowedCollations followed;
-  for (const Difference& difference : find_differences(context)) {
-    if (only && difference.table != *only) continue;
+  for (const Difference& difference : find_differences(context, only)) {
     const Rejection rejection =
         context.target.attempt([&] { followed.has_changes |= mend(context, difference); });
     if (!rejection) continue;
