@@ -103,7 +103,7 @@ struct TableCounters {
   std::atomic<uint64_t> bytes;
 };
 
-// What goes by one name in a stream. A source keeps it for as long as it reads.
+// What goes by one name in a stream. A source keeps it until its table is gone.
 struct Table {
   // Takes a `json_name`.
   static Table named(std::string_view json_name);

@@ -40,7 +40,7 @@ uint64_t& Teller::description_of(const Outline& outline) {
   return described_[name];
 }
 
-// As the parser does.
+// The parser forgets these names. If another table now has one, it is merely described again.
 void Teller::forget(const Facts& table) {
   described_.erase(table.label());
   for (const std::string& name : names_[table.oid]) described_.erase(name);
