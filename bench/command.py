@@ -26,6 +26,7 @@ LATENCY_COMMITS = 300
 
 DIRECTORY = Reader("directory", "the command, to a directory", OURS)
 COMPRESSED = Reader("compressed", "the command, with --compress", OURS)
+TO_FILE = replace(batched(3), key="file", name="pg_recvlogical, to a file")
 KAFKA = Reader("kafka", "the command, to Kafka", OURS)
 KCAT = Reader("kcat", "kcat, with the same lines from a file", "")
 
@@ -75,6 +76,9 @@ class Runs:
             seconds, peak = self.once(workload, result.reader)
             result.seconds.append(seconds)
             self.peaks[result.reader.key] = max(peak, self.peaks.get(result.reader.key, 0))
+        elif result.reader == TO_FILE:  # which it syncs at the end
+            receive_once(workload, result, str(self.folder / "received"))
+            (self.folder / "received").unlink()
         else:
             receive_once(workload, result)
 
@@ -212,7 +216,8 @@ def command(bench: Bench, cases: list[Case]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         runs = Runs(folder)
         caption = "The command, with its syncs, beside pg_recvlogical writing to /dev/null."
-        print_rates(bench, cases, caption, runs, [batched(3), pgoutput(), DIRECTORY, COMPRESSED])
+        readers = [batched(3), pgoutput(), TO_FILE, DIRECTORY, COMPRESSED]
+        print_rates(bench, cases, caption, runs, readers)
         print_growth(bench, runs, DIRECTORY)
     print_latency(bench)
 

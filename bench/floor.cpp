@@ -17,6 +17,7 @@ int change_size;
 int boundary_size;
 
 void send_spaces(LogicalDecodingContext* context, int size) {
+  if (size == 0) return;
   OutputPluginPrepareWrite(context, true);
   StringInfo out = context->out;
   enlargeStringInfo(out, size);

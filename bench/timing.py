@@ -74,20 +74,22 @@ def peek_once(workload: Workload, result: Result) -> None:
         result.seconds.append(cpu_seconds(process) - start)
 
 
-def receive_once(workload: Workload, result: Result) -> None:
+def receive_once(workload: Workload, result: Result, file: str = os.devnull) -> None:
     with workload.copy_of_slot(result.reader) as slot:
-        command = [*pg_recvlogical(workload, result.reader, slot), f"--endpos={workload.end}"]
+        command = [*pg_recvlogical(workload, result.reader, slot, file), f"--endpos={workload.end}"]
         start = time.perf_counter()
         subprocess.run(command, check=True)
         result.seconds.append(time.perf_counter() - start)
 
 
-def pg_recvlogical(workload: Workload, reader: Reader, slot: Slot) -> list[str]:
+def pg_recvlogical(
+    workload: Workload, reader: Reader, slot: Slot, file: str = os.devnull
+) -> list[str]:
     return [
         str(server_program("pg_recvlogical")),
         f"--dbname={workload.database.dsn}",
         f"--slot={slot.name}",
-        *("--start", "--no-loop", "--file=/dev/null"),
+        *("--start", "--no-loop", f"--file={file}"),
         *(f"--option={name}={value}" for name, value in workload.options(reader).items()),
     ]
 

@@ -126,7 +126,7 @@ class Workload:
             return reader
         [(change, boundary)] = self.database.run(
             f"""SELECT round(avg(length(data)) FILTER (WHERE NOT boundary))::text,
-                       round(avg(length(data)) FILTER (WHERE boundary))::text
+                       coalesce(round(avg(length(data)) FILTER (WHERE boundary)), 0)::text
                 FROM {self.peek(self.case.reader("format2"))},
                      LATERAL (SELECT {OUR_ACTION} IN ('B', 'C')) AS kind(boundary)"""
         )
