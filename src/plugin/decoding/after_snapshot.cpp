@@ -46,7 +46,7 @@ bool AfterSnapshot::look_up(const ReorderBufferTXN* txn, Oid table, Oid sent_as)
 
 void AfterSnapshot::narrow(const ReorderBufferTXN* txn, Truncation& truncation,
                            RowPipeline& pipeline) {
-  OidSet seen("wal2json truncated tables", CurrentMemoryContext);
+  OidSet seen(CurrentMemoryContext);
   for (Relation relation : truncation.relations) {
     const Plan& plan = pipeline.current_plan(RelationGetRelid(relation));
     if (plan.actions.empty() || !saw(txn, plan.relation, plan.sent_as)) continue;

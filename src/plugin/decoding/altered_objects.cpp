@@ -93,7 +93,7 @@ class DependentSearch {
   }
 
   void enqueue(Oid catalog, Oid object) {
-    if (!seen_) seen_.emplace("wal2json dependents", CurrentMemoryContext);
+    if (!seen_) seen_.emplace(CurrentMemoryContext);
     if (seen_->find({catalog, object}) != nullptr) return;
     seen_->find_or_add({catalog, object});
     queue_.push_back({catalog, object});
@@ -144,7 +144,7 @@ class DependentSearch {
 }  // namespace
 
 AlteredObjects::AlteredObjects(CommitViews& commit, const Filters& filters)
-    : commit_(commit), filters_(filters), objects_("wal2json altered", CurrentMemoryContext) {
+    : commit_(commit), filters_(filters), objects_(CurrentMemoryContext) {
   for (const SharedInvalidationMessage& message : commit.invalidations()) add(message);
   listen(CurrentMemoryContext);
 }

@@ -10,6 +10,7 @@
 
 #include "plugin/server/catalog_listener.h"
 #include "plugin/server/dependencies.h"
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 #include "plugin/server/versions.h"
 #include "plugin/server/workarounds/commit_views.h"

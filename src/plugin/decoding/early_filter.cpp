@@ -55,7 +55,7 @@ const EarlyFilter::Answer* EarlyFilter::answer_for(TableFile file, SnapshotId ca
   latest_ = answers_ ? answers_->find(file) : nullptr;
   if (latest_ == nullptr && can_afford_look_up()) {
     const Answer answer = look_up(file);
-    if (!answers_) answers_.emplace("wal2json files", answers_memory_);
+    if (!answers_) answers_.emplace(answers_memory_);
     latest_ = &(answers_->find_or_add(file) = answer);
   }
   return latest_;

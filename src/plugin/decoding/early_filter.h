@@ -10,6 +10,7 @@
 #include "plugin/server/server.h"
 
 #include "plugin/rows/row_pipeline.h"
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 #include "plugin/server/wal_row.h"
 #include "plugin/server/workarounds/catalog_timeline.h"

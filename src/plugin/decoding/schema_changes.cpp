@@ -13,7 +13,7 @@ SchemaChanges::SchemaChanges(const SchemaRecords::Parts& parts, const Options& o
       txn_(txn),
       arena_(CurrentMemoryContext),
       records_(parts, txn),
-      tables_("wal2json tracked tables", CurrentMemoryContext) {}
+      tables_(CurrentMemoryContext) {}
 
 void SchemaChanges::record_initial_states(CatalogTimeline& timeline) {
   altered_ = in_context(arena_.context(), [this] {
@@ -81,7 +81,7 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
 // A consumer that knows only the root cannot tell which of its rows were a leaf's. So truncating a
 // leaf makes the root stale, unless the root's own truncation is sent.
 void SchemaChanges::after_truncation(std::span<const Relation> sent) {
-  OidSet truncated("wal2json truncated tables", CurrentMemoryContext);
+  OidSet truncated(CurrentMemoryContext);
   for (Relation relation : sent) truncated.find_or_add(RelationGetRelid(relation));
   const auto wants_truncations = [&](Oid table) {
     return pipeline_.lasting_plan(table).actions.contains(Action::kTruncate);

@@ -127,7 +127,7 @@ class EntryCheck {
   }
 
   OidSet parents_of_unlisted_leaves(const PatternSet& list) const {
-    OidSet parents("wal2json parents", CurrentMemoryContext);
+    OidSet parents(CurrentMemoryContext);
     for (const KnownRelation& leaf : relations_) {
       const std::array name{leaf.sent_as.name.schema, leaf.sent_as.name.table};
       if (!leaf.is_decoded || leaf.is_partitioned || list.matches(name, filters_.character_length))

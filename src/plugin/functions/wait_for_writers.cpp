@@ -1,5 +1,6 @@
 #include "plugin/functions/wait_for_writers.h"
 
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 #include "plugin/server/sendable_text.h"
 #include "plugin/server/versions.h"
@@ -52,7 +53,7 @@ void wait_for_writers(std::span<const Oid> tables) {
   const LockData* all = GetLockStatusData();
   const std::span locks(all->locks, static_cast<size_t>(all->nelements));
 
-  HashTable<Writer> writers("wal2json writers", CurrentMemoryContext);
+  HashTable<Writer> writers(CurrentMemoryContext);
   for (const LockInstanceData& lock : locks) {
     const LOCKTAG& tag = lock.locktag;
     if (tag.locktag_type == LOCKTAG_RELATION && tag.locktag_field1 == MyDatabaseId &&

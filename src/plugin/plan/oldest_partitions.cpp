@@ -27,7 +27,7 @@ Oid search(Oid root) {
 }  // namespace
 
 OldestPartitions::OldestPartitions(MemoryContext context)
-    : answers_("wal2json oldest partitions", context) {
+    : answers_(context) {
   listen(context);
 }
 

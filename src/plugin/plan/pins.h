@@ -5,6 +5,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 #include "wal2json/format/events.h"
 
@@ -31,7 +32,7 @@ struct Pin {
 
 class Pins {
  public:
-  explicit Pins(MemoryContext context) : context_(context), tables_("wal2json pins", context) {}
+  explicit Pins(MemoryContext context) : context_(context), tables_(context) {}
 
   // The names are copied.
   Pin& find_or_add(Oid table, AttrNumber column, const FullName& name);

@@ -45,6 +45,7 @@ struct Plan {
   // Where tables are described apart from their rows, these tell one description from another.
   uint64 name_digest = 0;
   uint64 description_digest = 0;  // covers the name too
+  mutable uint64 described_in_version = 0;  // DescribedTables' note, which spares it a look-up
 };
 
 }  // namespace wal2json

@@ -6,6 +6,7 @@
 
 #include "plugin/server/server.h"
 
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 
 namespace wal2json {

@@ -17,8 +17,8 @@ PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
       tools_(tools),
       watches_(context),
       built_in_types_(context, watches_),
-      shared_("wal2json shared bytes", context),
-      plans_("wal2json plans", context) {
+      shared_(context),
+      plans_(context) {
   tools_.built_in_types = &built_in_types_;
 }
 

@@ -11,6 +11,7 @@
 #include "plugin/plan/plan_arena.h"
 #include "plugin/plan/plan_tools.h"
 #include "plugin/server/dependencies.h"
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 
 namespace wal2json {

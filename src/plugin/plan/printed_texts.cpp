@@ -32,7 +32,7 @@ void PrintedTexts::keep(std::string_view subject, std::string_view text,
                         std::span<const Source> sources) {
   const Entry entry{Digest().add(subject).value(), arena_.copy(subject), arena_.copy(text),
                     arena_.copy_array(sources), plan_number_};
-  if (!entries_) entries_.emplace("wal2json printed texts", arena_.context());
+  if (!entries_) entries_.emplace(arena_.context());
   entries_->find_or_add(entry.key) = entry;
 }
 

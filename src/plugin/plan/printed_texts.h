@@ -10,6 +10,7 @@
 
 #include "plugin/server/dependencies.h"
 #include "plugin/server/digest.h"
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 
 namespace wal2json {

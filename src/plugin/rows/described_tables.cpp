@@ -8,7 +8,7 @@ bool DescribedTables::look_up(const Plan& plan, const PlanCache& plans) {
   if (sent_.size() >= next_cleanup_size_) remove_dropped_tables(plans);
   const bool new_for_name = remember(plan.name_digest, plan);
   const bool new_for_oid = remember(plan.sent_as, plan);
-  recent_slot(plan) = {plan.description_digest, version_};
+  plan.described_in_version = version_;
   return new_for_name || new_for_oid;
 }
 
@@ -28,9 +28,8 @@ void DescribedTables::remove_dropped_tables(const PlanCache& plans) {
   constexpr size_t kFewEntries = 256;
   sent_.for_each([&](const Entry& entry) {
     if (!plans.has_plan_for(entry.relation) && !relation_exists(entry.relation))
-      sent_.remove(entry.key);
+      forget(entry.key);
   });
-  ++version_;
   next_cleanup_size_ = std::max(kFewEntries, 2 * sent_.size());
 }
 

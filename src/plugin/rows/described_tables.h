@@ -10,25 +10,25 @@
 #include "plugin/server/server.h"
 
 #include "plugin/plan/plan_cache.h"
+#include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 
 namespace wal2json {
 
 class DescribedTables {
  public:
-  explicit DescribedTables(MemoryContext context) : sent_("wal2json described tables", context) {}
+  explicit DescribedTables(MemoryContext context) : sent_(context) {}
 
   // Whether the consumer lacks the plan's description. The caller then sends it.
   bool is_new(const Plan& plan, const PlanCache& plans) {
-    const Known& known = recent_slot(plan);
-    return (known.digest != plan.description_digest || known.version != version_) &&
-           look_up(plan, plans);
+    return plan.described_in_version != version_ && look_up(plan, plans);
   }
 
   void forget() { remembered_since_ = ++version_; }
 
-  void forget(Oid table) {
-    sent_.remove(table);
+  // Takes a table's OID, or the digest of a name.
+  void forget(uint64 key) {
+    sent_.remove(key);
     ++version_;
   }
 
@@ -41,12 +41,6 @@ class DescribedTables {
     Oid relation;
   };
 
-  struct Known {
-    uint64 digest;
-    uint64 version;
-  };
-
-  Known& recent_slot(const Plan& plan) { return recent_[plan.description_digest % recent_.size()]; }
   bool look_up(const Plan& plan, const PlanCache& plans);
   bool remember(uint64 key, const Plan& plan);
   void remove_dropped_tables(const PlanCache& plans);
@@ -55,7 +49,6 @@ class DescribedTables {
   uint64 version_ = 1;  // goes up whenever something that the consumer had stops being true
   uint64 remembered_since_ = 1;
   size_t next_cleanup_size_ = 0;
-  std::array<Known, 1024> recent_{};  // a cache in front of the hash table
 };
 
 }  // namespace wal2json

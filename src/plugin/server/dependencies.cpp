@@ -15,7 +15,7 @@ Dependent* first_dependent(Watch& watch) {
 
 }  // namespace
 
-Watches::Watches(MemoryContext context) : table_("wal2json watches", context) {
+Watches::Watches(MemoryContext context) : table_(context) {
   listen(context);
 }
 

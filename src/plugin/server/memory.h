@@ -1,6 +1,6 @@
 #pragma once
 
-// The server's memory contexts and hash tables, for C++. An error is a longjmp that runs no
+// The server's memory contexts, for C++. An error is a longjmp that runs no
 // destructor, so all that is made here belongs to a context and goes with it.
 
 #include "plugin/server/server.h"
@@ -79,51 +79,5 @@ class Vector {
 
   StringInfoData bytes_;
 };
-
-// A server hash table of entries whose first member is their `key`, which has no padding.
-template <typename Entry>
-class HashTable {
- public:
-  using Key = decltype(Entry::key);
-
-  HashTable(const char* name, MemoryContext context) {
-    static_assert(std::has_unique_object_representations_v<Key>);
-    HASHCTL control{};
-    control.keysize = sizeof(Key);
-    control.entrysize = sizeof(Entry);
-    control.hcxt = context;
-    table_ = hash_create(name, 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-  }
-
-  Entry* find(const Key& key) const {
-    return static_cast<Entry*>(hash_search(table_, &key, HASH_FIND, nullptr));
-  }
-
-  // An entry stays where it is until it is removed.
-  Entry& find_or_add(const Key& key) {
-    bool found = false;
-    void* entry = hash_search(table_, &key, HASH_ENTER, &found);
-    return found ? *static_cast<Entry*>(entry) : *new (entry) Entry{.key = key};
-  }
-
-  void remove(Key key) { hash_search(table_, &key, HASH_REMOVE, nullptr); }
-  size_t size() const { return static_cast<size_t>(hash_get_num_entries(table_)); }
-
-  // `visit` may remove the entry that it is given.
-  template <typename Visit>
-  void for_each(Visit visit) {
-    HASH_SEQ_STATUS scan;
-    hash_seq_init(&scan, table_);
-    while (void* entry = hash_seq_search(&scan)) visit(*static_cast<Entry*>(entry));
-  }
-
- private:
-  HTAB* table_;
-};
-
-struct OidEntry {
-  Oid key;
-};
-using OidSet = HashTable<OidEntry>;
 
 }  // namespace wal2json
