@@ -14,8 +14,9 @@ add_test_module(wal2json_slow slow.cpp)
 add_test_module(discard_caches discard_caches.cpp)
 
 # The plugin's own objects, with their calls to each allocator that faulty.cpp names sent there.
-# Linking them is slow, so pipeline.cpp, which needs them too, shares the library.
-add_test_module(wal2json_faulty faulty.cpp pipeline.cpp $<TARGET_OBJECTS:wal2json>)
+# Linking them is slow, so the two other files that need them share the library.
+add_test_module(wal2json_faulty faulty.cpp hash_table.cpp pipeline.cpp
+                $<TARGET_OBJECTS:wal2json>)
 target_link_libraries(wal2json_faulty PRIVATE wal2json_core)
 file(STRINGS faulty.cpp wrappers REGEX "^WRAP\\(")
 list(TRANSFORM wrappers REPLACE "^WRAP\\(([A-Za-z0-9_]+),.*" "LINKER:--wrap=\\1")

@@ -29,10 +29,6 @@ void in_library(size_t size) {
   if (must_fail(size)) throw std::bad_alloc();
 }
 
-void in_hash_table(HASHACTION action) {
-  if (action == HASH_ENTER) in_server();
-}
-
 }  // namespace
 
 // Every argument and result here travels in an integer register, so one signature serves them all.
@@ -55,8 +51,7 @@ WRAP(repalloc_huge, in_server(b))
 WRAP(MemoryContextAlloc, in_server(b))
 WRAP(MemoryContextAllocHuge, in_server(b))
 WRAP(MemoryContextAllocZero, in_server(b))
-WRAP(hash_search, in_hash_table(static_cast<HASHACTION>(c)))
-WRAP(hash_create, in_server())
+WRAP(MemoryContextAllocExtended, in_server(b))
 WRAP(AllocSetContextCreateInternal, in_server())
 WRAP(makeStringInfo, in_server())
 WRAP(enlargeStringInfo, in_server())

@@ -17,7 +17,7 @@ from support.database import Database
 from support.format3_schema import parse_records
 from support.message_consumer import MessageConsumer
 from support.migrations import KINDS, LISTS, PUBLICATION, PUBLICATIONS, ROOTS, Migrations, range_of
-from support.model_consumer import OPTIONS, ModelConsumer, definition_in
+from support.model_consumer import BY_DEFAULT, OPTIONS, ModelConsumer, definition_in
 from support.stream import flush_wal
 
 WRITERS = 3
@@ -71,6 +71,9 @@ class Writer:
 
 
 class History:
+    base_options = OPTIONS
+    usual_reasons = frozenset()
+
     def __init__(self, database, chance, setting):
         self.database = database
         self.chance = chance
@@ -93,7 +96,7 @@ class History:
 
     def make_consumer(self):
         ranges = {"range_of": range_of} if self.chance.one_in(2) else {}
-        return ModelConsumer(None, **ranges, **self.options)
+        return ModelConsumer(None, base=self.base_options, **ranges, **self.options)
 
     def connect(self):
         self.writers = [Writer(self.database.connect()) for _ in range(WRITERS)]
@@ -227,7 +230,7 @@ class History:
         writer.xid = None
 
     def records(self, **more):
-        rows = self.audited.rows(**OPTIONS, **self.options, include_lsn=True, **more)
+        rows = self.audited.rows(**self.consumer.options, include_lsn=True, **more)
         return parse_records(row.data for row in rows)
 
     def audit(self):
@@ -237,7 +240,7 @@ class History:
         for transaction in transactions_in(whole):
             xid = transaction[0]["xid"]
             for record in transaction:
-                if record["action"] == "stale":
+                if record["action"] == "stale" and record["reason"] not in self.usual_reasons:
                     assert record["reason"] in self.reasons[xid], f"{xid} is no cause for {record}"
             alone = news_in(self.records(consume=True, upto_changes=1), dict(self.definitions))
             for ours, theirs in itertools.zip_longest(
@@ -245,6 +248,11 @@ class History:
             ):
                 assert ours == theirs, f"{xid} has {ours}, but in a run of its own {theirs}"
         self.database.run("CHECKPOINT")  # which lets the slots start further on
+
+
+class HistoryByDefault(History):
+    base_options = BY_DEFAULT
+    usual_reasons = frozenset({"values"})  # with no typeinfo, for a composite's new field too
 
 
 class HistoryInFormat2(History):
@@ -285,7 +293,7 @@ def soak(*, seed, seconds, report=print):
     deadline = time.monotonic() + seconds
     counts = collections.Counter()
     with Cluster() as cluster:
-        cases = itertools.product([History, HistoryInFormat2], SETTINGS)
+        cases = itertools.product([History, HistoryByDefault, HistoryInFormat2], SETTINGS)
         for number, (kind, name) in enumerate(itertools.cycle(cases), 1):
             report(f"{kind.__name__} {number}: {name}")
             database = Database(cluster)

@@ -23,7 +23,7 @@ UNSTREAMED = "format 3"
 def reader_options(in_progress, batch_size):
     batch = {"batch_size": batch_size} if batch_size else {}
     one = {"format_version": 1, "include_xids": True, "include_lsn": True, "include_truncate": True}
-    three = {"format_version": 3, **batch}
+    three = {"format_version": 3, "include_schema_changes": False, **batch}  # as the others
     if in_progress:
         both = {**three, "stream_changes": True, "two_phase": True}
         return {

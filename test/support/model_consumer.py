@@ -1,4 +1,4 @@
-"""A consumer of include-schema-changes that keeps its copy in memory, by the documented rules.
+"""A consumer of format 3's schema changes that keeps its copy in memory, by the documented rules.
 
 It reads only the stream, and unless asked takes a snapshot only of a table that it was told is
 stale. A change that does not fit its copy fails by the end of its transaction.
@@ -14,7 +14,8 @@ from support.lsn import parse_lsn
 from support.snapshots import snapshot_messages, words
 
 # It follows a table that is renamed out of a filter.
-OPTIONS = {"format_version": 3, "include_schema_changes": True, "guard_filtered_tables": False}
+BY_DEFAULT = {"format_version": 3, "guard_filtered_tables": False}
+OPTIONS = BY_DEFAULT | {"include_schema_changes": True}
 
 # A table that is no longer there, or no longer selected, will have its `gone`. One that is in use
 # is tried again later.
@@ -38,6 +39,12 @@ def definition_in(description):
     ]
     fields = "schema", "table", "oid", "identity", "key", "pk", "partial"
     return {field: description.get(field) for field in fields} | {"columns": columns}
+
+
+def is_incomplete(change):
+    if change["action"] == "I":
+        return "unchanged" in change
+    return "key" not in change and "old" not in change
 
 
 def with_new_fields(value, of_type):
@@ -136,9 +143,9 @@ class ModelConsumer:
     bound, and gives a column's name and its values there, or None if it cannot tell.
     """
 
-    def __init__(self, session, range_of=lambda bound: None, **options):
+    def __init__(self, session, range_of=lambda bound: None, base=OPTIONS, **options):
         self.session = session
-        self.options = OPTIONS | options
+        self.options = base | options
         self.range_of = range_of
         self.tables = {}  # by OID
         self.position = 0
@@ -192,6 +199,8 @@ class ModelConsumer:
                 ]
 
     def _change(self, copy, record):
+        if "include_schema_changes" not in self.options:
+            copy.is_stale |= is_incomplete(record)
         if copy.is_stale:
             return
         ranges = [self.range_of(stale["bound"]) for stale in copy.stale_partitions.values()]
@@ -305,7 +314,8 @@ class ModelConsumer:
             if not copy or copy.rows or self._parent_named(oid) != [name_in(copy.description)]:
                 yield f"{oid} should be gone: {copy and copy.description}"
         elif not copy:
-            yield f"the copy lacks {source.description}"
+            if source.rows or "include_schema_changes" in self.options:
+                yield f"the copy lacks {source.description}"
         elif copy.missed:
             yield f"no stale came, though the copy had no row for {copy.missed}"
         elif definition_in(copy.description) != definition_in(source.description):

@@ -35,8 +35,11 @@ struct FormatTraits {
   // A value can be left out for its size.
   bool omits_values = false;
 
-  // Types are described, and what happens to a table is sent even if no row follows.
+  // What happens to a table is sent even if no row follows.
   bool follows_schema = false;
+
+  // Types are described too, and so is a new table before it has rows.
+  bool describes_all = false;
 
   // Schema changes are sent as logical messages, which give a table's name but not its columns. So
   // a change of columns, like a rewrite, makes the table stale.

@@ -67,7 +67,8 @@ struct Options {
   bool include_empty_transaction = true;
   bool include_truncate = false;
   bool include_relations = true;
-  bool include_schema_changes = false;  // in formats 1 and 2, the option is schema-messages
+  bool follows_schema = false;          // what happens to tables is sent; format 3's default
+  bool include_schema_changes = false;  // that was asked for; in 1 and 2, as schema-messages
 
   bool include_schemas = true;
   bool include_types = true;

@@ -17,6 +17,10 @@ void table_guard(Options& options, const Argument& argument, const ServerSyntax&
   options.filters.guards_filtered_tables = parse_boolean(argument, syntax);
 }
 
+void schema_changes(Options& options, const Argument& argument, const ServerSyntax& syntax) {
+  options.follows_schema = options.include_schema_changes = parse_boolean(argument, syntax);
+}
+
 template <size_t Options::*kField>
 void size(Options& options, const Argument& argument, const ServerSyntax&) {
   options.*kField = parse_size(argument);
@@ -121,10 +125,9 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"include-truncate", flag<&Options::include_truncate>, kFormat1,
      "This format sends TRUNCATE already. Use \"actions\" to leave it out."},
     {"include-relations", flag<&Options::include_relations>, kFormat3, kNeedsFormat3},
-    {"include-schema-changes", flag<&Options::include_schema_changes>, kFormat3,
+    {"include-schema-changes", schema_changes, kFormat3,
      "Use \"format-version\" 3, or \"schema-messages\"."},
-    {"schema-messages", flag<&Options::include_schema_changes>, kFormats1And2,
-     "Use \"include-schema-changes\"."},
+    {"schema-messages", schema_changes, kFormats1And2, "Use \"include-schema-changes\"."},
 
     {"include-schemas", flag<&Options::include_schemas>, kFormats1And2,
      "Leave it out: format 3 always names the schema."},

@@ -86,6 +86,7 @@ Options defaults_of_format(int version) {
   options.include_truncate = options.include_null_keys = version >= 2;
   if (version >= 3) {
     options.include_empty_transaction = false;
+    options.follows_schema = true;
     options.fill_unchanged_toast = true;
     options.missing_identity = MissingIdentity::kEmit;
     options.filters.guards_filtered_tables = true;
@@ -158,6 +159,10 @@ Options parse_options(std::span<const Argument> arguments, std::string_view sett
   apply_defaults(options, defaults, arguments, syntax);
   for (const Argument& argument : arguments) apply_argument(options, argument, syntax);
   refuse_conflicts(options);
+  // The default gives way to the options with which include-schema-changes is refused.
+  if (!options.include_relations || options.stream_changes || options.two_phase) {
+    options.follows_schema = false;
+  }
   return options;
 }
 

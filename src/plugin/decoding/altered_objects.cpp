@@ -37,6 +37,11 @@ constexpr auto kObjectCatalogs = std::to_array<ObjectCatalog>({
     kPublishedSchemas,
 });
 
+// An enum label or a publication's row is no object of its own in pg_depend.
+bool is_part_of_another(const ObjectCatalog& catalog) {
+  return catalog.cache == ENUMOID || std::ranges::count(kPublicationCaches, catalog.cache) > 0;
+}
+
 // Finds the tables that are made from some objects, by way of pg_depend.
 class DependentSearch {
  public:
@@ -47,9 +52,7 @@ class DependentSearch {
   // An enum label or a publication's row may exist only before the change or only after it. So its
   // owner is read from every version of the row, dead ones included.
   void start_from(const ObjectCatalog& catalog, Oid object) {
-    if (catalog.cache != ENUMOID && std::ranges::count(kPublicationCaches, catalog.cache) == 0) {
-      return enqueue(catalog.catalog, object);
-    }
+    if (!is_part_of_another(catalog)) return enqueue(catalog.catalog, object);
     const auto follow = [&](HeapTuple row) { start_from_owner(catalog.cache, row); };
     scan_catalog(catalog.catalog, catalog.index, {{kOidColumn, object}}, follow, SnapshotAny);
   }
@@ -174,6 +177,8 @@ std::span<const AffectedTable> AlteredObjects::all_affected() {
     CHECK_FOR_INTERRUPTS();
     object.fingerprint = object.fingerprint_before = fingerprint_of(object, commit_.before());
     if (object.catalog == &kRelations) search.add_itself(object.oid, false);
+    // Whatever depends on a new object has itself changed, and is found from there.
+    if (object.fingerprint == 0 && !is_part_of_another(*object.catalog)) return;
     if (fingerprint_of(object, commit_.after()) != object.fingerprint) {
       search.start_from(*object.catalog, object.oid);
     }

@@ -23,7 +23,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bo
   }
   const Options& options = read_options(context->output_plugin_options, context->context);
   check_at_startup(context, options);
-  output->receive_rewrites = options.include_schema_changes;
+  output->receive_rewrites = options.follows_schema;
   limit_features(context, options.stream_changes, options.two_phase);
 
   MemoryContext memory =

@@ -47,7 +47,7 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
 
 void Run::begin(ReorderBufferTXN* txn) {
   transactions_.begin(txn);
-  if (!options_.include_schema_changes) return;
+  if (!options_.follows_schema) return;
   if (parse_commit(context_->reader).nmsgs > 0) {
     schema_changes_of(txn).record_initial_states(timeline_);
   } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
@@ -61,6 +61,7 @@ void Run::commit(ReorderBufferTXN* txn, XLogRecPtr lsn) {
     finish_with_catalog(txn);
   }
   transactions_.commit(txn, lsn);
+  timeline_.note_end_of_replay();
 }
 
 // Sends the schema changes that are left at the commit. They carry the start of the commit record,
@@ -103,6 +104,7 @@ inline void Run::send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSou
         return transaction;
       },
       [&] {
+        // By default there is no `stale` for this, since the record itself shows what it lacks.
         if (options_.include_schema_changes) schema_changes_of(txn).before_incomplete_change(table);
       });
 }
@@ -115,7 +117,7 @@ void Run::truncate(ReorderBufferTXN* txn, int count, Relation* relations,
                         .restart_identity = logged->data.truncate.restart_seqs,
                         .position = logged->lsn};
   timeline_.at(logged->lsn, [&] {
-    if (options_.include_schema_changes) {
+    if (options_.follows_schema) {
       schema_changes_of(txn).before_truncation(truncation.relations);
     }
     if (after_snapshot_.may_have_seen(txn)) after_snapshot_.narrow(txn, truncation, pipeline_);
@@ -160,7 +162,8 @@ SchemaChanges& Run::schema_changes_of(const ReorderBufferTXN* txn) {
     schema_changes_ = in_context(transaction_memory_, [&] {
       return &ContextArena(transaction_memory_)
                   .make<SchemaChanges>(
-                      SchemaRecords::Parts{context_, pipeline_, transactions_, after_snapshot_},
+                      SchemaRecords::Parts{context_, pipeline_, transactions_, after_snapshot_,
+                                           options_.filters.publications.has_value()},
                       options_, txn);
     });
   }

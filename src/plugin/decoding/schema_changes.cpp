@@ -38,7 +38,8 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
   }
   const Oid oid = RelationGetRelid(relation);
   reconcile_changed();
-  const Plan& plan = pipeline_.current_plan(oid);
+  pipeline_.drop_outdated_plans();
+  const Plan& plan = pipeline_.lasting_plan_with_state(oid);
   if (!plan.actions.contains(action)) {
     if (TrackedTable* table = tables_.find(oid)) table->may_have_rows = true;
     return oid;
@@ -51,7 +52,7 @@ Oid SchemaChanges::before_row(Relation relation, Action action) {
   const bool root_may_differ =
       &named != &table && std::exchange(named.definition_of_rows, definition) != definition;
   if (root_may_differ || table.known.digest != plan.schema_state->digest) reconcile({&oid, 1});
-  records_.introduce(named);
+  records_.introduce(named, table);
   send_pending_stale(table);
   table.may_have_rows = true;
   if (&named != &table) named.is_altered = false;
@@ -74,7 +75,7 @@ void SchemaChanges::before_truncation(std::span<const Relation> logged) {
   for (const Oid oid : truncated.items()) {
     TrackedTable& table = track(oid);
     table.is_being_truncated = false;
-    if (OidIsValid(table.known.sent_as)) records_.introduce(track(table.known.sent_as));
+    if (OidIsValid(table.known.sent_as)) records_.introduce(track(table.known.sent_as), table);
   }
 }
 
@@ -99,8 +100,14 @@ void SchemaChanges::after_truncation(std::span<const Relation> sent) {
 }
 
 void SchemaChanges::before_commit() {
+  // A table that is still absent here is new and empty, and mostly needs no record and no plan.
+  const bool needs_new_tables = pipeline_.traits().describes_all || records_.may_be_in_snapshot();
   Vector<Oid> all;
-  tables_.for_each([&](const TrackedTable& table) { all.push_back(table.key); });
+  tables_.for_each([&](const TrackedTable& table) {
+    if (needs_new_tables || table.known.status != SchemaState::Status::kAbsent) {
+      all.push_back(table.key);
+    }
+  });
   std::ranges::sort(all.items());
   reconcile(all.items());
   for (const Oid table : all.items()) send_pending_stale(track(table));
@@ -132,7 +139,7 @@ SchemaState SchemaChanges::read_state(Oid table, Oid transient) {
     if (!row || !can_be_decoded(*row)) return;
     const auto rewrite = OidIsValid(transient) ? read_class(transient) : std::nullopt;
     if (rewrite.value_or(*row).relpersistence == RELPERSISTENCE_PERMANENT) {
-      state = *pipeline_.lasting_plan(table).schema_state;
+      state = *pipeline_.lasting_plan_with_state(table).schema_state;
     } else {
       state.status = SchemaState::Status::kUnlogged;
     }
@@ -154,7 +161,7 @@ SchemaState SchemaChanges::state_from_leaves(Oid root, SchemaState own) {
   if (!options_.partition_root || !may_name_rows) return own;
   for (const Oid member : read_tree(root).subspan(1)) {
     if (get_rel_relkind(member) != RELKIND_RELATION || !is_decoded_table(member)) continue;
-    const SchemaState& leaf = *pipeline_.lasting_plan(member).schema_state;
+    const SchemaState& leaf = *pipeline_.lasting_plan_with_state(member).schema_state;
     if (leaf.sent_as != root) continue;
     return {.status = SchemaState::Status::kSelected,
             .kind = RELKIND_PARTITIONED_TABLE,

@@ -1,6 +1,6 @@
 #pragma once
 
-// Sends the schema changes of one transaction, for include-schema-changes and schema-messages.
+// Sends the schema changes of one transaction, in format 3 and for schema-messages.
 //
 // The server has no callback for DDL. So before each row, and at the commit, every table that may
 // have changed is reconciled: its SchemaState is compared with what the consumer was last told, and

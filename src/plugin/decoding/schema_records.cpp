@@ -1,6 +1,7 @@
 #include "plugin/decoding/schema_records.h"
 
 #include "plugin/server/catalog.h"
+#include "plugin/server/fingerprints.h"
 #include "plugin/server/versions.h"
 
 extern "C" {
@@ -55,7 +56,9 @@ const Transaction& SchemaRecords::open() const {
 // it, because no later row repeats which table has that name.
 void SchemaRecords::describe(TrackedTable& table) {
   const Coverage coverage = coverage_of(table);
-  if (coverage == Coverage::kNone || has_messages()) send_description(table);
+  const bool waits_for_rows = table.before.status == SchemaState::Status::kAbsent &&
+                              !parts_.pipeline.traits().describes_all;
+  if ((coverage == Coverage::kNone && !waits_for_rows) || has_messages()) send_description(table);
   if (coverage == Coverage::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
 }
 
@@ -142,12 +145,16 @@ SchemaRecords::Coverage SchemaRecords::coverage_of_leaves(Oid root) const {
   return all ? Coverage::kAll : Coverage::kSomeLeaves;
 }
 
-// Renaming a schema does not wait for writers. One that commits after the rename has its rows sent
-// under the old name, which the consumer has replaced, so that name is sent again. Format 3 needs
-// none of this, since it describes a table before any row that needs it.
-void SchemaRecords::send_outdated_name(TrackedTable& table) {
+// Renaming a schema or altering a publication does not wait for writers. One that commits after
+// that has its rows sent under a name which the consumer has replaced or dropped, so that name is
+// sent again. Format 3 needs none of this, since it describes a table before any row that needs it.
+void SchemaRecords::send_outdated_name(TrackedTable& table, const TrackedTable& leaf) {
   if (!table.has_own_name() || coverage_of(table) == Coverage::kAll) return;
-  if (!is_named_in(newest_snapshot(parts_.context), table.key, table.known.sent_name)) {
+  Snapshot newest = newest_snapshot(parts_.context);
+  const auto ancestry = leaf.known.ancestry;
+  if (!is_named_in(newest, table.key, table.known.sent_name) ||
+      (parts_.has_publications && fingerprint_of_publishing(ancestry, nullptr) !=
+                                      fingerprint_of_publishing(ancestry, newest))) {
     send_description(table);
   }
 }

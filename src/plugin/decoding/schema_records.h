@@ -23,6 +23,7 @@ class SchemaRecords {
     RowPipeline& pipeline;
     Transactions& transactions;
     const AfterSnapshot& after_snapshot;
+    bool has_publications;
   };
 
   SchemaRecords(const Parts& parts, const ReorderBufferTXN* txn) : parts_(parts), txn_(txn) {}
@@ -30,10 +31,11 @@ class SchemaRecords {
   void describe(TrackedTable& table);
   void gone(TrackedTable& table);
 
-  // Makes sure that the consumer knows the table's name. Call it before each change under that
-  // name.
-  void introduce(TrackedTable& table) {
-    if (!std::exchange(table.is_introduced, true) && has_messages()) send_outdated_name(table);
+  // Makes sure that the consumer knows the table's name. Call it before each change of `leaf` under
+  // that name.
+  void introduce(TrackedTable& table, const TrackedTable& leaf) {
+    if (!std::exchange(table.is_introduced, true) && has_messages())
+      send_outdated_name(table, leaf);
   }
 
   // `source` holds the stale rows: the table itself, or a partition of it. `range`, if given, is
@@ -56,7 +58,7 @@ class SchemaRecords {
 
   Coverage coverage_of(TrackedTable& table) const;
   Coverage coverage_of_leaves(Oid root) const;
-  void send_outdated_name(TrackedTable& table);
+  void send_outdated_name(TrackedTable& table, const TrackedTable& leaf);
   void send_description(TrackedTable& table);
   void send_stale(TrackedTable& table, Stale record);
   bool has_messages() const { return parts_.pipeline.traits().has_schema_messages; }

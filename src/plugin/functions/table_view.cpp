@@ -69,7 +69,7 @@ std::span<const uint32_t> distances_of_running(Snapshot snapshot, TransactionId 
 }  // namespace
 
 TableView::TableView(Oid table, const Options& options, bool waits)
-    : follows_schema_(options.include_schema_changes),
+    : follows_schema_(options.follows_schema),
       waits_(waits || options.include_change_id),
       tree_(lock_and_take_snapshot(table)),
       relations_(temporary_array<Relation>(tree_.members().size())) {

@@ -181,7 +181,7 @@ std::string_view ColumnDescriber::print_default(const FormData_pg_attribute* att
 
 // Renaming a sequence, a function or the like changes a default's text but not its table.
 void ColumnDescriber::depend_on_names_in_default(const FormData_pg_attribute* attribute) {
-  for (const int cache : kExpressionNameCaches) dependencies_.on_any_row_of(cache);
+  dependencies_.on_expression_names();
   dependencies_.on_search_path();
 
   const auto depend = [&](HeapTuple row) {

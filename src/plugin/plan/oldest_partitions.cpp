@@ -26,8 +26,7 @@ Oid search(Oid root) {
 
 }  // namespace
 
-OldestPartitions::OldestPartitions(MemoryContext context)
-    : answers_(context) {
+OldestPartitions::OldestPartitions(MemoryContext context) : answers_(context) {
   listen(context);
 }
 

@@ -21,7 +21,7 @@ struct SchemaState;
 struct Plan {
   Oid relation = InvalidOid;
   ActionSet actions;  // as they are in the WAL; if there are none, only `schema_state` is set too
-  const SchemaState* schema_state = nullptr;  // if the consumer follows the schema
+  const SchemaState* schema_state = nullptr;  // see PlanCache::plan_with_state()
 
   Oid sent_as = InvalidOid;  // an ancestor, if the rows go under its name
   TableName own_name;
@@ -44,7 +44,7 @@ struct Plan {
 
   // Where tables are described apart from their rows, these tell one description from another.
   uint64 name_digest = 0;
-  uint64 description_digest = 0;  // covers the name too
+  uint64 description_digest = 0;            // covers the name too
   mutable uint64 described_in_version = 0;  // DescribedTables' note, which spares it a look-up
 };
 

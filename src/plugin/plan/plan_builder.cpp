@@ -45,15 +45,14 @@ void add_plan_to_error(void* argument) {
 class PlanBuilder {
  public:
   PlanBuilder(Relation relation, const PlanTools& tools, ContextArena& arena,
-              Dependencies& dependencies)
+              Dependencies& dependencies, bool with_state)
       : relation_(relation),
         tools_(tools),
         arena_(arena),
         dependencies_(dependencies),
         selection_(select_table(relation, tools, dependencies)),
         plan_(arena.make<Plan>(Plan{RelationGetRelid(relation), selection_.actions})) {
-    if (tools.traits.follows_schema)
-      schema_state_.emplace(relation, selection_, tools.traits, dependencies);
+    if (with_state) schema_state_.emplace(relation, selection_, tools.traits, dependencies);
   }
 
   const Plan& build() {
@@ -242,9 +241,9 @@ class PlanBuilder {
 }  // namespace
 
 const Plan& build_plan(Relation relation, const PlanTools& tools, ContextArena& arena,
-                       Dependencies& dependencies) {
+                       Dependencies& dependencies, bool with_state) {
   if (tools.guard != nullptr) tools.guard->before_plan(RelationGetRelid(relation));
-  return PlanBuilder(relation, tools, arena, dependencies).build();
+  return PlanBuilder(relation, tools, arena, dependencies, with_state).build();
 }
 
 }  // namespace wal2json

@@ -13,6 +13,6 @@ namespace wal2json {
 
 // The plan goes to `arena`, and all else to the current memory context.
 const Plan& build_plan(Relation relation, const PlanTools& tools, ContextArena& arena,
-                       Dependencies& dependencies);
+                       Dependencies& dependencies, bool with_state);
 
 }  // namespace wal2json

@@ -24,19 +24,35 @@ PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
 
 const Plan& PlanCache::find_or_build(Oid table) {
   if (const Entry* entry = plans_.find(table)) return *entry->cached->plan;
+  return build(new_entry(table), tools_.traits.describes_all);
+}
 
-  auto& cached = *new (MemoryContextAlloc(context_, sizeof(CachedPlan)))
-                     CachedPlan{.table = table, .arena = {context_, shared_}};
+// A plan that lacks the state may be in use. So it stays in the arena, beside the new one.
+const Plan& PlanCache::plan_with_state(Oid table) {
+  const Entry* entry = plans_.find(table);
+  if (entry == nullptr) return build(new_entry(table), true);
+  CachedPlan& cached = *entry->cached;
+  if (cached.plan->schema_state != nullptr) return *cached.plan;
+  recent_slot(table) = nullptr;
+  return build(cached, true);
+}
+
+PlanCache::CachedPlan& PlanCache::new_entry(Oid table) {
+  return *new (MemoryContextAlloc(context_, sizeof(CachedPlan)))
+      CachedPlan{.table = table, .arena = {context_, shared_}};
+}
+
+const Plan& PlanCache::build(CachedPlan& cached, bool with_state) {
   unfinished_ = &cached;
   tools_.printed_texts.start_plan();
   Dependencies dependencies(watches_, cached, cached.arena);
   between_abort_checks([&] {
     // The caller may have it open already, but only opening it reloads an outdated relation.
-    Relation relation = open_without_lock(table);
-    cached.plan = &build_plan(relation, tools_, cached.arena, dependencies);
+    Relation relation = open_without_lock(cached.table);
+    cached.plan = &build_plan(relation, tools_, cached.arena, dependencies, with_state);
     RelationClose(relation);
   });
-  plans_.find_or_add(table).cached = &cached;
+  plans_.find_or_add(cached.table).cached = &cached;
   unfinished_ = nullptr;
   return *cached.plan;
 }

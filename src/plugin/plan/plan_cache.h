@@ -42,6 +42,10 @@ class PlanCache {
     return *recent;
   }
 
+  // A plan that has its schema state. Few tables ever need one, so it is left out until then,
+  // unless the descriptions of types come from it.
+  const Plan& plan_with_state(Oid table);
+
  private:
   struct CachedPlan : Dependent {
     Oid table;
@@ -56,6 +60,8 @@ class PlanCache {
 
   const Plan*& recent_slot(Oid table) { return recent_[table % recent_.size()]; }
   const Plan& find_or_build(Oid table);
+  CachedPlan& new_entry(Oid table);
+  const Plan& build(CachedPlan& cached, bool with_state);
   void drop_marked();
   void drop_all();
   void drop(CachedPlan& cached);

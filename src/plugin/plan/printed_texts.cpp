@@ -1,6 +1,11 @@
 #include "plugin/plan/printed_texts.h"
 
 namespace wal2json {
+namespace {
+
+constexpr std::hash<std::string_view> kHash;
+
+}  // namespace
 
 PrintedTexts::PrintedTexts(MemoryContext parent)
     : arena_(AllocSetContextCreate(parent, "wal2json printed texts", ALLOCSET_DEFAULT_SIZES)) {}
@@ -20,7 +25,7 @@ void PrintedTexts::forget() {
 
 const PrintedTexts::Entry* PrintedTexts::find(std::string_view subject,
                                               Dependencies& dependencies) {
-  Entry* entry = entries_ ? entries_->find(Digest().add(subject).value()) : nullptr;
+  Entry* entry = entries_ ? entries_->find(kHash(subject)) : nullptr;
   if (entry == nullptr || entry->subject != subject) return nullptr;
   if (std::exchange(entry->last_plan, plan_number_) != plan_number_) {
     for (const Source& source : entry->sources) dependencies.on_source(source);
@@ -30,7 +35,7 @@ const PrintedTexts::Entry* PrintedTexts::find(std::string_view subject,
 
 void PrintedTexts::keep(std::string_view subject, std::string_view text,
                         std::span<const Source> sources) {
-  const Entry entry{Digest().add(subject).value(), arena_.copy(subject), arena_.copy(text),
+  const Entry entry{kHash(subject), arena_.copy(subject), arena_.copy(text),
                     arena_.copy_array(sources), plan_number_};
   if (!entries_) entries_.emplace(arena_.context());
   entries_->find_or_add(entry.key) = entry;

@@ -9,7 +9,6 @@
 #include "plugin/server/server.h"
 
 #include "plugin/server/dependencies.h"
-#include "plugin/server/digest.h"
 #include "plugin/server/hash_table.h"
 #include "plugin/server/memory.h"
 
@@ -35,7 +34,7 @@ class PrintedTexts {
 
  private:
   struct Entry {
-    uint64 key;  // a digest of the subject
+    uint64 key;  // a hash of the subject
     std::string_view subject;
     std::string_view text;
     std::span<const Source> sources;

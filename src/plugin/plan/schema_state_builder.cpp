@@ -45,16 +45,17 @@ const TypeInfo* SchemaStateBuilder::add_column(const FormData_pg_attribute* attr
   // consumer can add if it is told of the type.
   const bool is_object =
       traits_.nests_values && treatment != Treatment::kHash && !type.may_be_literal;
+  const TypeInfo* told = traits_.describes_all ? type.info_to_send() : nullptr;
   const auto* stored = TupleDescAttr(RelationGetDescr(relation_), static_cast<int>(source));
   columns_.push_back({.position = attribute->attnum,
                       .own_position = static_cast<int16>(source + 1),
                       .treatment = treatment,
                       .has_missing_value = stored->atthasmissing,
-                      .takes_new_fields = is_object && type.info_to_send() != nullptr,
+                      .takes_new_fields = is_object && told != nullptr,
                       .name = Digest().add(NameStr(attribute->attname)).value(),
                       .shape = type.shape,
                       .output_type = output_type_of(attribute->atttypid, traits_)});
-  return type.info_to_send();
+  return told;
 }
 
 void SchemaStateBuilder::note_unshown_missing_value(int position) {

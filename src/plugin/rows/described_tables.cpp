@@ -27,8 +27,7 @@ bool DescribedTables::remember(uint64 key, const Plan& plan) {
 void DescribedTables::remove_dropped_tables(const PlanCache& plans) {
   constexpr size_t kFewEntries = 256;
   sent_.for_each([&](const Entry& entry) {
-    if (!plans.has_plan_for(entry.relation) && !relation_exists(entry.relation))
-      forget(entry.key);
+    if (!plans.has_plan_for(entry.relation) && !relation_exists(entry.relation)) forget(entry.key);
   });
   next_cleanup_size_ = std::max(kFewEntries, 2 * sent_.size());
 }

@@ -107,6 +107,7 @@ class RowPipeline {
   // Drops no plan first, so that several can be held at once. The result may be outdated, and is
   // valid until outdated plans are dropped.
   const Plan& lasting_plan(Oid table) { return plans_.plan_for(table); }
+  const Plan& lasting_plan_with_state(Oid table) { return plans_.plan_with_state(table); }
 
   void describe_if_new(const Transaction& transaction, const Plan& plan, Lsn position) {
     if (relations_ != nullptr && described_.is_new(plan, plans_)) {

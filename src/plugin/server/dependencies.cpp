@@ -29,6 +29,8 @@ void Watches::on_cache_row(int cache, uint32 hash) {
   mark_row({cache, hash});
   if (cache == NAMESPACEOID || std::ranges::find(kSharedCaches, cache) != kSharedCaches.end()) {
     mark({CatalogKey::kSearchPath, CatalogKey::kAnyRow});
+  } else if (std::ranges::count(kExpressionNameCaches, cache) > 0) {
+    mark({CatalogKey::kExpressionNames, CatalogKey::kAnyRow});
   }
 }
 
@@ -129,6 +131,10 @@ void Dependencies::on_search_path() {
   add(CatalogKey::kSearchPath, CatalogKey::kAnyRow, {fingerprint_of_search_path});
 }
 
+void Dependencies::on_expression_names() {
+  on_any_row_of(CatalogKey::kExpressionNames);
+}
+
 void Dependencies::on_ancestry(std::span<const Oid> ancestry) {
   on_relation(ancestry.front());
   for (const Oid ancestor : ancestry.subspan(1)) {
@@ -147,7 +153,7 @@ void Dependencies::on_functions_of(Oid type) {
 }
 
 void Dependencies::on_every_name() {
-  for (const int cache : kExpressionNameCaches) on_any_row_of(cache);
+  on_expression_names();
   for (const int cache : {RELNAMENSP, TYPENAMENSP, NAMESPACEOID, AUTHOID}) on_any_row_of(cache);
   on_search_path();
   on_any_row_of(CatalogKey::kRelations);

@@ -35,6 +35,7 @@ struct CatalogKey {
   static constexpr int kRelations = -1;
   static constexpr int kAncestors = -2;  // relations too, as their partitions see them
   static constexpr int kSearchPath = -3;
+  static constexpr int kExpressionNames = -4;  // all of kExpressionNameCaches
   static constexpr uint32 kAnyRow = 0;
 
   int cache;
@@ -123,6 +124,7 @@ class Dependencies {
   void on_type(Oid type);
   void on_name_of_schema(Oid schema);
   void on_search_path();
+  void on_expression_names();
   void on_any_row_of(int cache);
 
   // Takes a table and then its ancestors, and covers their schemas' names too.

@@ -2,6 +2,7 @@
 
 #include "plugin/server/catalog.h"
 #include "plugin/server/digest.h"
+#include "plugin/server/versions.h"
 
 extern "C" {
 #include "catalog/pg_attrdef.h"
@@ -60,6 +61,20 @@ uint64 fingerprint_of_table_in(Oid table, Snapshot snapshot) {
 
 uint64 fingerprint_of_table(Oid table) {
   return fingerprint_of_table_in(table, nullptr);
+}
+
+uint64 fingerprint_of_publishing(std::span<const Oid> ancestry, Snapshot snapshot) {
+  Digest digest;
+  const auto add = [&](HeapTuple row) { add_version(digest, row); };
+  scan_catalog(PublicationRelationId, PublicationObjectIndexId, {}, add, snapshot);
+  if (OidIsValid(kPublishedSchemas.catalog)) {
+    scan_catalog(kPublishedSchemas.catalog, kPublishedSchemas.index, {}, add, snapshot);
+  }
+  for (const Oid table : ancestry) {
+    scan_catalog(PublicationRelRelationId, PublicationRelPrrelidPrpubidIndexId,
+                 {{Anum_pg_publication_rel_prrelid, table}}, add, snapshot);
+  }
+  return digest.value();
 }
 
 }  // namespace wal2json

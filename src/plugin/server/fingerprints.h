@@ -20,4 +20,7 @@ uint64 fingerprint_of_table_in(Oid table, Snapshot snapshot);
 // Adds what tells one version of a catalog row from another.
 void add_version(Digest& digest, HeapTuple row);
 
+// Of all that decides whether a table is published. Takes the table and then its ancestors.
+uint64 fingerprint_of_publishing(std::span<const Oid> ancestry, Snapshot snapshot);
+
 }  // namespace wal2json

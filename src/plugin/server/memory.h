@@ -1,7 +1,7 @@
 #pragma once
 
-// The server's memory contexts, for C++. An error is a longjmp that runs no
-// destructor, so all that is made here belongs to a context and goes with it.
+// The server's memory contexts, for C++. An error is a longjmp that runs no destructor, so all that
+// is made here belongs to a context and goes with it.
 
 #include "plugin/server/server.h"
 

@@ -50,6 +50,8 @@ def read_with_nothing_freed(comparison, request):
     """The release sends what is computed from a withheld column, and what a rename frees. So both
     get entries for the workloads' generated columns, and those that today's plugin asks for."""
     more = against_computed_columns(request.options)
+    if format_of(request.options) == "3" and "include-schema-changes" not in dict(request.options):
+        more.append(("include-schema-changes", "off"))  # which was the release's default
     while True:
         today, released = comparison.read(request._replace(options=[*request.options, *more]))
         wanted = options_in_hint(today.error) if today.error else []

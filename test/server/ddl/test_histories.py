@@ -199,6 +199,8 @@ def check(db, play, readers=READERS):
     compared = 0
     for reader in readers:
         options, version = reader | COMMON, reader["format_version"]
+        if version == 3:
+            options["include_schema_changes"] = False  # which not every way can send
         alone = as_understood(read_each_alone(slot, history, options), version)
         for way, records in readings_in_one_run(slot, two_phase_slot, options):
             together = as_understood(records, version)

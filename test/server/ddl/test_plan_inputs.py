@@ -71,7 +71,8 @@ def test_a_name_inside_a_missing_value(db, kind, value, rename, after):
         ALTER TABLE t ADD v {kind} DEFAULT '{value}';
         ALTER TABLE t ALTER v DROP DEFAULT""")
     records = around(db, rename, "INSERT INTO t DEFAULT VALUES", format_version=3)
-    assert field(records, "missing") == [value, after]
+    of_t = [each for each in records if each.get("table") == "t"]
+    assert field(of_t, "missing") == [value, after]
 
 
 @pytest.mark.since(15)

@@ -1,11 +1,11 @@
-"""The option include-schema-changes, case by case. A ModelConsumer follows each."""
+"""Format 3's schema changes, case by case. A ModelConsumer follows each."""
 
 import pytest
 
 from support.cluster import server_major
 from support.hash_key import set_hash_key
 from support.lsn import parse_lsn
-from support.model_consumer import OPTIONS, ModelConsumer
+from support.model_consumer import BY_DEFAULT, OPTIONS, ModelConsumer
 from support.schema_records import TABLE, TREE, summary
 from support.session import error_of
 from support.snapshots import take_snapshot
@@ -71,6 +71,33 @@ def test_a_new_description_is_sent_though_no_row_follows(db):
         assert sent(f"ALTER TABLE t {change}") == "R t", change
     assert sent("ALTER TABLE s.t RENAME TO u") == "R u"
     assert sent("CREATE TABLE c AS SELECT 1 AS id") == "R c, I c"
+
+
+def test_by_default_all_that_changes_a_copys_rows_is_sent(db):
+    sent = Follower(db, "CREATE TYPE pair AS (a int)", base=BY_DEFAULT)
+    assert sent("CREATE TABLE t (id int PRIMARY KEY, v pair)") == ""
+    assert sent("INSERT INTO t VALUES (1, '(1)'), (2, NULL)") == "R t, I t, I t"
+    assert "typeinfo" not in sent.last("R")["columns"][1]
+    assert sent("ALTER TABLE t ADD b int DEFAULT 5") == "R t"
+    assert sent("ALTER TABLE t ALTER id TYPE bigint USING id * 100") == REWRITE
+    assert sent("ALTER TYPE pair ADD ATTRIBUTE b int") == "R t, stale values t"
+    assert sent("DROP TABLE t") == "gone dropped t"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"include_schema_changes": False},
+        {"include_relations": False},
+        pytest.param({"two_phase": True}, marks=pytest.mark.since(14)),
+    ],
+    ids=str,
+)
+def test_the_default_gives_way(db, options):
+    db.run("CREATE TABLE t AS SELECT 1 AS id")
+    slot = db.create_slot(two_phase="two_phase" in options)
+    db.run("ALTER TABLE t ALTER id TYPE bigint; DROP TABLE t")
+    assert slot.peek(**BY_DEFAULT | options) == []
 
 
 def test_a_change_to_what_a_table_is_made_of_describes_it_again(db):
@@ -369,7 +396,6 @@ def test_a_rewrite_whose_rows_are_not_wanted_is_stale(db):
     db.run("ALTER TABLE t ALTER id TYPE bigint")
     assert summary(slot.peek(**OPTIONS, actions="update")) == "R t, stale unknown t"
     assert summary(slot.peek(**OPTIONS, actions="insert")) == REWRITE
-    assert slot.peek(format_version=3) == []
 
 
 def test_a_prepared_transaction(db):

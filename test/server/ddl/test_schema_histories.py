@@ -2,21 +2,15 @@
 
 import pytest
 
-from soak.schema_changes import SETTINGS, History, HistoryInFormat2
+from soak.schema_changes import SETTINGS, History, HistoryByDefault, HistoryInFormat2
 from support.chance import EFFORT
 from support.database import Database
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
-def test_a_copy_follows_random_migrations(db, chance, setting):
-    counts = History(db, chance, SETTINGS[setting]).run(9 * EFFORT)
-    print(counts)
-    assert counts["I"] > 0
-
-
-@pytest.mark.parametrize("setting", SETTINGS)
-def test_a_copy_in_format_2_follows_random_migrations(db, chance, setting):
-    counts = HistoryInFormat2(db, chance, SETTINGS[setting]).run(9 * EFFORT)
+@pytest.mark.parametrize("kind", [History, HistoryByDefault, HistoryInFormat2])
+def test_a_copy_follows_random_migrations(db, chance, kind, setting):
+    counts = kind(db, chance, SETTINGS[setting]).run(9 * EFFORT)
     print(counts)
     assert counts["I"] > 0
 

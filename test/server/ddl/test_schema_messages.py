@@ -149,6 +149,19 @@ def test_rows_under_a_name_that_the_reader_is_past(db, follow):
     assert [record["schema"] for record in sent.records] == ["s", "s", "public", "z"]
 
 
+@pytest.mark.parametrize("root", [False, True], ids=["table", "root"])
+def test_rows_of_a_table_that_has_left_a_publication(db, follow, root):
+    tree = """CREATE TABLE t (id int) PARTITION BY LIST (id);
+              CREATE TABLE leaf PARTITION OF t DEFAULT"""
+    setup = f"{tree if root else 'CREATE TABLE t (id int)'}; CREATE PUBLICATION p FOR TABLE t"
+    sent = follow(setup, publication_names="p", partition_root=root)
+    writer = db.connect()
+    writer.run("BEGIN; INSERT INTO t VALUES (1)")
+    assert sent("ALTER PUBLICATION p DROP TABLE t") == "gone unselected t"
+    writer.run("COMMIT")
+    assert sent() == "R t, I t, gone unselected t"
+
+
 def test_the_filters_of_prefixes_do_not_apply(follow):
     sent = follow("SELECT")
     assert sent("CREATE TABLE a ()", filter_msg_prefixes=PREFIX) == "R a"

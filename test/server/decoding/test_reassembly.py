@@ -133,11 +133,12 @@ def transactions(records, options):
 
 @pytest.mark.parametrize("options", OPTIONS, ids=lambda options: "-".join(options) or "defaults")
 def test_every_way_gives_the_same_transactions(slots, options):
-    plain = slots[False].peek(format_version=3, **options)
+    rows_alone = {"format_version": 3, "include_schema_changes": False}
+    plain = slots[False].peek(**rows_alone, **options)
     assert plain
     assert all(len(record["action"]) == 1 for record in plain)
     if options.keys() - {"batch_size"}:
-        assert plain != slots[False].peek(format_version=3), "the options have nothing to do"
+        assert plain != slots[False].peek(**rows_alone), "the options have nothing to do"
 
     for streamed, two_phase, telltale in [
         (True, False, "stream_commit"),
@@ -173,7 +174,7 @@ def test_every_way_gives_the_same_random_transactions(db, chance, round_):
     plain = [("format-version", "3")]
     assert reassembled(ordinary, plain)
     for options in [plain, *(random_options(chance, workload.vocabulary()) for _ in range(3))]:
-        expected = reassembled(ordinary, options)
+        expected = reassembled(ordinary, [*options, ("include-schema-changes", "off")])
         for slot, more in [
             (ordinary, [("stream-changes", "on")]),
             (two_phase, [("two-phase", "on")]),

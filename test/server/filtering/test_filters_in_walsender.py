@@ -25,6 +25,8 @@ def test_startup_checks_leave_no_trace_of_todays_catalog(db, version):
     db.run("INSERT INTO t VALUES (2, 'text', 'hidden', 'hidden'); UPDATE t SET new_name = ''")
 
     filters = {"publication_names": "p", "filter_columns": "public.t.secret", "withheld_names": ""}
+    if version == 3:
+        filters["include_schema_changes"] = False
     with Stream(slot, format_version=version, **filters) as stream:
         assert json_lines(stream.texts(), version) == [
             "I public.t new(id=1 old_name=7) old()",

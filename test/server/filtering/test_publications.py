@@ -14,7 +14,7 @@ from support.workload.publications import PublicationWorkload
 OPTIONS = {
     1: {"include_truncate": 1, "include_null_keys": 1},
     2: {"fill_unchanged_toast": 1},
-    3: {},
+    3: {"include_schema_changes": 0},
 }
 
 

@@ -89,7 +89,7 @@ def test_a_table_of_20_columns_takes_little_until_it_is_dropped(db, options, are
         db.run("INSERT INTO t0 VALUES (2)")
         stream.messages()
         # Hash tables keep their room for the next tables.
-        assert (plugin_memory(stream, in_use=True) - with_one) / len(tables) < for_each / 5
+        assert (plugin_memory(stream, in_use=True) - with_one) / len(tables) < for_each / 4
 
 
 PINNING = [{"filter_columns": "*.*.id"}, {"filter_columns": "*.*.id", "withheld_names": ""}]

@@ -44,6 +44,12 @@ class CatalogTimeline final : private CatalogListener {
   // Call it when the record being decoded is a commit in this database, sent or not.
   void note_commit();
 
+  // Call it when that commit's transaction has been sent.
+  void note_end_of_replay() {
+    // The server now carries out its invalidations, which covers all that the replay has read.
+    if (newest_ != nullptr && newest_->position == last_noted_) newest_->pages_read = pages_read();
+  }
+
   // Call it whenever a historic snapshot is newly put in force, with the position that it shows.
   void start_at(XLogRecPtr position);
 
