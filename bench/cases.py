@@ -203,7 +203,7 @@ OVERLAP = tuple(
 )
 
 WITH_AND_WITHOUT_SCHEMA = (
-    ours(3),
+    ours(3).with_options({"include-schema-changes": "off"}),
     ours(3).variant("schema", "include-schema-changes", {"include-schema-changes": "on"}),
 )
 

@@ -252,7 +252,17 @@ class History:
 
 class HistoryByDefault(History):
     base_options = BY_DEFAULT
-    usual_reasons = frozenset({"values"})  # with no typeinfo, for a composite's new field too
+    # For a composite's new field, and for the rewrite of a table or of a partition.
+    usual_reasons = frozenset({"values", "rewrite", "unknown"})
+
+    def audit(self):
+        """A consumer that skips the schema changes gets the same rows as without them."""
+        ours, plain = (
+            [record for record in self.records(**more) if record["action"] in "IUDT"]
+            for more in ({}, {"include_schema_changes": False})
+        )
+        assert ours == plain
+        super().audit()
 
 
 class HistoryInFormat2(History):

@@ -41,12 +41,6 @@ def definition_in(description):
     return {field: description.get(field) for field in fields} | {"columns": columns}
 
 
-def is_incomplete(change):
-    if change["action"] == "I":
-        return "unchanged" in change
-    return "key" not in change and "old" not in change
-
-
 def with_new_fields(value, of_type):
     """A value as it is once its composites have all the fields that their types have now."""
     match of_type.get("typeinfo"), value:
@@ -199,8 +193,6 @@ class ModelConsumer:
                 ]
 
     def _change(self, copy, record):
-        if "include_schema_changes" not in self.options:
-            copy.is_stale |= is_incomplete(record)
         if copy.is_stale:
             return
         ranges = [self.range_of(stale["bound"]) for stale in copy.stale_partitions.values()]

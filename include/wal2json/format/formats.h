@@ -38,8 +38,8 @@ struct FormatTraits {
   // What happens to a table is sent even if no row follows.
   bool follows_schema = false;
 
-  // Types are described too, and so is a new table before it has rows.
-  bool describes_all = false;
+  // Types are described too, a new table before it has rows, and a rewritten one by its rows.
+  bool sends_schema_in_full = false;
 
   // Schema changes are sent as logical messages, which give a table's name but not its columns. So
   // a change of columns, like a rewrite, makes the table stale.

@@ -13,7 +13,7 @@ FormatTraits original_traits(const Options& options, TypeNaming without_modifier
   FormatTraits traits{.shows_defaults = options.include_default,
                       .shows_timestamps = options.include_timestamp,
                       .follows_schema = options.follows_schema,
-                      .describes_all = options.include_schema_changes,
+                      .sends_schema_in_full = options.include_schema_changes,
                       .has_schema_messages = options.include_schema_changes,
                       .warns_by_table_alone = options.format_version == 1,
                       .needs_documents = options.format_version == 1};
@@ -32,7 +32,7 @@ FormatTraits format3_traits(const Options& options) {
           .lists_changed_columns = true,
           .omits_values = true,
           .follows_schema = options.follows_schema,
-          .describes_all = options.include_schema_changes,
+          .sends_schema_in_full = options.include_schema_changes,
           .lists_deferrable_keys = true,
           .root_describes_partitions = true,
           .nests_values = true,

@@ -104,8 +104,7 @@ inline void Run::send_row(ReorderBufferTXN* txn, const RowChange& row, ChangeSou
         return transaction;
       },
       [&] {
-        // By default there is no `stale` for this, since the record itself shows what it lacks.
-        if (options_.include_schema_changes) schema_changes_of(txn).before_incomplete_change(table);
+        if (options_.follows_schema) schema_changes_of(txn).before_incomplete_change(table);
       });
 }
 

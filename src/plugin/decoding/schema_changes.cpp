@@ -101,7 +101,8 @@ void SchemaChanges::after_truncation(std::span<const Relation> sent) {
 
 void SchemaChanges::before_commit() {
   // A table that is still absent here is new and empty, and mostly needs no record and no plan.
-  const bool needs_new_tables = pipeline_.traits().describes_all || records_.may_be_in_snapshot();
+  const bool needs_new_tables =
+      pipeline_.traits().sends_schema_in_full || records_.may_be_in_snapshot();
   Vector<Oid> all;
   tables_.for_each([&](const TrackedTable& table) {
     if (needs_new_tables || table.known.status != SchemaState::Status::kAbsent) {

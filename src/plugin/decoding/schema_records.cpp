@@ -57,7 +57,7 @@ const Transaction& SchemaRecords::open() const {
 void SchemaRecords::describe(TrackedTable& table) {
   const Coverage coverage = coverage_of(table);
   const bool waits_for_rows = table.before.status == SchemaState::Status::kAbsent &&
-                              !parts_.pipeline.traits().describes_all;
+                              !parts_.pipeline.traits().sends_schema_in_full;
   if ((coverage == Coverage::kNone && !waits_for_rows) || has_messages()) send_description(table);
   if (coverage == Coverage::kSomeLeaves) send_stale(table, {.reason = Stale::Reason::kUnknown});
 }
@@ -98,8 +98,8 @@ void SchemaRecords::stale(TrackedTable& table, TrackedTable& source, Stale::Reas
 bool SchemaRecords::start_rewrite(TrackedTable& table) {
   if (coverage_of(table) == Coverage::kAll) return false;
   if (coverage_of(table) == Coverage::kSomeLeaves || !sends_rewrites_of(table.known.described_by)) {
-    send_stale(table,
-               {.reason = has_messages() ? Stale::Reason::kRewrite : Stale::Reason::kUnknown});
+    send_stale(table, {.reason = wants_rewritten_rows() ? Stale::Reason::kUnknown
+                                                        : Stale::Reason::kRewrite});
     return false;
   }
   send_description(table);
@@ -109,10 +109,16 @@ bool SchemaRecords::start_rewrite(TrackedTable& table) {
   return true;
 }
 
-// Under schema-messages a rewrite's rows are never sent, so that a consumer which ignores the
-// messages gets the same rows as without the option.
+// Only include-schema-changes asks for them. So any other consumer can ignore schema changes, and
+// get the same rows as without them: no table twice, and no materialized view that it did not
+// filter.
+bool SchemaRecords::wants_rewritten_rows() const {
+  return parts_.pipeline.traits().sends_schema_in_full && !has_messages();
+}
+
 bool SchemaRecords::sends_rewrites_of(Oid table) const {
-  return !has_messages() && parts_.pipeline.lasting_plan(table).actions.contains(Action::kInsert);
+  return wants_rewritten_rows() &&
+         parts_.pipeline.lasting_plan(table).actions.contains(Action::kInsert);
 }
 
 // A snapshot of a partitioned table in the middle of a tree also covers the partitions that it had

@@ -62,6 +62,7 @@ class SchemaRecords {
   void send_description(TrackedTable& table);
   void send_stale(TrackedTable& table, Stale record);
   bool has_messages() const { return parts_.pipeline.traits().has_schema_messages; }
+  bool wants_rewritten_rows() const;
   SchemaMessages messages() const;
   const Transaction& open() const;
   Lsn position() const { return parts_.context->write_location; }

@@ -24,7 +24,7 @@ PlanCache::PlanCache(MemoryContext context, const PlanTools& tools)
 
 const Plan& PlanCache::find_or_build(Oid table) {
   if (const Entry* entry = plans_.find(table)) return *entry->cached->plan;
-  return build(new_entry(table), tools_.traits.describes_all);
+  return build(new_entry(table), tools_.traits.sends_schema_in_full);
 }
 
 // A plan that lacks the state may be in use. So it stays in the arena, beside the new one.

@@ -45,7 +45,7 @@ const TypeInfo* SchemaStateBuilder::add_column(const FormData_pg_attribute* attr
   // consumer can add if it is told of the type.
   const bool is_object =
       traits_.nests_values && treatment != Treatment::kHash && !type.may_be_literal;
-  const TypeInfo* told = traits_.describes_all ? type.info_to_send() : nullptr;
+  const TypeInfo* told = traits_.sends_schema_in_full ? type.info_to_send() : nullptr;
   const auto* stored = TupleDescAttr(RelationGetDescr(relation_), static_cast<int>(source));
   columns_.push_back({.position = attribute->attnum,
                       .own_position = static_cast<int16>(source + 1),

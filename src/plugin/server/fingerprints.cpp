@@ -71,6 +71,7 @@ uint64 fingerprint_of_publishing(std::span<const Oid> ancestry, Snapshot snapsho
     scan_catalog(kPublishedSchemas.catalog, kPublishedSchemas.index, {}, add, snapshot);
   }
   for (const Oid table : ancestry) {
+    if (const auto row = read_class(table, snapshot)) digest.add_bytes_of(row->relnamespace);
     scan_catalog(PublicationRelRelationId, PublicationRelPrrelidPrpubidIndexId,
                  {{Anum_pg_publication_rel_prrelid, table}}, add, snapshot);
   }

@@ -17,7 +17,7 @@ class HashTable {
   using Key = decltype(Entry::key);
 
   explicit HashTable(MemoryContext context) : arena_(context) { resize(kFewestSlots); }
-  HashTable(HashTable&&) = default;
+  HashTable(HashTable&&) noexcept = default;
 
   Entry* find(const Key& key) const { return slot_for(hash_of(key)).entry; }
 

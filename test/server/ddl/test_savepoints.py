@@ -50,7 +50,7 @@ def test_a_rewrite_and_a_rename_are_decoded_as_they_happened(new_cluster, way):
             after_a_rollback(db, undone, changes)
         expected += [{"id": 1, "v": 1}, {"id": 2, "w": 2}, {"id": 3, "w": "3"}]
 
-    options = {way: True} if way != "plain" else {"include_schema_changes": False}
+    options = {way: True} if way != "plain" else {}
     records = slot.peek(format_version=3, add_tables="public.t*", **options)
     committed = [each for transaction in reassemble(records, {}) for each in transaction]
     assert [each["new"] for each in committed if each["action"] == "I"] == expected

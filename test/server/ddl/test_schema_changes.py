@@ -79,9 +79,19 @@ def test_by_default_all_that_changes_a_copys_rows_is_sent(db):
     assert sent("INSERT INTO t VALUES (1, '(1)'), (2, NULL)") == "R t, I t, I t"
     assert "typeinfo" not in sent.last("R")["columns"][1]
     assert sent("ALTER TABLE t ADD b int DEFAULT 5") == "R t"
-    assert sent("ALTER TABLE t ALTER id TYPE bigint USING id * 100") == REWRITE
+    assert sent("ALTER TABLE t ALTER id TYPE bigint USING id * 100") == "R t, stale rewrite t"
+    sent("ALTER TABLE t REPLICA IDENTITY NOTHING")
+    assert sent("DELETE FROM t WHERE id = 200") == "R t, stale unknown t, D t"
     assert sent("ALTER TYPE pair ADD ATTRIBUTE b int") == "R t, stale values t"
     assert sent("DROP TABLE t") == "gone dropped t"
+
+
+def test_by_default_a_refresh_lets_no_withheld_value_out(db):
+    db.run("""CREATE TABLE u AS SELECT 'secret' AS ssn;
+              CREATE MATERIALIZED VIEW m AS TABLE u""")
+    slot = db.create_slot()
+    db.run("REFRESH MATERIALIZED VIEW m")
+    assert summary(slot.peek(**BY_DEFAULT, filter_columns="public.u.ssn")) == "R m, stale rewrite m"
 
 
 @pytest.mark.parametrize(

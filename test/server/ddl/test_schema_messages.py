@@ -162,6 +162,21 @@ def test_rows_of_a_table_that_has_left_a_publication(db, follow, root):
     assert sent() == "R t, I t, gone unselected t"
 
 
+@pytest.mark.since(15)
+def test_rows_of_a_partition_whose_parent_has_left_a_published_schema(db, follow):
+    setup = """CREATE SCHEMA s; CREATE TABLE s.p (id int) PARTITION BY LIST (id);
+               CREATE TABLE t PARTITION OF s.p DEFAULT;
+               CREATE PUBLICATION p FOR TABLES IN SCHEMA s"""
+    sent = follow(setup, publication_names="p")
+    writer = db.connect()
+    writer.run("INSERT INTO t VALUES (0)")  # so that its next insert does not lock the parent
+    sent()
+    writer.run("BEGIN; INSERT INTO t VALUES (1)")
+    assert sent("ALTER TABLE s.p SET SCHEMA public") == "gone unselected t"
+    writer.run("COMMIT")
+    assert sent() == "R t, I t, gone unselected t"
+
+
 def test_the_filters_of_prefixes_do_not_apply(follow):
     sent = follow("SELECT")
     assert sent("CREATE TABLE a ()", filter_msg_prefixes=PREFIX) == "R a"

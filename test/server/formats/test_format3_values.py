@@ -182,6 +182,6 @@ def test_leave_a_walsenders_settings_alone(db, missing_identity):
         if missing_identity == "error":
             assert "no tuple identifier" in error_of(stream.messages).message_primary
         else:
-            assert len(stream.messages()) == 5
+            assert len(stream.messages()) == 7
             stream.stop()
         assert connection.run(settings) == before

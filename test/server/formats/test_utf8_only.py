@@ -107,9 +107,8 @@ def test_a_damaged_name_in_a_warning_stops_nothing(new_db, encoding):
     outcome = streamed(slot, "UTF8", 3, ("missing-identity", "warn"))
     assert [each["new"] for each in records_of(outcome, "I")] == [{f"v{mended}": mended}]
     shown = mended.replace("\ufffd", "??" if encoding == "EUC_JP" else "?")
-    assert outcome.warnings[-1].message_primary == (
-        f'no tuple identifier for DELETE in table "public"."{shown}"'
-    )
+    warnings = [warning.message_primary for warning in outcome.warnings]
+    assert f'no tuple identifier for DELETE in table "public"."{shown}"' in warnings
 
 
 @every_encoding

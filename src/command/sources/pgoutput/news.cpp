@@ -131,7 +131,7 @@ std::optional<Reason> NewsWriter::compare_rows(const Side& before, const Side& a
   if (later.is_partitioned && !later.holds_rows()) return std::nullopt;
   if (earlier.published.stamp != later.published.stamp) return Reason::kFilter;
   if (const auto reason = compare_columns(*before.outline, *after.outline)) return reason;
-  // Format 3 keeps the word for a rewrite whose rows follow.
+  // Under include-schema-changes, format 3 keeps the word for a rewrite whose rows follow.
   if (may_be_rewritten(earlier, later))
     return traits_.has_schema_messages ? Reason::kRewrite : Reason::kUnknown;
   const bool was_detached = after.outline->is_partition() && earlier.attachment != later.attachment;
