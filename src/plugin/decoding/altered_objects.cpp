@@ -144,7 +144,55 @@ class DependentSearch {
   bool has_every_table_ = false;
 };
 
+struct TemporaryObject {
+  CatalogKey key;
+};
+
+// Adds the relation and its two types if it is temporary. Since it may have been dropped by now,
+// dead rows count too.
+bool add_if_temporary(Oid relation, HashTable<TemporaryObject>& objects) {
+  bool is_temporary = false;
+  bool is_other = false;
+  Oid type = InvalidOid;
+  const auto note_class = [&](HeapTuple row) {
+    const auto& fields = fields_of<FormData_pg_class>(row);
+    (fields.relpersistence == RELPERSISTENCE_TEMP ? is_temporary : is_other) = true;
+    type = fields.reltype;
+  };
+  scan_catalog(RelationRelationId, ClassOidIndexId, {{kOidColumn, relation}}, note_class,
+               SnapshotAny);
+  if (!is_temporary || is_other) return false;
+  objects.find_or_add({CatalogKey::kRelations, relation});
+  const auto add_types = [&](HeapTuple row) {
+    const auto& fields = fields_of<FormData_pg_type>(row);
+    if (fields.typrelid != relation) return;
+    for (const Oid each : {type, fields.typarray}) {
+      objects.find_or_add({TYPEOID, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(each))});
+    }
+  };
+  if (OidIsValid(type)) {
+    scan_catalog(TypeRelationId, TypeOidIndexId, {{kOidColumn, type}}, add_types, SnapshotAny);
+  }
+  return true;
+}
+
 }  // namespace
+
+bool alters_no_table(std::span<const SharedInvalidationMessage> invalidations) {
+  HashTable<TemporaryObject> temporary(CurrentMemoryContext);
+  const auto is_of_no_table = [&](const SharedInvalidationMessage& message) {
+    return message.id != SHAREDINVALRELCACHE_ID ||
+           temporary.find({CatalogKey::kRelations, message.rc.relId}) != nullptr ||
+           add_if_temporary(message.rc.relId, temporary);
+  };
+  const auto is_of_no_other_object = [&](const SharedInvalidationMessage& message) {
+    return message.id < 0 ||
+           std::ranges::count(kObjectCatalogs, message.id, &ObjectCatalog::cache) == 0 ||
+           temporary.find({message.id, message.cc.hashValue}) != nullptr;
+  };
+  return std::ranges::all_of(invalidations, is_of_no_table) &&
+         std::ranges::all_of(invalidations, is_of_no_other_object);
+}
 
 AlteredObjects::AlteredObjects(CommitViews& commit, const Filters& filters)
     : commit_(commit), filters_(filters), objects_(CurrentMemoryContext) {

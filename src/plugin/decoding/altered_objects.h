@@ -23,6 +23,10 @@ struct AffectedTable {
   bool is_altered;  // its own rows in the catalog changed
 };
 
+// Whether a commit with these invalidations changes nothing that a decoded table is made from, as
+// when it only makes and drops temporary tables. It scans the catalog, and fills no cache.
+bool alters_no_table(std::span<const SharedInvalidationMessage> invalidations);
+
 class AlteredObjects final : private CatalogListener {
  public:
   // Make it in the current memory context. It listens for as long as that lasts.

@@ -48,9 +48,9 @@ Run::Run(LogicalDecodingContext* context, const Options& options, MemoryContext 
 void Run::begin(ReorderBufferTXN* txn) {
   transactions_.begin(txn);
   if (!options_.follows_schema) return;
-  if (parse_commit(context_->reader).nmsgs > 0) {
+  if (timeline_.may_alter_tables(alters_no_table)) {
     schema_changes_of(txn).record_initial_states(timeline_);
-  } else if (timeline_.may_cross_commits_before(txn->final_lsn)) {
+  } else if (timeline_.may_cross_altered_tables_before(txn->final_lsn)) {
     schema_changes_of(txn);
   }
 }

@@ -449,6 +449,30 @@ def test_a_writer_that_commits_after_its_table_left_ends_with_gone(db, in_schema
     assert sent() == "R t, U t, gone unselected t"
 
 
+TEMPORARY = "CREATE TEMP TABLE scratch (id serial PRIMARY KEY, v text) ON COMMIT DROP"
+
+
+def test_temporary_tables_hide_no_other_change(db):
+    sent = Follower(db, "CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t AS SELECT 'ok'::mood")
+    assert sent(f"{TEMPORARY}; INSERT INTO t VALUES ('ok')") == "R t, I t"
+    assert sent(f"{TEMPORARY}; ALTER TYPE mood RENAME TO feeling") == "R t"
+    assert (
+        sent(f"{TEMPORARY}; ALTER TYPE feeling RENAME VALUE 'ok' TO 'x'") == "R t, stale values t"
+    )
+    assert sent(f"{TEMPORARY}; DROP TABLE t") == "gone dropped t"
+
+
+def test_a_writer_outlasts_a_rename_among_temporary_tables(db, in_schema):
+    """All in one run, which remembers what the commits in between were."""
+    sent, writer = in_schema
+    writer.run(f"{TEMPORARY}; INSERT INTO s.t VALUES (2)")
+    for sql in TEMPORARY, "ALTER SCHEMA s RENAME TO z", TEMPORARY:
+        db.run(sql)
+    writer.run("COMMIT")
+    sent()
+    assert schemas_in(sent.records) == [("R", "z"), ("R", "s"), ("I", "s"), ("R", "z")]
+
+
 def test_a_root_ends_with_its_name_whichever_partition_had_the_last_row(db):
     sent = Follower(db, f"{TREE}; DELETE FROM p", partition_root=True)
     writer = db.connect()

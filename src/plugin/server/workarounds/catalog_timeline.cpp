@@ -69,6 +69,34 @@ void CatalogTimeline::note_commit() {
   if (commit.nmsgs > 0) remember(last_noted_, {commit.msgs, static_cast<size_t>(commit.nmsgs)});
 }
 
+// The server now carries out its invalidations, which covers all that the replay has read.
+void CatalogTimeline::note_end_of_replay() {
+  if (Commit* commit = present_commit()) commit->pages_read = pages_read();
+}
+
+bool CatalogTimeline::may_alter_tables(
+    bool (*alters_no_table)(std::span<const SharedInvalidationMessage>)) {
+  Commit* commit = present_commit();
+  if (commit == nullptr) return parse_commit(context_->reader).nmsgs > 0;  // too many to remember
+  const int64 pages_before = pages_read();
+  const uint64 messages_before = SharedInvalidMessageCounter;
+  commit->may_alter_tables = !alters_no_table(commit->invalidations);
+  // An invalidation from another process reloads any relation that is open.
+  if (SharedInvalidMessageCounter == messages_before)
+    pages_of_judging_ += pages_read() - pages_before;
+  return commit->may_alter_tables;
+}
+
+bool CatalogTimeline::may_cross_altered_tables_before(XLogRecPtr position) const {
+  if (!may_cross_commits_before(position)) return false;
+  if (!knows_commits_after(position_)) return true;
+  for (const Commit* each = next_; each != nullptr && each->position < position;
+       each = each->later) {
+    if (each->may_alter_tables) return true;
+  }
+  return false;
+}
+
 // No callback is told of a commit in another database, though it can change roles for this one.
 // It shows only in the invalidations, which the server carries out between two replays.
 void CatalogTimeline::on_cache_row(int cache, uint32) {
@@ -174,7 +202,7 @@ void CatalogTimeline::leave_no_relation_behind() const {
   without_reloading(empty_relation_cache);
 }
 
-void CatalogTimeline::repeat(Commit* first, const Commit* end) {
+void CatalogTimeline::repeat(Commit* first, const Commit* end) const {
   const int64 now = pages_read();
   while (first != end && first->pages_read == now) first = first->later;
   if (first == end) return;

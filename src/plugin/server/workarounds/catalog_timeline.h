@@ -45,10 +45,7 @@ class CatalogTimeline final : private CatalogListener {
   void note_commit();
 
   // Call it when that commit's transaction has been sent.
-  void note_end_of_replay() {
-    // The server now carries out its invalidations, which covers all that the replay has read.
-    if (newest_ != nullptr && newest_->position == last_noted_) newest_->pages_read = pages_read();
-  }
+  void note_end_of_replay();
 
   // Call it whenever a historic snapshot is newly put in force, with the position that it shows.
   void start_at(XLogRecPtr position);
@@ -70,6 +67,13 @@ class CatalogTimeline final : private CatalogListener {
   // False only if no other transaction changes the catalog between here and that position.
   bool may_cross_commits_before(XLogRecPtr position) const { return good_until_ < position; }
 
+  // Judges the commit that is being decoded, and remembers the answer. `alters_no_table` is given
+  // its invalidations, and must load nothing of the user's into a cache.
+  bool may_alter_tables(bool (*alters_no_table)(std::span<const SharedInvalidationMessage>));
+
+  // As may_cross_commits_before(), but without the commits that were judged to alter no table.
+  bool may_cross_altered_tables_before(XLogRecPtr position) const;
+
  private:
   // A committed transaction that changed the catalog.
   struct Commit {
@@ -78,12 +82,18 @@ class CatalogTimeline final : private CatalogListener {
     int64 pages_read;  // when they were last carried out
     Commit* earlier;
     Commit* later;
+    bool may_alter_tables = true;
   };
 
   // Nothing enters a cache unless a page of the catalog is read. So while this count is unchanged,
   // a commit's invalidations need not be repeated, which makes churn in temporary tables free.
-  static int64 pages_read() {
-    return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
+  int64 pages_read() const {
+    return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read - pages_of_judging_;
+  }
+
+  // Null unless the record being decoded is in the list.
+  Commit* present_commit() const {
+    return newest_ != nullptr && newest_->position == last_noted_ ? newest_ : nullptr;
   }
 
   void on_relation(Oid) override {}
@@ -96,7 +106,7 @@ class CatalogTimeline final : private CatalogListener {
   void move_forward(XLogRecPtr position);
   void settle_at(XLogRecPtr position);
   void leave_no_relation_behind() const;
-  static void repeat(Commit* first, const Commit* end);
+  void repeat(Commit* first, const Commit* end) const;
 
   const LogicalDecodingContext* context_;
   MemoryContext memory_;
@@ -104,6 +114,7 @@ class CatalogTimeline final : private CatalogListener {
   Commit* oldest_ = nullptr;
   Commit* newest_ = nullptr;
   size_t remembered_bytes_ = 0;
+  int64 pages_of_judging_ = 0;  // which filled no cache
   XLogRecPtr last_noted_ = InvalidXLogRecPtr;
   XLogRecPtr last_unknown_ = InvalidXLogRecPtr;  // the last commit that is not in the list
 
