@@ -5,6 +5,7 @@
 #include "plugin/server/workarounds/cache_hashes.h"
 
 extern "C" {
+#include "catalog/dependency.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
@@ -119,15 +120,13 @@ class DependentSearch {
   }
 
   // Adds the relation, unless it is temporary, an index or a TOAST table. Returns whether to go on
-  // to the objects that depend on it.
+  // to the objects that depend on it. A column can have even a temporary table's type.
   bool follow_relation(Oid relation) {
     const auto row = read_class(relation);
-    if (!row || row->relpersistence == RELPERSISTENCE_TEMP || row->relkind == RELKIND_INDEX ||
-        row->relkind == RELKIND_TOASTVALUE) {
-      return false;
-    }
-    add_itself(relation, false);
+    if (!row || row->relkind == RELKIND_INDEX || row->relkind == RELKIND_TOASTVALUE) return false;
     if (OidIsValid(row->reltype)) enqueue(TypeRelationId, row->reltype);
+    if (row->relpersistence == RELPERSISTENCE_TEMP) return false;
+    add_itself(relation, false);
     return true;
   }
 
@@ -148,8 +147,19 @@ struct TemporaryObject {
   CatalogKey key;
 };
 
-// Adds the relation and its two types if it is temporary. Since it may have been dropped by now,
-// dead rows count too.
+bool is_used_by_another(Oid type) {
+  bool is_used = false;
+  const auto note = [&](HeapTuple row) {
+    is_used |= fields_of<FormData_pg_depend>(row).deptype == DEPENDENCY_NORMAL;
+  };
+  scan_catalog(DependRelationId, DependReferenceIndexId,
+               {{Anum_pg_depend_refclassid, TypeRelationId}, {Anum_pg_depend_refobjid, type}}, note,
+               SnapshotAny);
+  return is_used;
+}
+
+// Adds the relation and its two types, and returns whether it is temporary and nothing is made of
+// those. Since it may have been dropped by now, dead rows count too.
 bool add_if_temporary(Oid relation, HashTable<TemporaryObject>& objects) {
   bool is_temporary = false;
   bool is_other = false;
@@ -165,15 +175,16 @@ bool add_if_temporary(Oid relation, HashTable<TemporaryObject>& objects) {
   objects.find_or_add({CatalogKey::kRelations, relation});
   const auto add_types = [&](HeapTuple row) {
     const auto& fields = fields_of<FormData_pg_type>(row);
-    if (fields.typrelid != relation) return;
+    is_other |= fields.typrelid != relation;
     for (const Oid each : {type, fields.typarray}) {
       objects.find_or_add({TYPEOID, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(each))});
+      is_other |= is_used_by_another(each);
     }
   };
   if (OidIsValid(type)) {
     scan_catalog(TypeRelationId, TypeOidIndexId, {{kOidColumn, type}}, add_types, SnapshotAny);
   }
-  return true;
+  return !is_other;
 }
 
 }  // namespace

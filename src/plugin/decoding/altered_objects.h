@@ -24,7 +24,7 @@ struct AffectedTable {
 };
 
 // Whether a commit with these invalidations changes nothing that a decoded table is made from, as
-// when it only makes and drops temporary tables. It scans the catalog, and fills no cache.
+// when it only makes and drops temporary tables. It loads nothing of the user's into a cache.
 bool alters_no_table(std::span<const SharedInvalidationMessage> invalidations);
 
 class AlteredObjects final : private CatalogListener {

@@ -462,6 +462,14 @@ def test_temporary_tables_hide_no_other_change(db):
     assert sent(f"{TEMPORARY}; DROP TABLE t") == "gone dropped t"
 
 
+@pytest.mark.parametrize("kind, value", [("scratch", "(1)"), ("scratch[]", "{(1)}")])
+def test_a_column_can_have_a_temporary_tables_type(db, kind, value):
+    sent = Follower(db, "CREATE TEMP TABLE scratch (a int)")
+    sent(f"CREATE TABLE t AS SELECT '{value}'::{kind}")
+    assert sent("ALTER TABLE scratch RENAME a TO z") == "R t, stale values t"
+    assert sent("ALTER TABLE scratch RENAME TO other") == "R t"
+
+
 def test_a_writer_outlasts_a_rename_among_temporary_tables(db, in_schema):
     """All in one run, which remembers what the commits in between were."""
     sent, writer = in_schema

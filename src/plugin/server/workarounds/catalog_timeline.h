@@ -114,7 +114,7 @@ class CatalogTimeline final : private CatalogListener {
   Commit* oldest_ = nullptr;
   Commit* newest_ = nullptr;
   size_t remembered_bytes_ = 0;
-  int64 pages_of_judging_ = 0;  // which filled no cache
+  int64 pages_of_judging_ = 0;  // see may_alter_tables()
   XLogRecPtr last_noted_ = InvalidXLogRecPtr;
   XLogRecPtr last_unknown_ = InvalidXLogRecPtr;  // the last commit that is not in the list
 
