@@ -12,8 +12,8 @@ ONLY_IN_FORMAT_3 = re.compile(r'"action":"(R|[a-z_]+)"|,"(new|old|key)":\{|,"tab
 
 
 def with_oid(record):
-    """Some suites cut the OID out of an R record, since it varies."""
-    return re.sub(r'(?<="),"identity":"', ',"oid":1,"identity":"', record, count=1)
+    """Some suites cut the OID out of a record, since it varies."""
+    return re.sub(r'(?<=")(?=,"(identity|reason)":")', ',"oid":1', record, count=1)
 
 
 def format3_records(path):
