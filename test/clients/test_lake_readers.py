@@ -69,7 +69,7 @@ def test_the_random_story(db, tmp_path, name):
     with engine(name) as read:
         chance = Chance(name)
         lake = DeltaTables(tmp_path / "lake", chance, readers=[read])
-        assert Story(db, chance, STORIES["roots"], lake).run(EFFORT, until="rows")["rows"] > 0
+        assert Story(db, chance, STORIES["roots"], lake).run(EFFORT, "rows")["rows"] > 0
 
 
 def test_it_carries_on_after_spark_has_compacted(db, tmp_path):

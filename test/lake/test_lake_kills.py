@@ -14,4 +14,4 @@ from support.delta_readers import READERS
 def test_the_random_story_ends_equal(new_cluster, chance, tmp_path, setting, plugin):
     lake = DeltaTables(tmp_path / "lake", chance, READERS)
     story = Story(Database(new_cluster()), chance, STORIES[setting], lake, plugin=plugin)
-    assert story.run(EFFORT, until="rows")["rows"] > 0
+    assert story.run(EFFORT, "rows")["rows"] > 0

@@ -45,7 +45,7 @@ def inserted(s3, lake):
 def test_the_random_story_ends_equal(new_cluster, chance, s3):
     database = Database(new_cluster())
     lake = DeltaTables(f"s3://{BUCKET}/story", chance, READERS, s3)
-    assert Story(database, chance, STORIES["roots"], lake).run(EFFORT, until="rows")["rows"] > 0
+    assert Story(database, chance, STORIES["roots"], lake).run(EFFORT, "rows")["rows"] > 0
 
 
 def test_throttling_and_lost_replies_lose_and_repeat_nothing(lake, chance):

@@ -147,12 +147,12 @@ class Story(History):
         super().begin(writer)
         writer.session.run("SELECT pg_logical_emit_message(true, 'soak', txid_current()::text)")
 
-    def run(self, rounds, until=None):
-        """By chance no selected table may have a row. `until` is a count to go on for."""
+    def run(self, rounds, *wanted):
+        """By chance no selected table may have a row. `wanted` are counts to go on for."""
         try:
             self.set_up()
             for number in range(rounds + 5):
-                if number < rounds or (until and not self.stored_counts[until]):
+                if number < rounds or not all(self.stored_counts[each] for each in wanted):
                     self.round()
         except Exception:
             running = self.reader.messages if self.reader else ""

@@ -149,9 +149,8 @@ def test_each_change_is_there_once_after_kills(db, broker, plugin):
 def test_consumers_of_debeziums_events_end_equal_after_kills(db, broker, format, story):
     topics = DebeziumTopics(broker, db.name, format)
     topics.faults = []  # the test above kills the broker, which takes long
-    counts = Story(db, Chance(format), STORIES[story], topics, [Story.reader_killed_in_a_copy]).run(
-        EFFORT
-    )
+    slow_faults = [Story.reader_killed_in_a_copy]
+    counts = Story(db, Chance(format), STORIES[story], topics, slow_faults).run(EFFORT, *"rcd")
     assert all(counts[operation] > 0 for operation in "rcd")
 
 

@@ -352,4 +352,4 @@ def test_a_wrong_command_line(flags, message):
 def test_the_random_story(new_cluster, chance, receiver, tmp_path, setting, plugin):
     webhook = Webhook(receiver, tmp_path / "state", chance)
     story = Story(Database(new_cluster()), chance, STORIES[setting], webhook, plugin=plugin)
-    assert story.run(EFFORT, until="I")["I"] > 0
+    assert story.run(EFFORT, "I")["I"] > 0

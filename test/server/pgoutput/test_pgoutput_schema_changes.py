@@ -288,7 +288,7 @@ def test_a_second_database_is_migrated_and_verified(managed, new_db):
 def test_the_random_story_into_a_directory(new_cluster, chance, tmp_path, setting):
     directory = Directory(tmp_path / "out", chance)
     story = Story(Database(new_cluster()), chance, STORIES[setting], directory, plugin="pgoutput")
-    assert story.run(EFFORT, until="I")["I"] > 0
+    assert story.run(EFFORT, "I")["I"] > 0
 
 
 @pytest.mark.usefixtures("command")
