@@ -46,7 +46,9 @@ def test_an_allow_list_of_a_root_covers_its_partitions_and_can_break_a_key(db):
               CREATE TABLE p1 PARTITION OF p DEFAULT""")
     slot = db.create_slot()
     db.run("INSERT INTO p VALUES (1, 2, 3); DELETE FROM p")
-    _, described, inserted, *_, deleted, _ = slot.peek(format_version=3, add_columns="public.p.v")
+    records = slot.peek(format_version=3, add_columns="public.p.v")
+    assert [record["action"] for record in records] == ["B", "R", "I", "R", "stale", "D", "C"]
+    _, described, inserted, _, _, deleted, _ = records
     assert (described["identity"], described["partial"]) == ("nothing", True)
     assert inserted["new"] == {"v": 2}
     assert "key" not in deleted

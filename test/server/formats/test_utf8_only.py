@@ -104,11 +104,16 @@ def test_a_damaged_name_in_a_warning_stops_nothing(new_db, encoding):
     db, (stored, mended) = new_db(f"ENCODING {encoding}"), TEXTS[encoding]
     slot = db.create_slot()
     run_raw(db, """CREATE TABLE "@" AS SELECT '@' AS "v@"; DELETE FROM "@" """, stored)
-    outcome = streamed(slot, "UTF8", 3, ("missing-identity", "warn"))
+    outcome = streamed(
+        slot, "UTF8", 3, ("missing-identity", "warn"), ("include-schema-changes", "off")
+    )
     assert [each["new"] for each in records_of(outcome, "I")] == [{f"v{mended}": mended}]
     shown = mended.replace("\ufffd", "??" if encoding == "EUC_JP" else "?")
-    warnings = [warning.message_primary for warning in outcome.warnings]
-    assert f'no tuple identifier for DELETE in table "public"."{shown}"' in warnings
+    assert outcome.warnings[-1].message_primary == (
+        f'no tuple identifier for DELETE in table "public"."{shown}"'
+    )
+    by_default = streamed(slot, "UTF8", 3, ("missing-identity", "warn"))
+    assert [each["table"] for each in records_of(by_default, "stale")] == [mended]
 
 
 @every_encoding
